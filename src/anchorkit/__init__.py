@@ -1,0 +1,60 @@
+"""Design anchors for YOLO detectors, then train, evaluate, run and export them.
+
+Names load on first use, so that importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from anchorkit.data import Dataset as Dataset
+    from anchorkit.data import read_dataset as read_dataset
+    from anchorkit.errors import AnchorkitError as AnchorkitError
+    from anchorkit.errors import Problem as Problem
+    from anchorkit.geometry import Anchors as Anchors
+    from anchorkit.geometry import Boxes as Boxes
+    from anchorkit.geometry import Detections as Detections
+    from anchorkit.geometry import Resize as Resize
+    from anchorkit.geometry import Size as Size
+    from anchorkit.inference.detector import Detector as Detector
+    from anchorkit.network import Model as Model
+    from anchorkit.network import Network as Network
+    from anchorkit.network import load_model as load_model
+    from anchorkit.workflows.anchors import design_anchors as design_anchors
+    from anchorkit.workflows.anchors import score_anchors as score_anchors
+    from anchorkit.workflows.evaluate import evaluate as evaluate
+    from anchorkit.workflows.export import export_onnx as export_onnx
+    from anchorkit.workflows.train import train as train
+
+_HOMES = {
+    "AnchorkitError": "errors",
+    "Anchors": "geometry",
+    "Boxes": "geometry",
+    "Dataset": "data",
+    "Detections": "geometry",
+    "Detector": "inference.detector",
+    "Model": "network",
+    "Network": "network",
+    "Problem": "errors",
+    "Resize": "geometry",
+    "Size": "geometry",
+    "design_anchors": "workflows.anchors",
+    "evaluate": "workflows.evaluate",
+    "export_onnx": "workflows.export",
+    "load_model": "network",
+    "read_dataset": "data",
+    "score_anchors": "workflows.anchors",
+    "train": "workflows.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("anchorkit")
+    if name in _HOMES:
+        return getattr(import_module(f"anchorkit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'anchorkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

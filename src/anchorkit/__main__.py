@@ -1,0 +1,3 @@
+from anchorkit.cli import main
+
+main()

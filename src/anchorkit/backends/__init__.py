@@ -1,0 +1,1 @@
+"""What records or executes a network. Each module loads its own heavy library."""

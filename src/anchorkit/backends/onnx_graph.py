@@ -1,0 +1,152 @@
+"""A network recorded as an ONNX graph, with batch norm folded away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from anchorkit.geometry import Floats
+from anchorkit.network import Model, Network
+from anchorkit.network.layers import Convolution
+from anchorkit.network.weights import Weights
+
+INPUT = "images"
+# Old enough for the converters of edge boards.
+_OPSET, _IR_VERSION = 13, 7
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor in a graph under construction."""
+
+    builder: "Builder"
+    name: str
+
+    def __add__(self, other: "Value") -> "Value":
+        return self.builder.node("Add", self, other)
+
+    def __sub__(self, other: "Value") -> "Value":
+        return self.builder.node("Sub", self, other)
+
+    def __mul__(self, other: "Value") -> "Value":
+        return self.builder.node("Mul", self, other)
+
+
+class Builder:
+    """The primitives of `network.ops`, appended to `graph`."""
+
+    def __init__(self, graph: onnx.GraphProto, weights: Weights) -> None:
+        self.graph, self.weights = graph, weights
+
+    def node(self, kind: str, *inputs: Value | None, **attributes: Any) -> Value:
+        name = f"{kind.lower()}_{len(self.graph.node)}"
+        sources = [value.name if value else "" for value in inputs]
+        self.graph.node.append(helper.make_node(kind, sources, [name], f"{name}_node", **attributes))
+        return Value(self, name)
+
+    def output(self, value: Value, name: str, shape: Sequence[int]) -> None:
+        self.graph.node.append(helper.make_node("Identity", [value.name], [name], f"{name}_node"))
+        self.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", *shape]))
+
+    def _stored(self, values: object, dtype: type[np.generic]) -> Value:
+        name = f"constant_{len(self.graph.initializer)}"
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return Value(self, name)
+
+    def constant(self, values: Floats) -> Value:
+        return self._stored(values, np.float32)
+
+    def convolve(self, x: Value, layer: Convolution) -> Value:
+        folded = self.weights[layer.index].folded()
+        return self.node(
+            "Conv",
+            x,
+            self.constant(folded.kernel),
+            self.constant(folded.bias),
+            kernel_shape=[layer.size] * 2,
+            strides=[layer.stride] * 2,
+            pads=[layer.padding] * 4,
+            group=layer.groups,
+        )
+
+    def max_pool(self, x: Value, size: int, stride: int, before: int, after: int) -> Value:
+        pads = [before, before, after, after]
+        return self.node("MaxPool", x, kernel_shape=[size] * 2, strides=[stride] * 2, pads=pads)
+
+    def mean_pool(self, x: Value) -> Value:
+        return self.node("GlobalAveragePool", x)
+
+    def upsample(self, x: Value, stride: int) -> Value:
+        scales = self._stored([1, 1, stride, stride], np.float32)
+        nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+        return self.node("Resize", x, None, scales, **nearest)
+
+    def dropout(self, x: Value, probability: float) -> Value:
+        return x
+
+    def rectify(self, x: Value, slope: float) -> Value:
+        return self.node("LeakyRelu", x, alpha=slope) if slope else self.node("Relu", x)
+
+    def sigmoid(self, x: Value) -> Value:
+        return self.node("Sigmoid", x)
+
+    def exp(self, x: Value) -> Value:
+        return self.node("Exp", x)
+
+    def at_most(self, x: Value, limit: float) -> Value:
+        return self.node("Min", x, self._stored([limit], np.float32))
+
+    def softmax(self, x: Value, axis: int) -> Value:
+        return self.node("Softmax", x, axis=axis)
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=axis)
+
+    def slice(self, x: Value, axis: int, start: int, stop: int) -> Value:
+        return self.node("Slice", x, *(self._stored([number], np.int64) for number in (start, stop, axis)))
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        return self.node("Reshape", x, self._stored([-1, *shape], np.int64))
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        return self.node("Transpose", x, perm=list(order))
+
+
+def build_onnx(model: Model, *, raw: bool = False) -> onnx.ModelProto:
+    """A graph from `images` to `boxes` and `scores` or, if `raw`, to `head0`, `head1`, …"""
+    network = model.network
+    shape = ["N", network.channels, network.resize.size.height, network.resize.size.width]
+    images = helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape)
+    proto = helper.make_model(
+        helper.make_graph([], "anchorkit", [images], []),
+        producer_name="anchorkit",
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+    )
+    builder = Builder(proto.graph, model.weights)
+    tensors = network.run(builder, Value(builder, INPUT))
+    if raw:
+        for position, (layer, tensor) in enumerate(zip(network.outputs, tensors, strict=True)):
+            builder.output(tensor, f"head{position}", layer.shape)
+    else:
+        _add_decode(builder, network, tensors)
+    return proto
+
+
+def append_decode(proto: onnx.ModelProto, network: Network) -> None:
+    """Turn a raw graph into one that gives `boxes` and `scores`, in place."""
+    builder = Builder(proto.graph, {})
+    tensors = [Value(builder, output.name) for output in proto.graph.output]
+    del proto.graph.output[:]
+    _add_decode(builder, network, tensors)
+
+
+def _add_decode(builder: Builder, network: Network, tensors: Sequence[Value]) -> None:
+    network.require_detector()
+    boxes, scores = network.decode(builder, tensors)
+    slots = sum(len(head.slot_cells) for head in network.heads)
+    builder.output(boxes, "boxes", (slots, 4))
+    builder.output(scores, "scores", (slots, network.classes))

@@ -1,0 +1,61 @@
+"""What anchorkit tells its user: errors, problems found in a dataset, and notices."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+# The command line prints this logger to stderr. Programs see it once they configure logging.
+notices = logging.getLogger("anchorkit")
+notices.addHandler(logging.NullHandler())
+
+
+def _located(message: str, file: Path | None, line: int | None) -> str:
+    if file is None:
+        return message
+    return f"{file}: {message}" if line is None else f"{file}:{line}: {message}"
+
+
+class AnchorkitError(Exception):
+    """Input that cannot be used: what was found, where, and what to do about it."""
+
+    def __init__(
+        self, message: str, remedy: str = "", file: Path | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(message, remedy, file, line)
+        self.message, self.remedy, self.file, self.line = message, remedy, file, line
+
+    def __str__(self) -> str:
+        return f"{_located(self.message, self.file, self.line)}\n{self.remedy}".rstrip()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in a dataset. `kind` is a plural phrase under which like faults are counted."""
+
+    severity: Literal["error", "warning"]
+    kind: str
+    message: str
+    file: Path
+    line: int | None = None
+    remedy: str = ""
+
+    @classmethod
+    def from_error(cls, error: AnchorkitError, kind: str, file: Path) -> "Problem":
+        return cls("error", kind, error.message, error.file or file, error.line, error.remedy)
+
+    def __str__(self) -> str:
+        return _located(self.message, self.file, self.line)
+
+
+def choose(value: str, choices: Collection[str], what: str) -> str:
+    """The one of the lower-case `choices` that `value` names, in any letter case."""
+    if value.lower() not in choices:
+        raise AnchorkitError(f"unknown {what} {value!r}", f"Choose from: {', '.join(choices)}.")
+    return value.lower()
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """A user's text, quoted and cut to fit in a message."""
+    return repr(text if len(text) <= length else text[:length] + "…")

@@ -1,0 +1,80 @@
+"""Bounded reads, and writes that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from anchorkit.errors import AnchorkitError
+
+PathLike = str | os.PathLike[str]
+
+MEGABYTE = 2**20
+MAX_TEXT_BYTES = 256 * MEGABYTE
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's content, refused unread if it is longer than `limit`."""
+    try:
+        if not path.is_file():
+            found = "this is not a file" if path.exists() else "no such file"
+            raise AnchorkitError(found, "Check the path.", path)
+        size = path.stat().st_size
+        if size > limit:
+            raise AnchorkitError(
+                f"{size / MEGABYTE:,.0f} MB is over the {limit // MEGABYTE:,} MB limit for such a file",
+                "Check that this is the file you meant.",
+                path,
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise AnchorkitError(f"cannot be read: {error.strerror}", "Check its permissions.", path) from error
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 file's text, without its byte-order mark and with its line ends as they are."""
+    data = read_bytes(path, limit)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise AnchorkitError("this is not UTF-8 text", "Save the file as UTF-8.", path, line) from error
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that holds something, stripped, with its number counted from 1."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if stripped := line.strip():
+            yield number, stripped
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuse an output file that would replace something, unless told to."""
+    if path.is_dir():
+        raise AnchorkitError("this is a folder", "Name a file to write.", path)
+    if path.exists() and not overwrite:
+        raise AnchorkitError("this file already exists", "Choose another path, or pass --overwrite.", path)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A temporary path beside `path`, which replaces it if the block ends without an error."""
+    temporary = path.with_name(f".{secrets.token_hex(4)}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise AnchorkitError(
+            f"cannot be written: {error.strerror}", "Check the path, its permissions and free space.", path
+        ) from error
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    """Write a whole file. Text is saved as UTF-8 with its line ends as given."""
+    with staged(path) as temporary:
+        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)

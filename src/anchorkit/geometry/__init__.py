@@ -1,0 +1,23 @@
+"""Sizes, boxes, anchors, and the one mapping between source pixels and input pixels."""
+
+from anchorkit.geometry.anchors import Anchors
+from anchorkit.geometry.arrays import Bools, Floats, Ints, Pixels
+from anchorkit.geometry.boxes import Boxes, Detections, pairwise_iou, shape_iou
+from anchorkit.geometry.nms import suppress
+from anchorkit.geometry.resize import Resize, Size, SizeLike
+
+__all__ = [
+    "Anchors",
+    "Bools",
+    "Boxes",
+    "Detections",
+    "Floats",
+    "Ints",
+    "Pixels",
+    "Resize",
+    "Size",
+    "SizeLike",
+    "pairwise_iou",
+    "shape_iou",
+    "suppress",
+]

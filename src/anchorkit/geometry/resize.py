@@ -1,0 +1,87 @@
+"""How a source image becomes a network's input. Nothing else converts between the two."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError, choose
+from anchorkit.geometry.arrays import Floats, Ints
+
+MAX_INPUT_SIDE = 16_384
+RESIZE_MODES = ("stretch", "letterbox")
+
+
+class Size(NamedTuple):
+    """Whole pixels."""
+
+    width: int
+    height: int
+
+    @classmethod
+    def parse(cls, value: "SizeLike") -> "Size":
+        """An input size from `416`, `"416"`, `"640x384"` or a (width, height) pair."""
+        text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×]\s*(\d{1,9})\s*)?", text)
+        size = match and cls(int(match[1]), int(match[2] or match[1]))
+        if not size or min(size) < 1 or max(size) > MAX_INPUT_SIDE:
+            raise AnchorkitError(
+                f"{text!r} is not an input size",
+                f"Give one side (416) or WIDTHxHEIGHT (640x384), each from 1 to {MAX_INPUT_SIDE}.",
+            )
+        return size
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+SizeLike = Size | tuple[int, int] | int | str
+DEFAULT_SIZE = Size(416, 416)
+
+
+@dataclass(frozen=True)
+class Resize:
+    """An input size, and whether images are stretched to it or letterboxed into it."""
+
+    size: Size = DEFAULT_SIZE
+    mode: str = "stretch"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", Size.parse(self.size))
+        object.__setattr__(self, "mode", choose(self.mode, RESIZE_MODES, "resize mode"))
+
+    def override(self, size: SizeLike | None = None, mode: str | None = None) -> "Resize":
+        """This geometry, with whichever of `size` and `mode` are given."""
+        return Resize(self.size if size is None else Size.parse(size), mode or self.mode)
+
+    def content(self, source_wh: Ints) -> Ints:
+        """The …×2 input pixels that images of …×2 source pixels fill.
+
+        Letterboxing rounds the short side down, as Darknet does.
+        """
+        input_wh = np.array(self.size)
+        if self.mode == "stretch":
+            return np.broadcast_to(input_wh, source_wh.shape)
+        fitted = source_wh * input_wh[::-1] // source_wh[..., ::-1]
+        return np.clip(fitted, 1, input_wh)
+
+    def placement(self, source: Size) -> tuple[Ints, Ints]:
+        """The top-left corner and the size of one image inside the input."""
+        content_wh = self.content(np.array(source))
+        return (np.array(self.size) - content_wh) // 2, content_wh
+
+    def shapes_to_input(self, wh_source_px: Floats, source_wh: Ints) -> Floats:
+        """N×2 box shapes in input pixels, given the N×2 sizes of their images."""
+        return wh_source_px * self.content(source_wh) / source_wh
+
+    def to_input(self, xyxy_source_px: Floats, source: Size) -> Floats:
+        corner, content_wh = self.placement(source)
+        return xyxy_source_px * np.tile(content_wh / source, 2) + np.tile(corner, 2)
+
+    def to_source(self, xyxy_input_px: Floats, source: Size) -> Floats:
+        corner, content_wh = self.placement(source)
+        return (xyxy_input_px - np.tile(corner, 2)) / np.tile(content_wh / source, 2)
+
+    def __str__(self) -> str:
+        return f"{self.size}, {'stretched' if self.mode == 'stretch' else 'letterboxed'}"

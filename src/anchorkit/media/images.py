@@ -1,0 +1,58 @@
+"""Decoding, encoding and resampling. Pixels are always upright RGB."""
+
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.files import MEGABYTE, read_bytes
+from anchorkit.geometry import Pixels, Resize, Size
+from anchorkit.media.headers import read_header
+
+MAX_IMAGE_BYTES = 1024 * MEGABYTE
+GREY = 128  # Darknet's letterbox fill, 0.5
+
+
+def read_image(path: Path) -> Pixels:
+    """Any greyscale, palette, alpha or 16-bit image as 8-bit RGB, with its EXIF orientation applied."""
+    read_header(path)
+    data = np.frombuffer(read_bytes(path, MAX_IMAGE_BYTES), np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    if image is None:
+        raise AnchorkitError("the image is truncated or damaged", "Replace it with a whole copy.", path)
+    return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image))
+
+
+def encode_image(image: Pixels, suffix: str) -> bytes:
+    """The bytes of an image file of the type that `suffix` names."""
+    _, data = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    return data.tobytes()
+
+
+def size_of(image: Pixels) -> Size:
+    return Size(image.shape[1], image.shape[0])
+
+
+def fit(image: Pixels, resize: Resize) -> Pixels:
+    """The image as a network sees it, in training and in inference alike."""
+    (left, top), (width, height) = resize.placement(size_of(image))
+    content = cast(Pixels, cv2.resize(image, (int(width), int(height)), interpolation=cv2.INTER_LINEAR))
+    if size_of(content) == resize.size:
+        return content
+    canvas = np.full((resize.size.height, resize.size.width, 3), GREY, np.uint8)
+    canvas[top : top + height, left : left + width] = content
+    return canvas
+
+
+def shrink(image: Pixels, longest_side: int) -> Pixels:
+    """A smooth copy for display, no larger than the original."""
+    scale = min(1.0, longest_side / max(size_of(image)))
+    width, height = (max(1, round(side * scale)) for side in size_of(image))
+    return cast(Pixels, cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
+
+
+def to_channels(image: Pixels, channels: int) -> Pixels:
+    """H×W×`channels`: unchanged for 3, luminance for 1."""
+    return image if channels == 3 else cast(Pixels, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None])

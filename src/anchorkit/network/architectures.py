@@ -1,0 +1,194 @@
+"""The built-in networks: short functions that write cfg sections."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from anchorkit.network.cfg import Section, section
+from anchorkit.network.graph import Network
+
+# Stock anchors: grid cells for [region], input pixels for [yolo].
+YOLOV2_ANCHORS = "1.3221,1.73145, 3.19275,4.00944, 5.05587,8.09892, 9.47112,4.84053, 11.2364,10.0071"
+YOLOV2_TINY_ANCHORS = "1.08,1.19, 3.42,4.41, 6.63,11.38, 9.42,5.11, 16.62,10.52"
+YOLOV3_ANCHORS = "10,13, 16,30, 33,23, 30,61, 62,45, 59,119, 116,90, 156,198, 373,326"
+YOLOV3_TINY_ANCHORS = "10,14, 23,27, 37,58, 81,82, 135,169, 344,319"
+
+# MobileNetV2's stages: expansion, channels, blocks, stride of the first block.
+MOBILENET_STAGES = (
+    (1, 16, 1, 1),
+    (6, 24, 2, 2),
+    (6, 32, 3, 2),
+    (6, 64, 4, 2),
+    (6, 96, 3, 1),
+    (6, 160, 3, 2),
+    (6, 320, 1, 1),
+)
+# The stem and the first two stages, which hold general features and cost the most to train.
+MOBILENET_FROZEN_LAYERS = 10
+
+
+class _Cfg:
+    """Sections under construction. Each method returns the index of the last layer it added."""
+
+    def __init__(self, side: int) -> None:
+        net = section("net", batch=1, subdivisions=1, width=side, height=side, channels=3)
+        self.sections: list[Section] = [net.updated(momentum=0.9, decay=0.0005, learning_rate=0.001)]
+
+    def add(self, name: str, **options: object) -> int:
+        self.sections.append(section(name, **options))
+        return len(self.sections) - 2
+
+    def conv(self, filters: int, size: int, activation: str = "leaky", stride: int = 1, **more: int) -> int:
+        options = {"filters": filters, "size": size, "stride": stride, "pad": 1, **more}
+        return self.add("convolutional", batch_normalize=1, **options, activation=activation)
+
+    def separable(self, channels: int, filters: int) -> int:
+        self.conv(channels, 5, "relu", groups=channels)
+        return self.conv(filters, 1, "relu")
+
+    def linear(self, filters: int) -> int:
+        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation="linear")
+
+    def pool(self, stride: int = 2) -> int:
+        return self.add("maxpool", size=2, stride=stride)
+
+    def route(self, *layers: int) -> int:
+        here = len(self.sections) - 1
+        return self.add("route", layers=",".join(str(layer - here) for layer in layers))
+
+    def passthrough(self, fine: int, coarse: int, filters: int, activation: str) -> int:
+        self.route(fine)
+        self.conv(filters, 1, activation)
+        return self.route(self.add("reorg", stride=2), coarse)
+
+    def region(self, classes: int, anchors: str, jitter: float) -> int:
+        self.linear(5 * (classes + 5))
+        return self.add(
+            "region", anchors=anchors, bias_match=1, classes=classes, coords=4, num=5, softmax=1, jitter=jitter,
+            rescore=1, object_scale=5, noobject_scale=1, class_scale=1, coord_scale=1, thresh=0.6, random=1,
+        )  # fmt: skip
+
+    def yolo(self, classes: int, anchors: str, mask: Sequence[int], **more: int) -> int:
+        self.linear(len(mask) * (classes + 5))
+        return self.add(
+            "yolo", mask=",".join(map(str, mask)), anchors=anchors, classes=classes, num=len(anchors.split()),
+            jitter=0.3, ignore_thresh=0.7, truth_thresh=1, **more,
+        )  # fmt: skip
+
+
+def _darknet19_body(cfg: _Cfg) -> int:
+    """Eighteen convolutions. Returns the last layer at stride 16."""
+    cfg.conv(32, 3)
+    ends = []
+    for filters, bottlenecks in ((64, 0), (128, 1), (256, 1), (512, 2), (1024, 2)):
+        cfg.pool()
+        last = cfg.conv(filters, 3)
+        for _ in range(bottlenecks):
+            cfg.conv(filters // 2, 1)
+            last = cfg.conv(filters, 3)
+        ends.append(last)
+    return ends[-2]
+
+
+def _tiny_body(cfg: _Cfg) -> int:
+    """Seven convolutions. Returns the last layer at stride 16."""
+    ends = []
+    for filters in (16, 32, 64, 128, 256, 512):
+        ends.append(cfg.conv(filters, 3))
+        cfg.pool(2 if filters < 512 else 1)
+    cfg.conv(1024, 3)
+    return ends[-2]
+
+
+def _mobilenet_body(cfg: _Cfg) -> tuple[int, int, int]:
+    """MobileNetV2 with ReLU, since OpenCV 4 reads no ReLU6. Returns the layers at strides 8, 16 and 32."""
+    channels = 32
+    last = cfg.conv(channels, 3, "relu", stride=2)
+    ends = []
+    for expansion, filters, blocks, stride in MOBILENET_STAGES:
+        for block in range(blocks):
+            hidden = channels * expansion
+            if expansion > 1:
+                cfg.conv(hidden, 1, "relu")
+            cfg.conv(hidden, 3, "relu", stride=1 if block else stride, groups=hidden)
+            last = cfg.conv(filters, 1, "linear")
+            if block:
+                last = cfg.add("shortcut", **{"from": -4}, activation="linear")
+            channels = filters
+        ends.append(last)
+    return ends[2], ends[4], ends[6]
+
+
+def _darknet19(cfg: _Cfg, classes: int) -> None:
+    _darknet19_body(cfg)
+    cfg.linear(classes)
+    cfg.add("avgpool")
+    cfg.add("softmax", groups=1)
+
+
+def _yolov2(cfg: _Cfg, classes: int) -> None:
+    fine = _darknet19_body(cfg)
+    cfg.conv(1024, 3)
+    cfg.passthrough(fine, cfg.conv(1024, 3), 64, "leaky")
+    cfg.conv(1024, 3)
+    cfg.region(classes, YOLOV2_ANCHORS, jitter=0.3)
+
+
+def _yolov2_tiny(cfg: _Cfg, classes: int) -> None:
+    _tiny_body(cfg)
+    cfg.conv(1024, 3)
+    cfg.region(classes, YOLOV2_TINY_ANCHORS, jitter=0.2)
+
+
+def _yolov3_tiny(cfg: _Cfg, classes: int) -> None:
+    fine = _tiny_body(cfg)
+    coarse = cfg.conv(256, 1)
+    cfg.conv(512, 3)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (3, 4, 5), random=1)
+    cfg.route(coarse)
+    cfg.conv(128, 1)
+    cfg.route(cfg.add("upsample", stride=2), fine)
+    cfg.conv(256, 3)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (0, 1, 2), random=1)
+
+
+def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
+    _, fine, _ = _mobilenet_body(cfg)
+    cfg.conv(256, 1, "relu")
+    cfg.passthrough(fine, cfg.separable(256, 256), 16, "relu")
+    cfg.conv(256, 1, "relu")
+    cfg.separable(256, 256)
+    cfg.region(classes, YOLOV2_ANCHORS, jitter=0.3)
+
+
+def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
+    width = 96
+    coarser = None
+    for features, mask in zip(reversed(_mobilenet_body(cfg)), ((6, 7, 8), (3, 4, 5), (0, 1, 2)), strict=True):
+        if coarser is not None:
+            cfg.route(coarser)
+            cfg.route(cfg.add("upsample", stride=2), features)
+        cfg.conv(width, 1, "relu")
+        coarser = cfg.separable(width, width)
+        cfg.separable(width, width)
+        cfg.yolo(classes, YOLOV3_ANCHORS, mask, scale_x_y=2)
+
+
+class Architecture(NamedTuple):
+    write: Callable[[_Cfg, int], None]
+    side: int = 416
+    on_mobilenet: bool = False
+
+    def build(self, classes: int) -> Network:
+        cfg = _Cfg(self.side)
+        self.write(cfg, classes)
+        return Network(cfg.sections)
+
+
+ARCHITECTURES = {
+    "yolov3-mobile": Architecture(_yolov3_mobile, on_mobilenet=True),
+    "yolov2-mobile": Architecture(_yolov2_mobile, on_mobilenet=True),
+    "yolov2": Architecture(_yolov2),
+    "yolov2-tiny": Architecture(_yolov2_tiny),
+    "yolov3-tiny": Architecture(_yolov3_tiny),
+    "darknet19": Architecture(_darknet19, side=224),
+}

@@ -1,0 +1,158 @@
+"""A validated network: its layers, their shapes and its heads."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Anchors, Resize, Size
+from anchorkit.geometry.resize import MAX_INPUT_SIDE
+from anchorkit.network import layers
+from anchorkit.network.cfg import Section, format_section, parse_cfg
+from anchorkit.network.heads import Head, RegionHead, YoloHead
+from anchorkit.network.layers import Context, Convolution, Layer, Shape
+from anchorkit.network.ops import Ops, Tensor
+
+LAYER_TYPES: dict[str, type[Layer]] = {
+    "avgpool": layers.AveragePool,
+    "convolutional": Convolution,
+    "cost": layers.Cost,
+    "dropout": layers.Dropout,
+    "maxpool": layers.MaxPool,
+    "region": RegionHead,
+    "reorg": layers.Reorg,
+    "route": layers.Route,
+    "shortcut": layers.Shortcut,
+    "softmax": layers.Softmax,
+    "upsample": layers.Upsample,
+    "yolo": YoloHead,
+}
+MAX_PARAMETERS = 500_000_000  # an ONNX file holds 2 GB
+MAX_FEATURE_VALUES = 1_000_000_000  # in one layer's output, for one image
+
+
+class Network:
+    """Built from cfg sections, `[net]` first. The `with_` methods return changed copies."""
+
+    def __init__(self, sections: Sequence[Section], file: Path | None = None) -> None:
+        if len(sections) < 2 or sections[0].name != "net":
+            raise AnchorkitError("this is not a network", "A cfg holds [net] and then its layers.", file)
+        self.sections, self.file = tuple(sections), file
+        net = sections[0]
+        size = Size(net.integer("width", most=MAX_INPUT_SIDE), net.integer("height", most=MAX_INPUT_SIDE))
+        self.resize = Resize(size, "letterbox" if net.flag("letter_box") else "stretch")
+        self.channels = net.integer("channels")
+        self.flip = net.flag("flip", True)
+        self.layers = _build(sections[1:], Shape(self.channels, size.height, size.width))
+        self.heads = tuple(layer for layer in self.layers if isinstance(layer, Head))
+        self.convolutions = tuple(layer for layer in self.layers if isinstance(layer, Convolution))
+        for head in self.heads:
+            if head.classes != self.classes:
+                raise head.section.invalid("classes", f"{self.classes}, as in the first head")
+
+    @classmethod
+    def from_cfg(cls, text: str, file: Path | None = None) -> "Network":
+        return cls(parse_cfg(text, file), file)
+
+    def to_cfg(self) -> str:
+        heads = {head.index + 1: head for head in self.heads}
+        return "\n".join(
+            heads[position].to_cfg() if position in heads else format_section(part)
+            for position, part in enumerate(self.sections)
+        )
+
+    @property
+    def classes(self) -> int:
+        return self.heads[0].classes if self.heads else self.layers[-1].shape.channels
+
+    @property
+    def outputs(self) -> tuple[Layer, ...]:
+        """The heads, or a classifier's last layer."""
+        return self.heads or self.layers[-1:]
+
+    @property
+    def anchors(self) -> Anchors:
+        """Every head's anchors in input pixels, with the masks that share them out."""
+        self.require_detector()
+        lists = [head.all_anchors for head in self.heads]
+        if all(np.array_equal(shapes, lists[0]) for shapes in lists):
+            return Anchors(lists[0], self.resize, tuple(head.mask for head in self.heads))
+        starts = np.cumsum([0, *map(len, lists)]).tolist()
+        masks = tuple(tuple(start + i for i in head.mask) for start, head in zip(starts, self.heads, strict=False))
+        return Anchors(np.vstack(lists), self.resize, masks)
+
+    def require_detector(self) -> None:
+        """Refuse a network that cannot find boxes in pictures."""
+        if not self.heads:
+            raise AnchorkitError(
+                "this network is a classifier: it has no [region] or [yolo] head", "Use a detector.", self.file
+            )
+        if self.channels not in (1, 3):
+            raise self.sections[0].invalid("channels", "1 for greyscale or 3 for colour")
+
+    def with_resize(self, resize: Resize) -> "Network":
+        if resize == self.resize:
+            return self
+        net = self.sections[0].updated(width=resize.size.width, height=resize.size.height)
+        if resize.mode != self.resize.mode:
+            net = net.updated(letter_box=int(resize.mode == "letterbox"))
+        return Network((net, *self.sections[1:]), self.file)
+
+    def with_net_options(self, **options: object) -> "Network":
+        return Network((self.sections[0].updated(**options), *self.sections[1:]), self.file)
+
+    def with_heads(self, *, anchors: Anchors | None = None, classes: int | None = None) -> "Network":
+        """Change `anchors`, `num`, `mask`, `classes` and `filters` together, in every head."""
+        self.require_detector()
+        masks = [head.mask for head in self.heads]
+        if anchors is not None:
+            masks = list(anchors.masks) or [tuple(range(len(anchors)))]
+            if len(masks) != len(self.heads):
+                raise AnchorkitError(
+                    f"the network has {len(self.heads)} heads, and the anchors are for {len(masks)}",
+                    "Design the anchors for this network.",
+                )
+        count = self.classes if classes is None else classes
+        sections = list(self.sections)
+        for head, mask in zip(self.heads, masks, strict=True):
+            options = {} if anchors is None else head.anchor_options(anchors.shapes, mask)
+            sections[head.index] = sections[head.index].updated(filters=len(mask) * (count + 5))
+            sections[head.index + 1] = head.section.updated(**options, classes=count)
+        return Network(sections, self.file)
+
+    def run(self, ops: Ops, images: Tensor) -> list[Tensor]:
+        """The raw tensor of each of `outputs`, for N×C×H×W images of this network's size."""
+        last_use = {source: layer.index for layer in self.layers for source in layer.inputs}
+        last_use.update({layer.index: len(self.layers) for layer in self.outputs})
+        live = {-1: images}
+        for layer in self.layers:
+            live[layer.index] = layer.apply(ops, *(live[source] for source in layer.inputs))
+            live = {index: value for index, value in live.items() if last_use.get(index, -1) > layer.index}
+        return [live[layer.index] for layer in self.outputs]
+
+    def decode(self, ops: Ops, raw: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """N×A×4 corners in input pixels and N×A×classes scores, over all heads."""
+        boxes, scores = zip(*(head.decode(ops, x) for head, x in zip(self.heads, raw, strict=True)), strict=True)
+        return ops.concat(boxes, 1), ops.concat(scores, 1)
+
+
+def _build(sections: Sequence[Section], image: Shape) -> tuple[Layer, ...]:
+    built: list[Layer] = []
+    parameters = 0
+    for part in sections:
+        if part.name not in LAYER_TYPES:
+            raise part.error(f"[{part.name}] is not supported", f"Supported: {', '.join(LAYER_TYPES)}.")
+        layer = LAYER_TYPES[part.name](part, Context(image, built))
+        if any(source >= 0 and isinstance(built[source], Head) for source in layer.inputs):
+            raise part.error(f"[{part.name}] reads a head's output", "Put a [route] to an earlier layer first.")
+        if isinstance(layer, Convolution):
+            parameters += math.prod(layer.kernel_shape)
+        if parameters > MAX_PARAMETERS or math.prod(layer.shape) > MAX_FEATURE_VALUES:
+            raise part.error(
+                f"the network is too large: this layer gives {layer.shape}, after {parameters:,} parameters",
+                f"The limits are {MAX_PARAMETERS:,} parameters and {MAX_FEATURE_VALUES:,} values a layer.",
+            )
+        built.append(layer)
+    return tuple(built)

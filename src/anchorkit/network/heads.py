@@ -1,0 +1,179 @@
+"""Detection heads: from raw outputs to boxes, and back.
+
+A head has one slot for each row, column and anchor, in that order. A slot holds
+tx, ty, tw, th, objectness, then one value a class.
+"""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from anchorkit.geometry import Floats, Ints
+from anchorkit.network.cfg import Section, format_pairs, format_section
+from anchorkit.network.layers import Context, Convolution, Layer, Shape
+from anchorkit.network.ops import Ops, Tensor
+
+MAX_ANCHORS = 256
+# e^12 anchors is wider than any image, and the area of such a box is still finite in float32.
+_MAX_SIZE_LOGIT = 12.0
+# OpenCV 4 zeroes scores under a head's `thresh`, 0.2 unless the cfg sets it.
+_OPENCV_THRESH = 0.001
+
+
+class Head(Layer):
+    """`all_anchors` (input pixels) is the section's whole list, and `mask` picks this head's own."""
+
+    all_anchors: Floats
+    mask: tuple[int, ...]
+    scale_xy = 1.0
+    softmax = False
+    nms_beta: float | None = None
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.classes = section.integer("classes", 20)
+        self.multi_scale = section.flag("random")
+        self.grid = np.array([before.width, before.height])
+        self.stride: Floats = np.array(self.input_size) / self.grid
+        count = section.integer("num", 1, most=MAX_ANCHORS)
+        sides = np.array(section.numbers("anchors"))
+        if len(sides) != 2 * count or (sides <= 0).any():
+            raise section.invalid("anchors", f"{count} pairs of positive numbers, as num={count} says")
+        self.all_anchors = sides.reshape(-1, 2) * self.anchor_unit
+        self.mask = tuple(range(count))
+        self.read_options(section)
+
+        feeder = context.layers[-1] if context.layers else None
+        if not isinstance(feeder, Convolution):
+            raise section.error(f"[{section.name}] has no convolution before it", "Add one.")
+        needed = len(self.mask) * (self.classes + 5)
+        if feeder.filters != needed:
+            raise feeder.section.error(
+                f"filters={feeder.filters} does not fit the [{section.name}] after it",
+                f"Set filters={needed}: {len(self.mask)} anchors × ({self.classes} classes + 5).",
+                "filters",
+            )
+        return before
+
+    @property
+    @abstractmethod
+    def anchor_unit(self) -> Floats | float:
+        """Input pixels in one unit of the cfg's `anchors`."""
+
+    @abstractmethod
+    def read_options(self, section: Section) -> None: ...
+
+    @abstractmethod
+    def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
+        """The options that give this head the masked ones of these anchors."""
+
+    @abstractmethod
+    def to_cfg(self) -> str: ...
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return inputs[0]
+
+    @property
+    def anchors(self) -> Floats:
+        """This head's own anchors, in input pixels."""
+        return self.all_anchors[list(self.mask)]
+
+    @cached_property
+    def slot_cells(self) -> Floats:
+        """S×2: each slot's column and row."""
+        rows, columns = np.divmod(np.arange(self.grid.prod()), self.grid[0])
+        return np.stack([columns, rows], axis=1).repeat(len(self.mask), axis=0).astype(np.float32)
+
+    @cached_property
+    def slot_anchors(self) -> Floats:
+        """S×2: each slot's anchor in input pixels."""
+        return np.tile(self.anchors, (self.grid.prod(), 1)).astype(np.float32)
+
+    def cell_of(self, centres_px: Floats) -> Ints:
+        """N×2 columns and rows of the cells that own these points."""
+        return np.clip((centres_px / self.stride).astype(np.int64), 0, self.grid - 1)
+
+    def slot_of(self, cells: Ints, anchor: Ints) -> Ints:
+        return (cells[..., 1] * self.grid[0] + cells[..., 0]) * len(self.mask) + anchor
+
+    def slots(self, ops: Ops, raw: Tensor) -> Tensor:
+        """N×S×(5 + classes) from the N×C×H×W tensor that enters the head."""
+        return ops.reshape(ops.transpose(raw, (0, 2, 3, 1)), (len(self.slot_cells), 5 + self.classes))
+
+    def decode_boxes(self, ops: Ops, slots: Tensor, cells: Floats, anchors_px: Floats) -> Tensor:
+        """Corners in input pixels for …×(5 + classes) slots: bx = σ(tx) + cx and bw = pw·e^tw.
+
+        `scale_x_y` widens σ about the middle of the cell.
+        """
+        offset = ops.sigmoid(ops.slice(slots, -1, 0, 2)) * ops.constant(self.scale_xy * self.stride)
+        centre = offset + ops.constant((cells - (self.scale_xy - 1) / 2) * self.stride)
+        growth = ops.exp(ops.at_most(ops.slice(slots, -1, 2, 4), _MAX_SIZE_LOGIT))
+        half = growth * ops.constant(anchors_px / 2)
+        return ops.concat([centre - half, centre + half], -1)
+
+    def encode_boxes(self, xyxy_px: Floats, cells: Floats, anchors_px: Floats) -> Floats:
+        """The inverse of `decode_boxes`: N×4 values of σ(tx), σ(ty), tw, th."""
+        centre_cells = (xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2 / self.stride
+        offset = (centre_cells - cells + (self.scale_xy - 1) / 2) / self.scale_xy
+        return np.hstack([offset, np.log((xyxy_px[:, 2:] - xyxy_px[:, :2]) / anchors_px)])
+
+    def decode(self, ops: Ops, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """N×S×4 corners, and N×S×classes scores: σ(to) times the class's probability."""
+        slots = self.slots(ops, raw)
+        logits = ops.slice(slots, -1, 5, 5 + self.classes)
+        probabilities = ops.softmax(logits, -1) if self.softmax else ops.sigmoid(logits)
+        scores = probabilities * ops.sigmoid(ops.slice(slots, -1, 4, 5))
+        return self.decode_boxes(ops, slots, self.slot_cells, self.slot_anchors), scores
+
+
+class RegionHead(Head):
+    """YOLOv2's head. Its cfg gives anchors in grid cells."""
+
+    @property
+    def anchor_unit(self) -> Floats:
+        return self.stride
+
+    def read_options(self, section: Section) -> None:
+        section.refuse(coords=4, background=0, tree=None, map=None)
+        self.softmax = section.flag("softmax")
+        self.ignore_iou = section.number("thresh", 0.5)
+        self.rescore = section.flag("rescore")
+        self.bias_match = section.flag("bias_match")
+        self.coord_scale = section.number("coord_scale", 1)
+        self.object_scale = section.number("object_scale", 1)
+        self.noobject_scale = section.number("noobject_scale", 1)
+        self.class_scale = section.number("class_scale", 1)
+
+    def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
+        return {"anchors": format_pairs(shapes_px[list(mask)] / self.stride, 5), "num": len(mask)}
+
+    def to_cfg(self) -> str:
+        return (
+            format_section(self.section.updated(thresh=self.ignore_iou))
+            + "# Darknet and anchorkit read the first thresh, and train with it as the IoU to ignore.\n"
+            + "# OpenCV 4 reads the last, and drops every score under it.\n"
+            + f"thresh={_OPENCV_THRESH}\n"
+        )
+
+
+class YoloHead(Head):
+    """YOLOv3's head. Its cfg gives anchors in input pixels."""
+
+    anchor_unit = 1.0
+
+    def read_options(self, section: Section) -> None:
+        section.refuse(new_coords=0, map=None)
+        self.mask = tuple(section.integers("mask")) or self.mask
+        if not all(0 <= index < len(self.all_anchors) for index in self.mask):
+            raise section.invalid("mask", f"anchor numbers from 0 to {len(self.all_anchors) - 1}")
+        self.scale_xy = section.number("scale_x_y", 1)
+        if self.scale_xy <= 0:
+            raise section.invalid("scale_x_y", "a positive number")
+        betas = {"default": None, "greedynms": 0.6, "diounms": section.number("beta_nms", 0.6)}
+        self.nms_beta = betas[section.choice("nms_kind", "default", betas)]
+
+    def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
+        return {"mask": ",".join(map(str, mask)), "anchors": format_pairs(shapes_px, 3), "num": len(shapes_px)}
+
+    def to_cfg(self) -> str:
+        return format_section(self.section.updated(thresh=_OPENCV_THRESH))

@@ -1,0 +1,215 @@
+"""Each layer type, once: how its section is read, the shape it gives, and what it computes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Size
+from anchorkit.network.cfg import Section
+from anchorkit.network.ops import Ops, Tensor
+
+ACTIVATIONS: dict[str, Callable[[Ops, Tensor], Tensor]] = {
+    "linear": lambda ops, x: x,
+    "leaky": lambda ops, x: ops.rectify(x, 0.1),
+    "relu": lambda ops, x: ops.rectify(x, 0.0),
+    "logistic": lambda ops, x: ops.sigmoid(x),
+}
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}x{self.channels}"
+
+
+class Context(NamedTuple):
+    """What a layer is built on: the network's input and the layers before it."""
+
+    image: Shape
+    layers: Sequence["Layer"]
+
+    def shape(self, index: int) -> Shape:
+        return self.layers[index].shape if index >= 0 else self.image
+
+
+class Layer(ABC):
+    """`inputs` are indices of earlier layers; −1 is the image. `shape` is that of the output."""
+
+    def __init__(self, section: Section, context: Context) -> None:
+        self.section = section
+        self.index = len(context.layers)
+        self.input_size = Size(context.image.width, context.image.height)
+        self.inputs: tuple[int, ...] = (self.index - 1,)
+        self.shape = self.read(section, context.shape(self.index - 1), context)
+        if min(self.shape) < 1:
+            raise self.misfit("has no pixels left")
+
+    @abstractmethod
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        """Take the section's options and return the output's shape."""
+
+    @abstractmethod
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor: ...
+
+    def references(self, key: str) -> tuple[int, ...]:
+        """Indices of the earlier layers that an option lists; negative values count back from here."""
+        indices = tuple(value + self.index if value < 0 else value for value in self.section.integers(key))
+        if not indices or not all(0 <= index < self.index for index in indices):
+            raise self.section.invalid(key, f"earlier layers (this is layer {self.index})")
+        return indices
+
+    def misfit(self, problem: str) -> AnchorkitError:
+        """An error for shapes that do not fit, offering input sizes if the size is the likely cause."""
+        below = Size(*(max(32, side // 32 * 32) for side in self.input_size))
+        above = Size(*(-(-side // 32) * 32 for side in self.input_size))
+        offers = " or ".join(dict.fromkeys(map(str, (below, above))))
+        remedy = "Check the layers it uses." if below == self.input_size else f"Use an input of {offers}."
+        return self.section.error(f"at input {self.input_size}, [{self.section.name}] {problem}", remedy)
+
+
+class Convolution(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.filters = section.integer("filters", 1)
+        self.size = section.integer("size", 1, most=255)
+        self.stride = section.integer("stride", 1)
+        self.groups = section.integer("groups", 1)
+        self.normalised = section.flag("batch_normalize")
+        self.activation = section.choice("activation", "logistic", ACTIVATIONS)
+        self.padding = self.size // 2 if section.flag("pad") else section.integer("padding", 0, least=0)
+        section.refuse(
+            stride_x=self.stride, stride_y=self.stride, dilation=1, antialiasing=0, binary=0, xnor=0,
+            flipped=0, coordconv=0, cbn=0, sway=0, rotate=0, stretch=0, stretch_sway=0, dontload=0,
+            dontloadscales=0, share_index=None,
+        )  # fmt: skip
+        if before.channels % self.groups or self.filters % self.groups:
+            raise section.invalid("groups", f"a divisor of {before.channels} inputs and {self.filters} filters")
+        self.kernel_shape = (self.filters, before.channels // self.groups, self.size, self.size)
+        height, width = ((side + 2 * self.padding - self.size) // self.stride + 1 for side in before[1:])
+        return Shape(self.filters, height, width)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ACTIVATIONS[self.activation](ops, ops.convolve(inputs[0], self))
+
+
+class MaxPool(Layer):
+    """`padding` is the total for both sides, and an odd pixel goes right and below."""
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.stride = section.integer("stride", 1)
+        self.size = section.integer("size", self.stride, most=255)
+        self.padding = section.integer("padding", self.size - 1, least=0, most=2 * self.size - 2)
+        section.refuse(stride_x=self.stride, stride_y=self.stride, maxpool_depth=0, antialiasing=0)
+        height, width = ((side + self.padding - self.size) // self.stride + 1 for side in before[1:])
+        # Runtimes are faster without padding, so drop what no window reaches.
+        reach = max((new - 1) * self.stride - old for new, old in zip((height, width), before[1:], strict=True))
+        self.before = self.padding // 2
+        self.after = max(0, reach + self.size - self.before)
+        return Shape(before.channels, height, width)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.max_pool(inputs[0], self.size, self.stride, self.before, self.after)
+
+
+class AveragePool(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        return Shape(before.channels, 1, 1)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.mean_pool(inputs[0])
+
+
+class Upsample(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.stride = section.integer("stride", 2)
+        section.refuse(scale=1)
+        return Shape(before.channels, before.height * self.stride, before.width * self.stride)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.upsample(inputs[0], self.stride)
+
+
+class Route(Layer):
+    """Joins the channels of the listed layers, in order."""
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.inputs = self.references("layers")
+        section.refuse(groups=1, group_id=0)
+        shapes = [context.shape(index) for index in self.inputs]
+        if len({shape[1:] for shape in shapes}) > 1:
+            raise self.misfit(f"joins maps of different sizes: {' and '.join(map(str, shapes))}")
+        return shapes[0]._replace(channels=sum(shape.channels for shape in shapes))
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return inputs[0] if len(inputs) == 1 else ops.concat(inputs, 1)
+
+
+class Shortcut(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.inputs += self.references("from")
+        self.activation = section.choice("activation", "linear", ACTIVATIONS)
+        section.refuse(alpha=1, beta=1)
+        section.choice("weights_type", "none", ["none"])
+        if len(self.inputs) != 2:
+            raise section.invalid("from", "one layer")
+        other = context.shape(self.inputs[1])
+        if other[1:] != before[1:]:
+            raise self.misfit(f"adds maps of different sizes: {before} and {other}")
+        if other != before:
+            raise section.invalid("from", f"a layer of {before.channels} channels; unequal ones are not supported")
+        return before
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ACTIVATIONS[self.activation](ops, inputs[0] + inputs[1])
+
+
+class Reorg(Layer):
+    """YOLOv2's passthrough. It is not space-to-depth, and real weights depend on the difference.
+
+    Darknet reads the C×H×W buffer as C/s² × sH × sW, gathers that by stride, and calls the
+    result Cs² × H/s × W/s.
+    """
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        step = section.integer("stride", 1)
+        section.refuse(reverse=0, flatten=0, extra=0)
+        if before.channels % step**2 or before.height % step or before.width % step:
+            raise self.misfit(f"cannot divide {before} by stride {step}")
+        self.view = (before.channels // step**2, before.height, step, before.width, step)
+        return Shape(before.channels * step**2, before.height // step, before.width // step)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.reshape(ops.transpose(ops.reshape(inputs[0], self.view), (0, 3, 5, 1, 2, 4)), self.shape)
+
+
+class Dropout(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.probability = section.number("probability", 0.2)
+        if not 0 <= self.probability < 1:
+            raise section.invalid("probability", "a number from 0 to below 1")
+        return before
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.dropout(inputs[0], self.probability)
+
+
+class Softmax(Layer):
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        section.refuse(groups=1, temperature=1, spatial=0, tree=None)
+        return Shape(before.channels * before.height * before.width, 1, 1)
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return ops.softmax(ops.reshape(inputs[0], self.shape), 1)
+
+
+class Cost(Layer):
+    """A classifier's loss, which does nothing at inference."""
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        return before
+
+    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
+        return inputs[0]

@@ -1,0 +1,129 @@
+"""A convolution's arrays, and Darknet's weights file."""
+
+import math
+import struct
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.files import MEGABYTE, read_bytes
+from anchorkit.geometry import Floats
+from anchorkit.geometry.arrays import freeze_arrays
+from anchorkit.network.graph import Network
+from anchorkit.network.layers import Convolution
+
+# Batch norm divides by √(variance + ε), as Darknet does on a GPU and AlexeyAB's fork does everywhere.
+EPSILON = 1e-5
+MAX_WEIGHTS_BYTES = 2048 * MEGABYTE
+
+
+@dataclass(frozen=True, eq=False)
+class ConvWeights:
+    """`kernel` is out × in/groups × k × k. `norm` is 3×out (scale, mean, variance) under batch norm."""
+
+    kernel: Floats
+    bias: Floats
+    norm: Floats | None = None
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def folded(self) -> "ConvWeights":
+        """The same function, without batch norm."""
+        if self.norm is None:
+            return self
+        scale, mean, variance = self.norm
+        gain = scale / np.sqrt(variance + EPSILON)
+        return ConvWeights(self.kernel * gain[:, None, None, None], self.bias - mean * gain)
+
+    def with_unit_variance(self) -> "ConvWeights":
+        """The same function, storing a variance of 1: there, every reader's ε gives the same answer."""
+        if self.norm is None:
+            return self
+        scale, mean, variance = self.norm
+        gain = np.sqrt((1 + EPSILON) / (variance + EPSILON))
+        norm = np.stack([scale, mean * gain, np.ones_like(variance)])
+        return replace(self, kernel=self.kernel * gain[:, None, None, None], norm=norm)
+
+
+Weights = Mapping[int, ConvWeights]  # by layer index
+
+
+def random_weights(network: Network, rng: np.random.Generator) -> dict[int, ConvWeights]:
+    """He initialisation, which keeps the signal's size through rectified layers."""
+    weights = {}
+    for layer in network.convolutions:
+        deviation = math.sqrt(2 / math.prod(layer.kernel_shape[1:]))
+        kernel = rng.standard_normal(layer.kernel_shape, dtype=np.float32) * deviation
+        zeros = np.zeros(layer.filters, np.float32)
+        norm = np.stack([zeros + 1, zeros, zeros + 1]) if layer.normalised else None
+        weights[layer.index] = ConvWeights(kernel, zeros, norm)
+    return weights
+
+
+def stored_values(layers: Iterable[Convolution]) -> int:
+    """How many float32 values these layers take in a weights file."""
+    return sum(layer.filters * (4 if layer.normalised else 1) + math.prod(layer.kernel_shape) for layer in layers)
+
+
+class WeightsFile(NamedTuple):
+    """A weights file's content. It holds no shapes: a network gives it those."""
+
+    path: Path
+    seen: int
+    header_bytes: int
+    body: memoryview
+
+    @classmethod
+    def read(cls, path: Path) -> "WeightsFile":
+        data = read_bytes(path, MAX_WEIGHTS_BYTES)
+        major, minor = struct.unpack_from("<II", data.ljust(8))
+        if len(data) < 20 or max(major, minor) >= 1000:
+            raise AnchorkitError(
+                "this is not a Darknet weights file", "Give a .weights file, and check its download.", path
+            )
+        header_bytes = 20 if 10 * major + minor >= 2 else 16
+        seen = int.from_bytes(data[12:header_bytes], "little")
+        return cls(path, seen, header_bytes, memoryview(data)[header_bytes:])
+
+    def unpack(self, network: Network, *, partial: bool = False) -> dict[int, ConvWeights]:
+        """Arrays for every convolution or, if `partial`, for the first ones up to where the file ends."""
+        ends = list(accumulate(4 * stored_values([layer]) for layer in network.convolutions))
+        needed = ends[-1] if ends else 0
+        if len(self.body) not in (ends if partial else [needed]):
+            raise AnchorkitError(
+                f"the file has {self.header_bytes + len(self.body):,} bytes, "
+                f"but {network.file or 'the network'} needs {self.header_bytes + needed:,}"
+                + (", and it does not end at a layer" if partial else ""),
+                "Use the cfg these weights were trained with (check classes and filters), or copy them again.",
+                self.path,
+            )
+        weights = {}
+        for layer, start, end in zip(network.convolutions, [0, *ends], ends, strict=False):
+            if end <= len(self.body):
+                weights[layer.index] = self._unpack_layer(layer, np.frombuffer(self.body[start:end], "<f4"))
+        return weights
+
+    def _unpack_layer(self, layer: Convolution, values: Floats) -> ConvWeights:
+        bias, norm, kernel = np.split(values, [layer.filters, len(values) - math.prod(layer.kernel_shape)])
+        if not np.isfinite(values).all() or (norm[2 * layer.filters :] <= -EPSILON).any():
+            raise AnchorkitError(
+                f"layer {layer.index} holds NaN, infinity or a negative variance",
+                "The training diverged, or this is the wrong cfg. Use an earlier backup.",
+                self.path,
+            )
+        return ConvWeights(kernel.reshape(layer.kernel_shape), bias, norm.reshape(3, -1) if norm.size else None)
+
+
+def pack_weights(weights: Weights, seen: int) -> bytes:
+    """The bytes of a weights file, version 0.2.0."""
+    parts = [struct.pack("<iiiQ", 0, 2, 0, seen)]
+    for _, layer in sorted(weights.items()):
+        arrays = (layer.bias, layer.norm, layer.kernel)
+        parts += [array.astype("<f4", copy=False).tobytes() for array in arrays if array is not None]
+    return b"".join(parts)
