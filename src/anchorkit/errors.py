@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+Severity = Literal["error", "warning"]
+
 # The command line prints this logger to stderr. Programs see it once they configure logging.
 notices = logging.getLogger("anchorkit")
 notices.addHandler(logging.NullHandler())
@@ -34,7 +36,7 @@ class AnchorkitError(Exception):
 class Problem:
     """One fault in a dataset. `kind` is a plural phrase under which like faults are counted."""
 
-    severity: Literal["error", "warning"]
+    severity: Severity
     kind: str
     message: str
     file: Path

@@ -33,7 +33,9 @@ class ConvBlock(nn.Module):
         if not self.normalised:
             return x
         learning = self.training and x[:, 0].numel() > 1  # one value has no variance
-        return functional.batch_norm(x, self.mean, self.variance, self.scale, self.bias, learning, eps=EPSILON)
+        return functional.batch_norm(
+            x, self.mean, self.variance, self.scale, self.bias, learning, eps=EPSILON
+        )
 
     def to_weights(self) -> ConvWeights:
         def array(tensor: Tensor) -> Floats:
@@ -68,7 +70,10 @@ class TorchOps:
         return functional.interpolate(x, scale_factor=stride)
 
     def dropout(self, x: Tensor, probability: float) -> Tensor:
-        return functional.dropout(x, probability, self.module is not None and self.module.training)
+        if self.module is None or not self.module.training:
+            return x
+        kept = torch.rand(x.shape, generator=self.module.generator) >= probability
+        return x * (kept.to(x.device) / (1 - probability))
 
     def rectify(self, x: Tensor, slope: float) -> Tensor:
         return functional.leaky_relu_(x, slope) if slope else x.relu_()
@@ -104,9 +109,10 @@ class TorchNetwork(nn.Module):
     Layers before `frozen` do not learn, and run with their batch norm folded.
     """
 
-    def __init__(self, model: Model, frozen: int = 0) -> None:
+    def __init__(self, model: Model, frozen: int = 0, seed: int = 0) -> None:
         super().__init__()
         self.model = model
+        self.generator = torch.Generator().manual_seed(seed)  # for dropout
         self.blocks = nn.ModuleDict()
         self._networks = {model.resize.size: model.network}
         for layer in model.network.convolutions:

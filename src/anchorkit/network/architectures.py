@@ -184,6 +184,7 @@ class Architecture(NamedTuple):
         return Network(cfg.sections)
 
 
+DEFAULT_ARCHITECTURE = "yolov3-mobile"
 ARCHITECTURES = {
     "yolov3-mobile": Architecture(_yolov3_mobile, on_mobilenet=True),
     "yolov2-mobile": Architecture(_yolov2_mobile, on_mobilenet=True),

@@ -80,14 +80,18 @@ class Network:
         if all(np.array_equal(shapes, lists[0]) for shapes in lists):
             return Anchors(lists[0], self.resize, tuple(head.mask for head in self.heads))
         starts = np.cumsum([0, *map(len, lists)]).tolist()
-        masks = tuple(tuple(start + i for i in head.mask) for start, head in zip(starts, self.heads, strict=False))
+        masks = tuple(
+            tuple(start + i for i in head.mask) for start, head in zip(starts, self.heads, strict=False)
+        )
         return Anchors(np.vstack(lists), self.resize, masks)
 
     def require_detector(self) -> None:
         """Refuse a network that cannot find boxes in pictures."""
         if not self.heads:
             raise AnchorkitError(
-                "this network is a classifier: it has no [region] or [yolo] head", "Use a detector.", self.file
+                "this network is a classifier: it has no [region] or [yolo] head",
+                "Use a detector.",
+                self.file,
             )
         if self.channels not in (1, 3):
             raise self.sections[0].invalid("channels", "1 for greyscale or 3 for colour")
@@ -134,7 +138,9 @@ class Network:
 
     def decode(self, ops: Ops, raw: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """N×A×4 corners in input pixels and N×A×classes scores, over all heads."""
-        boxes, scores = zip(*(head.decode(ops, x) for head, x in zip(self.heads, raw, strict=True)), strict=True)
+        boxes, scores = zip(
+            *(head.decode(ops, x) for head, x in zip(self.heads, raw, strict=True)), strict=True
+        )
         return ops.concat(boxes, 1), ops.concat(scores, 1)
 
 
@@ -146,7 +152,9 @@ def _build(sections: Sequence[Section], image: Shape) -> tuple[Layer, ...]:
             raise part.error(f"[{part.name}] is not supported", f"Supported: {', '.join(LAYER_TYPES)}.")
         layer = LAYER_TYPES[part.name](part, Context(image, built))
         if any(source >= 0 and isinstance(built[source], Head) for source in layer.inputs):
-            raise part.error(f"[{part.name}] reads a head's output", "Put a [route] to an earlier layer first.")
+            raise part.error(
+                f"[{part.name}] reads a head's output", "Put a [route] to an earlier layer first."
+            )
         if isinstance(layer, Convolution):
             parameters += math.prod(layer.kernel_shape)
         if parameters > MAX_PARAMETERS or math.prod(layer.shape) > MAX_FEATURE_VALUES:

@@ -173,7 +173,11 @@ class YoloHead(Head):
         self.nms_beta = betas[section.choice("nms_kind", "default", betas)]
 
     def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
-        return {"mask": ",".join(map(str, mask)), "anchors": format_pairs(shapes_px, 3), "num": len(shapes_px)}
+        return {
+            "mask": ",".join(map(str, mask)),
+            "anchors": format_pairs(shapes_px, 3),
+            "num": len(shapes_px),
+        }
 
     def to_cfg(self) -> str:
         return format_section(self.section.updated(thresh=_OPENCV_THRESH))

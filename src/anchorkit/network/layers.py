@@ -86,7 +86,9 @@ class Convolution(Layer):
             dontloadscales=0, share_index=None,
         )  # fmt: skip
         if before.channels % self.groups or self.filters % self.groups:
-            raise section.invalid("groups", f"a divisor of {before.channels} inputs and {self.filters} filters")
+            raise section.invalid(
+                "groups", f"a divisor of {before.channels} inputs and {self.filters} filters"
+            )
         self.kernel_shape = (self.filters, before.channels // self.groups, self.size, self.size)
         height, width = ((side + 2 * self.padding - self.size) // self.stride + 1 for side in before[1:])
         return Shape(self.filters, height, width)
@@ -105,7 +107,9 @@ class MaxPool(Layer):
         section.refuse(stride_x=self.stride, stride_y=self.stride, maxpool_depth=0, antialiasing=0)
         height, width = ((side + self.padding - self.size) // self.stride + 1 for side in before[1:])
         # Runtimes are faster without padding, so drop what no window reaches.
-        reach = max((new - 1) * self.stride - old for new, old in zip((height, width), before[1:], strict=True))
+        reach = max(
+            (new - 1) * self.stride - old for new, old in zip((height, width), before[1:], strict=True)
+        )
         self.before = self.padding // 2
         self.after = max(0, reach + self.size - self.before)
         return Shape(before.channels, height, width)
@@ -159,7 +163,9 @@ class Shortcut(Layer):
         if other[1:] != before[1:]:
             raise self.misfit(f"adds maps of different sizes: {before} and {other}")
         if other != before:
-            raise section.invalid("from", f"a layer of {before.channels} channels; unequal ones are not supported")
+            raise section.invalid(
+                "from", f"a layer of {before.channels} channels; unequal ones are not supported"
+            )
         return before
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:

@@ -74,5 +74,7 @@ def _find_names(cfg: Path, given: PathLike | None, classes: int) -> tuple[str, .
             continue  # another model's names
     if len(fitting) == 1:
         return fitting.popitem()[1]
-    notices.warning(f"No single file of {classes} names is beside {cfg}, so classes are numbered. Use --names.")
+    notices.warning(
+        f"No single file of {classes} names is beside {cfg}, so classes are numbered. Use --names."
+    )
     return numbered_names(classes)

@@ -68,7 +68,9 @@ def random_weights(network: Network, rng: np.random.Generator) -> dict[int, Conv
 
 def stored_values(layers: Iterable[Convolution]) -> int:
     """How many float32 values these layers take in a weights file."""
-    return sum(layer.filters * (4 if layer.normalised else 1) + math.prod(layer.kernel_shape) for layer in layers)
+    return sum(
+        layer.filters * (4 if layer.normalised else 1) + math.prod(layer.kernel_shape) for layer in layers
+    )
 
 
 class WeightsFile(NamedTuple):
@@ -117,7 +119,9 @@ class WeightsFile(NamedTuple):
                 "The training diverged, or this is the wrong cfg. Use an earlier backup.",
                 self.path,
             )
-        return ConvWeights(kernel.reshape(layer.kernel_shape), bias, norm.reshape(3, -1) if norm.size else None)
+        return ConvWeights(
+            kernel.reshape(layer.kernel_shape), bias, norm.reshape(3, -1) if norm.size else None
+        )
 
 
 def pack_weights(weights: Weights, seen: int) -> bytes:

@@ -1,0 +1,53 @@
+"""The command line: arguments, printing and exit codes. Commands import their libraries when they run."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import anchorkit
+from anchorkit.cli import anchors, demo, detect, evaluate, export, train
+from anchorkit.cli.output import printable, show_notices
+from anchorkit.errors import AnchorkitError
+
+app = typer.Typer(
+    help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("anchors")(anchors.anchors)
+app.command("train")(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command("detect")(detect.detect)
+app.command("export")(export.export)
+app.command("demo")(demo.demo)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"anchorkit {anchorkit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when done, 2 for bad input and 130 after Ctrl-C."""
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
+    try:
+        with show_notices():
+            app(arguments, prog_name="anchorkit")
+    except (AnchorkitError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,54 @@
+"""`anchorkit demo`"""
+
+import shlex
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from anchorkit.cli import options
+from anchorkit.cli.anchors import anchors
+from anchorkit.cli.detect import detect
+from anchorkit.cli.evaluate import evaluate
+from anchorkit.cli.output import say
+from anchorkit.cli.train import train
+
+_MODEL, _SIZE = "yolov3-tiny", "128x96"
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to work.  [default: runs/demo, or the next free name]")
+    ] = None,
+    time: Annotated[str, Option(metavar="60s", help="How long to train.")] = "60s",
+    seed: options.Seed = 0,
+) -> None:
+    """Run the whole job on generated pictures, offline."""
+    from anchorkit.workflows.demo_data import write_demo_dataset
+    from anchorkit.workflows.duration import parse_duration
+    from anchorkit.workflows.run_folder import REPORT, check_run_folder
+    from anchorkit.workflows.train import require_training_extra
+
+    names = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
+    folder = out or next(path for path in names if not path.exists())
+    parse_duration(time)
+    check_run_folder(folder, overwrite=False)
+    require_training_extra()
+    data, run, pictures = folder / "data", folder / "run", folder / "detections"
+    photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]
+    write_demo_dataset(data, seed=seed)
+    say(f"Drew labelled pictures of shapes in {data}")
+
+    def announce(*words: object) -> None:
+        print(f"\n$ anchorkit {shlex.join(map(str, words))}", flush=True)
+
+    announce("anchors", data, "--size", _SIZE)
+    anchors(data, size=_SIZE)
+    announce("train", data, "--out", run, "--model", _MODEL, "--size", _SIZE, "--time", time, "--seed", seed)
+    train(data, run, model=_MODEL, size=_SIZE, time=time, seed=seed)
+    announce("eval", run, data)
+    evaluate(run, data)
+    announce("detect", run, *photos, "--out", pictures)
+    detect(run, photos, out=pictures)
+    say(f"\nOpen {run / REPORT} in a browser.")

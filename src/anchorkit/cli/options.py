@@ -1,0 +1,30 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder or data.yaml.", show_default=False)]
+Split = Annotated[str | None, Option(metavar="NAME", help="The split to use, or `all`.")]
+Format = Annotated[str | None, Option(metavar="NAME", help="The labels' format, if it is not recognised.")]
+Images = Annotated[Path | None, Option(metavar="DIR", help="Where the images are, if the labels do not say.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out images that have errors, and go on.")]
+
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="A run folder, a .cfg or an exported .onnx.", show_default=False)
+]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="Darknet weights, if not beside the cfg.")]
+Names = Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line, if not beside the cfg.")]
+InputSize = Annotated[str | None, Option(metavar="416|WxH", help="The network's input size.")]
+ResizeMode = Annotated[str | None, Option(metavar="stretch|letterbox", help="How images reach that size.")]
+
+Iou = Annotated[float, Option(help="Of two boxes of a class that overlap by more, the worse is dropped.")]
+MaxDetections = Annotated[int, Option(help="The most detections in one image.")]
+Threads = Annotated[
+    int | None, Option(min=1, max=1024, help="Threads for the network.  [default: all cores]")
+]
+
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]

@@ -1,0 +1,110 @@
+"""`anchorkit train`"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from anchorkit.cli import options
+from anchorkit.cli.output import progress_bar, say, say_json
+from anchorkit.network.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
+from anchorkit.workflows.duration import format_duration
+
+if TYPE_CHECKING:
+    from anchorkit.workflows.train import Progress, Run
+
+_DETECTORS = ", ".join(name for name in ARCHITECTURES if name.startswith("yolo"))
+
+
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
+    model: Annotated[
+        str, Option(metavar="NAME|CFG", help=f"A cfg, a run folder, or one of: {_DETECTORS}.")
+    ] = DEFAULT_ARCHITECTURE,
+    weights: Annotated[Path | None, Option(metavar="FILE", help="Darknet weights to start from.")] = None,
+    pretrained: Annotated[bool, Option(help="Start from the model's own trained weights, if any.")] = True,
+    anchors: Annotated[
+        str, Option(metavar="design|keep", help="Design anchors, or keep the model's.")
+    ] = "design",
+    time: Annotated[str | None, Option(metavar="10m", help="How long the run takes.  [default: 10m]")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the images, in place of --time.")] = None,
+    size: options.InputSize = None,
+    resize: options.ResizeMode = None,
+    batch: Annotated[int | None, Option(help="Images a step.  [default: 8]")] = None,
+    learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.  [default: 0.002]")] = None,
+    flip: Annotated[bool, Option(help="Mirror pictures at random.")] = True,
+    device: Annotated[
+        str | None, Option(metavar="cpu|cuda", help="[default: cuda if there is a GPU]")
+    ] = None,
+    split: options.Split = None,
+    val_split: Annotated[str | None, Option(metavar="NAME", help="The split to validate on.")] = None,
+    format: options.Format = None,
+    images: options.Images = None,
+    skip_bad: options.SkipBad = False,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Train a detector, and write its run folder."""
+    from anchorkit.data import read_dataset
+    from anchorkit.workflows.train import train as train_model
+
+    dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad)
+    with training_progress() as progress:
+        run = train_model(
+            dataset,
+            out,
+            model=model,
+            weights=weights,
+            pretrained=pretrained,
+            anchors=anchors,
+            time=time,
+            epochs=epochs,
+            val_split=val_split,
+            size=size,
+            resize=resize,
+            batch=batch,
+            learning_rate=learning_rate,
+            flip=flip,
+            device=device,
+            seed=seed,
+            skip_bad=skip_bad,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    say_run(run, json)
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[["Progress"], None]]:
+    with progress_bar() as show:
+
+        def report(now: "Progress") -> None:
+            text = f"{format_duration(now.seconds_left)} left  epoch {now.epoch:.1f}  loss {now.loss:.2f}"
+            score = "" if now.map50 is None else f"  AP50 {now.map50:.2f}"
+            show(now.done, f"{text}{score}  {now.images_per_second:.0f} img/s")
+
+        yield report
+
+
+def say_run(run: "Run", json: bool) -> None:
+    """Print a run's result, and exit with 130 if it was interrupted."""
+    if json:
+        say_json(
+            map50=run.map50,
+            map=run.map,
+            epochs=round(run.epochs, 2),
+            images_per_second=round(run.images_per_second, 2),
+            out=str(run.folder),
+            interrupted=run.interrupted,
+        )
+    else:
+        say(f"Trained for {run.epochs:.1f} epochs, at {run.images_per_second:.1f} images a second.")
+        if run.metrics:
+            say(f"On {run.metrics.images:,} validation images: AP50 {run.map50:.3f}, AP {run.map:.3f}.")
+        say(f"The model and report.html are in {run.folder}")
+    if run.interrupted:
+        raise Exit(130)

@@ -1,0 +1,103 @@
+"""A dataset in memory: its images, and its boxes as flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from anchorkit.errors import Problem
+from anchorkit.geometry import Bools, Boxes, Floats, Ints, Resize
+from anchorkit.geometry.arrays import freeze_arrays
+
+_BOX_FIELDS = ("xyxy", "class_ids", "image_ids", "lines", "difficult", "crowd", "redundant")
+
+
+class ImageEntry(NamedTuple):
+    """`path` is None if the image was not found, and `labels` if it has no label file."""
+
+    name: str
+    path: Path | None
+    labels: Path | None
+
+    @property
+    def file(self) -> Path:
+        """The file to name in a message about this image's labels."""
+        return self.labels or self.path or Path(self.name)
+
+
+class Source(Protocol):
+    """A dataset on disk, in a known format."""
+
+    path: Path
+
+    @property
+    def splits(self) -> Sequence[str]:
+        """Empty if the data is not split."""
+
+    def read(self, splits: Sequence[str]) -> "Dataset":
+        """The images of these splits, or all for an unsplit source. Faults become `problems`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """N images and M boxes, as the labels give them. `cleaned` gives the boxes to learn from."""
+
+    names: tuple[str, ...]
+    images: tuple[ImageEntry, ...]
+    sizes: Ints  # N×2 upright widths and heights
+    faulty: Bools  # N: the image has an error among `problems`
+    xyxy: Floats  # M×4 source pixels
+    class_ids: Ints
+    image_ids: Ints  # indices into `images`, never falling
+    lines: Ints  # where the label file gives each box; 0 if it has no lines
+    difficult: Bools
+    crowd: Bools
+    redundant: Bools  # no area inside the image, or a repeat of an earlier box
+    problems: tuple[Problem, ...] = ()
+    split: str = "all"
+    source: Source | None = None
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {len(self)} images, {len(self.xyxy)} boxes, {len(self.names)} classes>"
+
+    def boxes(self, image_id: int) -> Boxes:
+        start, stop = np.searchsorted(self.image_ids, [image_id, image_id + 1])
+        return Boxes(self.xyxy[start:stop], self.class_ids[start:stop])
+
+    def shapes(self, resize: Resize) -> Floats:
+        """M×2 box widths and heights in input pixels."""
+        return resize.shapes_to_input(self.xyxy[:, 2:] - self.xyxy[:, :2], self.sizes[self.image_ids])
+
+    def cleaned(self) -> "Dataset":
+        """Boxes clipped to their images, without crowds, duplicates or boxes that have no area."""
+        kept = self.select_boxes(~self.redundant & ~self.crowd)
+        return replace(kept, xyxy=np.clip(kept.xyxy, 0, np.tile(kept.sizes[kept.image_ids], 2)))
+
+    def select_boxes(self, keep: Bools) -> "Dataset":
+        if keep.all():
+            return self
+        return replace(self, **{field: getattr(self, field)[keep] for field in _BOX_FIELDS})
+
+    def select_images(self, keep: Bools) -> "Dataset":
+        kept = self.select_boxes(keep[self.image_ids])
+        return replace(
+            kept,
+            images=tuple(image for image, wanted in zip(self.images, keep, strict=True) if wanted),
+            sizes=self.sizes[keep],
+            faulty=self.faulty[keep],
+            image_ids=(np.cumsum(keep) - 1)[kept.image_ids],
+        )
+
+    def sample(self, count: int) -> "Dataset":
+        """At most `count` images, evenly spread."""
+        keep = np.zeros(len(self), bool)
+        keep[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)] = True
+        return self.select_images(keep)

@@ -1,0 +1,80 @@
+"""XML, YAML and numbers from users' files, parsed within limits and never executed."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lxml import etree
+
+from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.files import MAX_TEXT_BYTES, MEGABYTE, read_bytes
+
+MAX_YAML_BYTES = 4 * MEGABYTE
+MAX_YAML_DEPTH = 32
+MAX_YAML_ALIASES = 100
+
+Element = etree._Element
+
+
+def parse_number(text: str) -> float:
+    """A finite number, with a decimal point or a decimal comma. Raises ValueError for anything else."""
+    value = float(text.replace(",", "."))
+    if not math.isfinite(value) or "_" in text:
+        raise ValueError(text)
+    return value
+
+
+def read_xml(path: Path) -> Element:
+    """The root element, with every tag in lower case and without its namespace."""
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(read_bytes(path, MAX_TEXT_BYTES).lstrip(b" \t\r\n"), parser)
+    except etree.XMLSyntaxError as error:
+        raise AnchorkitError(
+            f"broken XML: {error.msg}", "Mend or export it again.", path, error.lineno
+        ) from error
+    for element in root.iter():
+        if not isinstance(element.tag, str):
+            raise AnchorkitError(
+                "XML entities are refused", "Write the text in full.", path, element.sourceline
+            )
+        if not element.tag.islower() or element.tag[0] == "{":
+            element.tag = element.tag.rpartition("}")[2].lower()
+    return root
+
+
+def xml_number(parent: Element, tag: str, path: Path) -> float:
+    element = parent.find(tag)
+    if element is None:
+        raise AnchorkitError(f"<{parent.tag}> has no <{tag}>", "Add it.", path, parent.sourceline)
+    text = element.text or ""
+    try:
+        return parse_number(text)
+    except ValueError:
+        raise AnchorkitError(
+            f"<{tag}> is {excerpt(text)}", "Write a number.", path, element.sourceline
+        ) from None
+
+
+def read_yaml(path: Path) -> Any:
+    """Nested dicts, lists and strings. Every scalar stays text, so a class named `no` is not False."""
+    data = read_bytes(path, MAX_YAML_BYTES)
+    try:
+        depth = aliases = 0
+        for event in yaml.parse(data, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if getattr(event, "tag", None) or depth > MAX_YAML_DEPTH or aliases > MAX_YAML_ALIASES:
+                raise AnchorkitError(
+                    f"YAML with tags, over {MAX_YAML_ALIASES} aliases or over {MAX_YAML_DEPTH} levels is refused",
+                    "Write plain keys, lists and values.",
+                    path,
+                    event.start_mark.line + 1,
+                )
+        return yaml.load(data, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        remedy = "Check its indentation, brackets and quotes, and save it as UTF-8."
+        raise AnchorkitError(f"broken YAML: {cause}", remedy, path, mark and mark.line + 1) from error

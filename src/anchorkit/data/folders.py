@@ -1,0 +1,119 @@
+"""Finding a dataset's files, whatever their letter case and whichever machine wrote their paths."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+
+from anchorkit.data.splits import standard_split
+from anchorkit.errors import AnchorkitError
+
+MAX_FOLDER_DEPTH = 32
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img")
+
+
+class Folders:
+    """Lists each folder once. Hidden entries and macOS's archive debris are passed over."""
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, tuple[list[Path], list[Path]]] = {}
+        self._by_name: dict[Path, dict[str, Path]] = {}
+
+    def _listing(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        if folder not in self._listings:
+            try:
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except (FileNotFoundError, NotADirectoryError, ValueError):
+                entries = []
+            except OSError as error:
+                raise AnchorkitError(
+                    f"cannot be listed: {error.strerror}", "Check the path.", folder
+                ) from error
+            files: list[Path] = []
+            folders: list[Path] = []
+            for entry in entries:
+                if not entry.name.startswith((".", "__MACOSX")):
+                    (folders if entry.is_dir() else files).append(folder / entry.name)
+            self._listings[folder] = files, folders
+        return self._listings[folder]
+
+    def files(self, folder: Path, *suffixes: str) -> list[Path]:
+        """A folder's own files, sorted; if lower-case `suffixes` are given, only those that end in one."""
+        files = self._listing(folder)[0]
+        return [path for path in files if path.name.lower().endswith(suffixes)] if suffixes else files
+
+    def subfolders(self, folder: Path) -> list[Path]:
+        return self._listing(folder)[1]
+
+    def walk(self, folder: Path, *suffixes: str) -> Iterator[Path]:
+        """Like `files`, at any depth. A folder that several links reach is visited once."""
+        pending, visited = [(folder, 0)], set()
+        while pending:
+            current, depth = pending.pop()
+            if depth > MAX_FOLDER_DEPTH:
+                raise AnchorkitError(f"folders nest over {MAX_FOLDER_DEPTH} deep", "Flatten them.", folder)
+            if (real := current.resolve()) not in visited:
+                visited.add(real)
+                yield from self.files(current, *suffixes)
+                pending += [(child, depth + 1) for child in reversed(self.subfolders(current))]
+
+    def child(self, folder: Path, *names: str) -> Path | None:
+        """The first of `names` that the folder holds, spelt exactly or else in another letter case."""
+        if folder not in self._by_name:
+            entries = [*self.files(folder), *self.subfolders(folder)]
+            self._by_name[folder] = {path.name.lower(): path for path in entries}
+            self._by_name[folder].update({path.name: path for path in entries})
+        known = self._by_name[folder]
+        for name in names:
+            if found := known.get(name) or known.get(name.lower()):
+                return found
+        return None
+
+    def descend(self, folder: Path, parts: Iterable[str]) -> Path | None:
+        """The path below `folder`, if it exists in any letter case."""
+        for part in parts:
+            found = folder / part if part == ".." or part.startswith(".") else self.child(folder, part)
+            if found is None:
+                return None
+            folder = found
+        return folder if os.path.exists(folder) else None  # noqa: PTH110 - Path.exists raises for odd names
+
+    def mirror(self, folder: Path, old: Sequence[str], new: Sequence[str]) -> Path:
+        """`folder` with its last `old` part swapped for a `new` one, if there is such a folder."""
+        parts = folder.parts
+        for index in reversed(range(len(parts))):
+            if parts[index].lower() in old:
+                twin = self.child(Path(*parts[:index]), *new)
+                return (twin and self.descend(twin, parts[index + 1 :])) or folder
+        return folder
+
+    def split_folders(self, folder: Path) -> dict[str, list[Path]]:
+        """Subfolders named like splits, by the split's standard name."""
+        found: dict[str, list[Path]] = {}
+        for path in self.subfolders(folder):
+            if name := standard_split(path.name):
+                found.setdefault(name, []).append(path)
+        return found
+
+    def locate(self, written: str, bases: Iterable[Path]) -> tuple[Path, bool] | None:
+        """Find a path written in a file, and say whether it had to be found elsewhere.
+
+        A path from another machine is found by its longest tail below one of `bases`. A tail never
+        loses the name of a split, so that one split's files cannot stand in for another's.
+        """
+        bases = list(bases)
+        plain = written.replace("\\", "/")
+        for base in bases:
+            if os.path.exists(base / plain):  # noqa: PTH110
+                return base / plain, False
+        pure = PureWindowsPath(written)
+        parts = pure.parts[1:] if pure.anchor else pure.parts
+        for start in range(max(0, len(parts) - MAX_FOLDER_DEPTH), len(parts)):
+            lost = standard_split(parts[start - 1]) if start else None
+            for base in bases:
+                if (not lost or lost == standard_split(base.name)) and (
+                    found := self.descend(base, parts[start:])
+                ):
+                    return found, True
+            if lost and not any(map(standard_split, parts[start:])):
+                break
+        return None

@@ -1,0 +1,172 @@
+"""YOLO text: a label file an image, beside it or in a `labels` folder that mirrors `images`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Dataset, ImageEntry
+from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.formats.yolo_rows import Row, read_rows
+from anchorkit.data.formats.yolo_yaml import DataYaml, find_data_yaml, read_data_yaml, read_yaml_names
+from anchorkit.data.names import MAX_CLASSES, numbered_names, read_names
+from anchorkit.data.splits import standard_split
+from anchorkit.errors import AnchorkitError, excerpt, notices
+from anchorkit.files import numbered_lines, read_text
+from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
+
+_NAMES_FILES = ("classes.txt", "_darknet.labels", "labels.txt", "names.txt")
+
+
+@dataclass
+class YoloSource:
+    path: Path
+    names: tuple[str, ...] | None
+    places: dict[str, list[Path]]  # by split, or one under ""; each a folder or an image list
+    keypoints: bool
+    images: Path | None
+    folders: Folders
+
+    @property
+    def splits(self) -> list[str]:
+        return list(filter(None, self.places))
+
+    def read(self, splits: Sequence[str]) -> Dataset:
+        names = self.names or self._numbered_names()
+        collector = Collector()
+        for entry in self._entries(splits or [""], collector):
+            width, height = collector.add_image(entry)
+            for row in read_rows(entry.labels, len(names), self.keypoints) if entry.labels else ():
+                if isinstance(row, AnchorkitError):
+                    collector.fail(row)
+                else:
+                    x0, y0, x1, y1 = row.xyxy_fractions
+                    collector.add_box(
+                        (x0 * width, y0 * height, x1 * width, y1 * height), row.class_id, row.line
+                    )
+        return collector.finish(names)
+
+    def _numbered_names(self) -> tuple[str, ...]:
+        """Enough for every split, so that all have the same classes."""
+        files = [entry.labels for entry in self._entries(list(self.places), Collector()) if entry.labels]
+        rows = (row for file in files for row in read_rows(file, MAX_CLASSES, self.keypoints))
+        notices.warning(f"No data.yaml, .names or classes.txt is with {self.path}, so classes are numbered.")
+        return numbered_names(1 + max((row.class_id for row in rows if isinstance(row, Row)), default=0))
+
+    def _entries(self, splits: Sequence[str], collector: Collector) -> list[ImageEntry]:
+        entries = {
+            entry.path or entry.name: entry
+            for split in splits
+            for place in self.places[split]
+            for entry in (self._in_folder if place.is_dir() else self._in_list)(place, collector)
+        }
+        return sorted(entries.values(), key=lambda entry: (entry.name, str(entry.path)))
+
+    def _in_folder(self, folder: Path, collector: Collector) -> list[ImageEntry]:
+        label_files = list(self.folders.walk(self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"]), ".txt"))
+        if self.images is None:
+            pictures = self.folders.walk(
+                self.folders.mirror(folder, ["labels"], IMAGE_FOLDERS), *IMAGE_SUFFIXES
+            )
+            entries = [ImageEntry(path.name, path, self._labels_of(path)) for path in pictures]
+        else:
+            by_stem = {path.stem.lower(): path for path in label_files}
+            entries = [
+                ImageEntry(path.name, path, by_stem.get(path.stem.lower()))
+                for path in self.folders.walk(self._images_for(folder), *IMAGE_SUFFIXES)
+            ]
+            # In a pool shared by several splits, an image without labels here may have them elsewhere.
+            entries = [entry for entry in entries if entry.labels or len(self.places) == 1]
+        used = {entry.labels for entry in entries}
+        orphans = [path for path in label_files if path not in used and _is_label_file(path)]
+        if not entries:
+            return [ImageEntry(path.stem, None, path) for path in orphans]
+        for path in orphans:
+            collector.warn(
+                "labels without an image", "no image has this name", path, None, "Restore the image."
+            )
+        return entries
+
+    def _images_for(self, folder: Path) -> Path:
+        """`--images`, or its subfolder for the split that `folder` holds."""
+        assert self.images is not None
+        split = standard_split(folder.name) or standard_split(folder.parent.name) or ""
+        return self.folders.split_folders(self.images).get(split, [self.images])[0]
+
+    def _in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
+        bases = [*filter(None, [self.images]), path.parent, path.parent.parent]
+        for number, line in numbered_lines(read_text(path)):
+            written = line.strip("\"',; \t")
+            if not is_image(Path(written)):
+                collector.warn("lines that name no image", f"{excerpt(line)} is passed over", path, number)
+            elif found := self.folders.locate(written, bases):
+                yield ImageEntry(found[0].name, found[0], self._labels_of(found[0]))
+            else:
+                yield ImageEntry(written, None, path)
+
+    def _labels_of(self, image: Path) -> Path | None:
+        name = f"{image.stem}.txt"
+        mirrored = self.folders.mirror(image.parent, IMAGE_FOLDERS, ["labels"])
+        return self.folders.child(mirrored, name) or self.folders.child(image.parent, name)
+
+
+def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource | None:
+    if path.name in ("", ".."):  # the folder's name and its neighbours matter
+        path = Path(os.path.abspath(path))  # noqa: PTH100 - links are to stay as they are
+    if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    root = path.parent if path.is_file() else path
+    yaml_path = path if path.is_file() else find_data_yaml(root, folders)
+    described = read_data_yaml(yaml_path, folders) if yaml_path else DataYaml(None, {}, False)
+    places = described.places or _places(root, folders)
+    homes = [folders.mirror(place, IMAGE_FOLDERS, ["labels"]) for split in places.values() for place in split]
+    if not yaml_path and not any(
+        _is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
+    ):
+        return None
+    names = described.names or _find_names([root, *homes, *_enclosing(root)], folders)
+    return YoloSource(path, names, places, described.keypoints, images, folders)
+
+
+def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
+    """Where images are, in a dataset that has no file to say so."""
+    inner = folders.child(root, *IMAGE_FOLDERS, "labels")
+    if splits := folders.split_folders(root) or (inner and folders.split_folders(inner)):
+        return {
+            split: [folders.child(place, *IMAGE_FOLDERS, "labels") or place for place in places]
+            for split, places in splits.items()
+        }
+    lists = {split: [file] for file in folders.files(root, ".txt") if (split := standard_split(file.stem))}
+    return lists or {"": [inner or root]}
+
+
+def _enclosing(folder: Path) -> Iterator[Path]:
+    """The folders above one that is plainly part of a dataset, such as `train/images`."""
+    folder = folder.absolute()
+    while folder.name.lower() in (*IMAGE_FOLDERS, "labels") or standard_split(folder.name):
+        folder = folder.parent
+        yield folder
+
+
+def _find_names(homes: Sequence[Path], folders: Folders) -> tuple[str, ...] | None:
+    for home in homes:
+        if (described := folders.child(home, "data.yaml")) and (names := read_yaml_names(described)):
+            return names
+        files = folders.files(home, ".names") or list(filter(None, [folders.child(home, *_NAMES_FILES)]))
+        lists = {read_names(file) for file in files}
+        if len(lists) > 1:
+            listed = ", ".join(file.name for file in files)
+            raise AnchorkitError(f"{listed} name the classes differently", "Keep only this dataset's.", home)
+        if lists:
+            return lists.pop()
+    return None
+
+
+def _is_label_file(path: Path) -> bool:
+    name = path.name.lower()
+    return (
+        name not in _NAMES_FILES
+        and not name.startswith(("readme", "license"))
+        and not standard_split(path.stem)
+    )

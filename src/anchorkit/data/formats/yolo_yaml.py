@@ -1,0 +1,97 @@
+"""A YOLO dataset's `data.yaml`: class names, and where each split's images are."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anchorkit.data.documents import read_yaml
+from anchorkit.data.folders import Folders
+from anchorkit.data.names import MAX_CLASSES, numbered_names, tidy_name
+from anchorkit.data.splits import standard_split
+from anchorkit.errors import AnchorkitError, excerpt, notices
+
+
+class DataYaml(NamedTuple):
+    names: tuple[str, ...] | None
+    places: dict[str, list[Path]]  # each split's image folders or image lists
+    keypoints: bool
+
+
+def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
+    """`data.yaml`, or else the folder's only YAML file that names classes."""
+    if usual := folders.child(folder, "data.yaml", "data.yml", "dataset.yaml"):
+        return usual
+    candidates = [path for path in folders.files(folder, ".yaml", ".yml") if _names_classes(path)]
+    if len(candidates) > 1:
+        listed = ", ".join(path.name for path in candidates)
+        raise AnchorkitError("several YAML files describe a dataset", f"Give one: {listed}.", folder)
+    return candidates[0] if candidates else None
+
+
+def read_data_yaml(path: Path, folders: Folders) -> DataYaml:
+    settings = _settings(path)
+    bases = [path.parent]
+    if isinstance(root := settings.get("path"), str) and (found := folders.locate(root, bases)):
+        bases.insert(0, found[0])
+    places: dict[str, list[Path]] = {}
+    moved, absent = [], []
+    for key, value in settings.items():
+        split = standard_split(key)
+        if split is None or value in ("", "null", "~", []):
+            continue
+        entries = value if isinstance(value, list) else [value]
+        if not all(isinstance(entry, str) for entry in entries):
+            raise AnchorkitError(
+                f"{key} is not a path", "Give a folder or image list, or several in a list.", path
+            )
+        located = [folders.locate(entry, bases) for entry in entries]
+        if all(located):
+            places[split] = [place[0] for place in located if place]
+            moved += [split] * any(place[1] for place in located if place)
+        elif split == "train" or any(located):
+            lost = excerpt(entries[located.index(None)], 200)
+            raise AnchorkitError(
+                f"{key}: {lost} is not found", "Give its path from this file's folder.", path
+            )
+        else:
+            absent.append(split)
+    if moved or absent:
+        news = [f"{', '.join(moved)} found beside it"] * bool(moved) + [
+            f"{name} not found" for name in absent
+        ]
+        notices.warning(f"Paths in {path} do not exist as written: {'; '.join(news)}.")
+    return DataYaml(_names(settings, path), places, "kpt_shape" in settings)
+
+
+def read_yaml_names(path: Path) -> tuple[str, ...] | None:
+    return _names(_settings(path), path)
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise AnchorkitError("this does not describe a dataset", "Write `train:`, `val:` and `names:`.", path)
+    return {key.lower(): value for key, value in content.items()}
+
+
+def _names_classes(path: Path) -> bool:
+    try:
+        return "names" in _settings(path)
+    except AnchorkitError:
+        return False  # some other program's file
+
+
+def _names(settings: dict[str, Any], path: Path) -> tuple[str, ...] | None:
+    names, count = settings.get("names"), settings.get("nc")
+    if count is not None and not (isinstance(count, str) and count.isdecimal() and len(count) < 9):
+        raise AnchorkitError("nc is not a whole number", "Set it to the number of classes.", path)
+    if names is None:
+        return numbered_names(min(int(count), MAX_CLASSES)) if count else None
+    if isinstance(names, dict):
+        names = [names.get(str(index)) for index in range(len(names))]
+    if not isinstance(names, list) or not names or not all(isinstance(n, str) and n.strip() for n in names):
+        raise AnchorkitError(
+            "names is not a list of class names", "Write `names: [cat, dog]`, or number them 0, 1, 2…", path
+        )
+    if count is not None and int(count) != len(names):
+        raise AnchorkitError(f"nc is {count}, but there are {len(names)} names", "Make them agree.", path)
+    return tuple(map(tidy_name, names))

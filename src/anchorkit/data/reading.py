@@ -1,0 +1,121 @@
+"""Opening a dataset, and deciding what its problems mean for the job in hand."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from anchorkit.data.dataset import Dataset, Source
+from anchorkit.data.formats import open_source
+from anchorkit.data.splits import pick_splits
+from anchorkit.errors import AnchorkitError, Problem, notices
+from anchorkit.files import PathLike
+
+DataLike = Dataset | PathLike
+
+_ERRORS_SHOWN = 3
+
+
+def read_dataset(
+    path: PathLike,
+    split: str | None = None,
+    *,
+    format: str | None = None,
+    images: PathLike | None = None,
+    skip_bad: bool = False,
+    purpose: str = "train",
+) -> Dataset:
+    """Read a folder or file of labels, recognising its format unless one is named.
+
+    Without `split`, `purpose` picks it: `train`, `val` or `all`. An error in the labels is raised or,
+    with `skip_bad`, leaves out its whole image, so that no object becomes background.
+    """
+    source = open_source(Path(path), format, None if images is None else Path(images))
+    return read_splits(source, pick_splits(source.splits, split, purpose, source.path), skip_bad=skip_bad)
+
+
+def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
+    """`data` itself if it is already read, else what `read_dataset` gives."""
+    if not isinstance(data, Dataset):
+        return read_dataset(data, split, skip_bad=skip_bad, purpose=purpose)
+    if split is not None:
+        raise AnchorkitError("a Dataset is one split already", "Give `split` to read_dataset.")
+    return data
+
+
+def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dataset:
+    dataset = replace(source.read(splits), split=splits[0] if len(splits) == 1 else "all", source=source)
+    if not len(dataset):
+        raise AnchorkitError(
+            f"split {dataset.split!r} has no images", "Check its folder or list.", source.path
+        )
+    if not any(image.labels for image in dataset.images):
+        raise AnchorkitError(
+            f"none of the {len(dataset):,} images has labels",
+            "Give each image a label file of the same name, beside it or in a labels folder.",
+            source.path,
+        )
+    if warnings := [problem for problem in dataset.problems if problem.severity == "warning"]:
+        notices.warning(_summary(warnings))
+    return _settle(
+        dataset, [problem for problem in dataset.problems if problem.severity == "error"], skip_bad
+    )
+
+
+def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
+    """The dataset, once every image has been decoded; a missing or damaged one is an error."""
+    from anchorkit.media.images import read_image
+
+    faulty, errors = dataset.faulty.copy(), []
+    for index, image in enumerate(dataset.images):
+        try:
+            if image.path is None:
+                raise AnchorkitError(f"image {image.name} is missing", "Restore it, or give --images.")
+            read_image(image.path)
+        except AnchorkitError as error:
+            faulty[index] = True
+            errors.append(Problem.from_error(error, "missing or unreadable images", image.file))
+    return _settle(replace(dataset, faulty=faulty, problems=(*dataset.problems, *errors)), errors, skip_bad)
+
+
+def shared_images(first: Dataset, second: Dataset) -> list[Path]:
+    """Images of `second` that `first` holds too, under any name."""
+
+    def digest(path: Path) -> bytes:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    ours, theirs = (
+        {
+            image.path: image.path.stat().st_size
+            for image in dataset.images
+            if image.path and image.path.is_file()
+        }
+        for dataset in (first, second)
+    )
+    lengths = set(ours.values()) & set(theirs.values())
+    known = {digest(path) for path, length in ours.items() if length in lengths}
+    return [path for path, length in theirs.items() if length in lengths and digest(path) in known]
+
+
+def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Dataset:
+    if not errors:
+        return dataset
+    first, bad = errors[0], int(dataset.faulty.sum())
+    if skip_bad and bad < len(dataset):
+        notices.warning(f"Left out {bad:,} of {len(dataset):,} images, for errors. The first: {first}")
+        return dataset.select_images(~dataset.faulty)
+    lines = [first.remedy, *map(str, errors[1:_ERRORS_SHOWN])]
+    if len(errors) > _ERRORS_SHOWN:
+        lines.append(f"… and {len(errors) - _ERRORS_SHOWN:,} more errors.")
+    if bad < len(dataset):
+        lines.append(f"To go on without the {bad:,} affected of {len(dataset):,} images, pass --skip-bad.")
+    raise AnchorkitError(first.message, "\n".join(lines), first.file, first.line)
+
+
+def _summary(warnings: Sequence[Problem]) -> str:
+    counts = Counter(problem.kind for problem in warnings)
+    examples = {problem.kind: problem for problem in reversed(warnings)}
+    rows = (f"  {kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items())
+    return "\n".join(["Warnings in the labels:", *rows])

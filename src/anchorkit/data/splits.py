@@ -1,0 +1,32 @@
+"""The names of splits, and which to take."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from anchorkit.errors import AnchorkitError
+
+_STANDARD = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data))?")
+_DEFAULTS = {"train": ("train", "trainval"), "val": ("val",)}
+
+
+def standard_split(name: str) -> str | None:
+    """`train`, `val`, `trainval` or `test` for their usual spellings, such as `Valid` or `train2017`."""
+    match = _STANDARD.fullmatch(name.lower())
+    return match[1] if match else None
+
+
+def split_name(name: str) -> str:
+    return standard_split(name) or name.lower()
+
+
+def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path: Path) -> list[str]:
+    """The splits to read. If none is `asked` for, `purpose` (`train`, `val` or `all`) decides."""
+    wanted = purpose if asked is None else split_name(asked)
+    if wanted == "all" or (asked is None and len(available) <= 1):
+        return list(available)
+    for name in _DEFAULTS[purpose] if asked is None else (wanted,):
+        if name in available:
+            return [name]
+    remedy = f"Choose with --split: {', '.join(available)} or all." if available else "Leave out --split."
+    raise AnchorkitError(f"the data has no {asked or wanted!r} split", remedy, path)

@@ -1,0 +1,29 @@
+"""Templates filled with escaped text, and pictures carried inside the page."""
+
+import base64
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from anchorkit.geometry import Pixels
+from anchorkit.media.images import encode_image
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("anchorkit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda value: f"{100 * value:.1f}%"
+    environment.filters["count"] = lambda value: f"{value:,}"
+    return environment.get_template(template).render(**values)
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def picture_url(image: Pixels) -> str:
+    return data_url(encode_image(image, ".jpg"), "image/jpeg")

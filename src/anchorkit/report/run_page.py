@@ -1,0 +1,71 @@
+"""A training run's `report.html`."""
+
+from collections.abc import Mapping, Sequence
+
+from anchorkit.anchors.shapes import best_iou
+from anchorkit.data import Dataset
+from anchorkit.geometry import Detections
+from anchorkit.inference.detector import Detector
+from anchorkit.media.draw import draw_detections
+from anchorkit.media.images import read_image, shrink
+from anchorkit.metrics import Metrics
+from anchorkit.network import Model
+from anchorkit.network.cfg import format_pairs
+from anchorkit.report.charts import loss_chart, map_chart, shapes_axes, to_svg
+from anchorkit.report.page import picture_url, render
+
+_SAMPLES, _SAMPLE_SIDE = 6, 640
+
+
+def run_page(
+    *,
+    title: str,
+    facts: Mapping[str, str],
+    model: Model,
+    detector: Detector,
+    training: Dataset,
+    measured: Dataset,
+    held_out: bool,
+    metrics: Metrics,
+    epochs: Sequence[float],
+    losses: Mapping[str, Sequence[float]],
+    checks: Sequence[tuple[float, Metrics]],
+) -> str:
+    """`metrics` are the final ones on `measured`, which is `held_out` or else a sample of `training`."""
+    wh_px = training.shapes(model.resize)
+    heads = [(f"stride {head.stride[0]:g}", head.anchors) for head in model.network.heads]
+    curves = {
+        "IoU 0.5": [found.map50 for _, found in checks],
+        "IoU 0.5 to 0.95": [found.map for _, found in checks],
+    }
+    return render(
+        "run.html",
+        title=title,
+        facts=facts,
+        metrics=metrics,
+        held_out=held_out,
+        split=measured.split,
+        checked_images=checks[-1][1].images,
+        mean_iou=best_iou(wh_px, model.anchors.shapes).mean(),
+        boxes=len(wh_px),
+        heads=[(label, format_pairs(anchors, 1)) for label, anchors in heads],
+        shapes_chart=to_svg(shapes_axes(wh_px, dict(heads))),
+        loss_chart=loss_chart(epochs, losses),
+        map_chart=map_chart([epoch for epoch, _ in checks], curves),
+        threshold=detector.selection.threshold,
+        samples=_samples(detector, measured.sample(_SAMPLES)),
+    )
+
+
+def _samples(detector: Detector, dataset: Dataset) -> list[dict[str, object]]:
+    samples: list[dict[str, object]] = []
+    for index, entry in enumerate(dataset.images):
+        assert entry.path is not None
+        image = read_image(entry.path)
+        found, small = detector(image), shrink(image, _SAMPLE_SIDE)
+        scaled = Detections(found.xyxy * len(small) / len(image), found.class_ids, found.scores)
+        url = picture_url(draw_detections(small, scaled, detector.names))
+        samples.append(
+            {"name": entry.name, "url": url, "found": len(found), "labelled": len(dataset.boxes(index))}
+        )
+    return samples

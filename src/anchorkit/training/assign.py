@@ -1,0 +1,56 @@
+"""Which slots of each head learn which box."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.geometry import Ints, shape_iou
+from anchorkit.network import Head
+from anchorkit.training.batches import Truths
+
+
+class Matches(NamedTuple):
+    """Parallel arrays: a slot of one image learns the truth with this index."""
+
+    image_ids: Ints
+    slots: Ints
+    truth_ids: Ints
+
+
+def first_claims(head: Head, truths: Truths, slots: Ints, truth_ids: Ints) -> Matches:
+    """Give each slot to the first truth that claims it."""
+    image_ids = truths.image_ids[truth_ids]
+    _, first = np.unique(image_ids * len(head.slot_cells) + slots, return_index=True)
+    return Matches(image_ids[first], slots[first], truth_ids[first])
+
+
+def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list[Matches]:
+    """Every anchor within `ratio` of a box's sides, and always its best, learns it.
+
+    They do so in the box's own cell, and in the nearest neighbour across and down if `scale_x_y`
+    lets that cell reach the centre. A contested slot goes to the box whose best slot it is, else to the nearest.
+    """
+    wh = truths.wh
+    best = shape_iou(wh, np.vstack([head.anchors for head in heads])).argmax(axis=1)
+    matches = []
+    for head in heads:
+        is_best = best[:, None] == np.arange(len(head.mask))
+        best = best - len(head.mask)
+        close = np.abs(np.log(wh[:, None] / head.anchors)).max(axis=2) < np.log(ratio)
+        truth_ids, anchors = np.nonzero(close | is_best)
+
+        centres = truths.centres[truth_ids]
+        own = head.cell_of(centres)
+        towards = np.where(centres / head.stride - own < 0.5, -1, 1)
+        cells = np.stack([own, own + towards * (1, 0), own + towards * (0, 1)])
+        gaps = centres / head.stride - (cells + 0.5)
+        usable = ((np.abs(gaps) < head.scale_xy / 2) & (cells >= 0) & (cells < head.grid)).all(axis=2)
+        usable[0] = True
+        rank = np.square(gaps).sum(axis=2)
+        rank[0] -= 10 * is_best[truth_ids, anchors]
+
+        order = np.argsort(rank[usable], kind="stable")
+        slots = head.slot_of(cells, anchors)[usable][order]
+        matches.append(first_claims(head, truths, slots, np.tile(truth_ids, (3, 1))[usable][order]))
+    return matches

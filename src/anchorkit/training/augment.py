@@ -1,0 +1,66 @@
+"""Random training pictures, cut from images that are already at the input size."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from anchorkit.geometry import Floats, Ints, Pixels, Size
+from anchorkit.media.images import GREY, size_of
+from anchorkit.training.recipe import Recipe
+
+# A box cut down to less than this share of itself, or to a sliver, no longer shows its object.
+_LEAST_VISIBLE = 0.2
+_LEAST_CUT_SIDE_PX = 2.0
+
+
+class Sample(NamedTuple):
+    """A picture with its boxes, in that picture's own pixels."""
+
+    pixels: Pixels
+    xyxy: Floats
+    class_ids: Ints
+
+
+def compose(
+    sources: Sequence[Sample], size: Size, recipe: Recipe, flip: bool, rng: np.random.Generator
+) -> Sample:
+    """One source zoomed, shifted, mirrored and relit; or a mosaic of four."""
+    width, height = size
+    windows = [(0, 0, width, height)]
+    if len(sources) == 4:
+        x, y = np.maximum(rng.uniform(0.25, 0.75, 2) * size, 1).astype(int).tolist()
+        windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+    canvas = np.empty((height, width, 3), np.uint8)
+    boxes, class_ids = [], []
+    for source, (x0, y0, x1, y1) in zip(sources, windows, strict=True):
+        scale = np.divide(size, size_of(source.pixels)) * np.exp(rng.uniform(*np.log(recipe.zoom)))
+        tile = _cut(source, Size(x1 - x0, y1 - y0), scale, recipe.shift, flip and rng.random() < 0.5, rng)
+        canvas[y0:y1, x0:x1] = tile.pixels
+        boxes.append(tile.xyxy + np.array([x0, y0, x0, y0]))
+        class_ids.append(tile.class_ids)
+    gains = np.exp(rng.uniform(-1, 1) * recipe.gain + rng.uniform(-1, 1, 3) * recipe.gain / 4)
+    table = np.clip(np.arange(256)[:, None, None] * gains, 0, 255).round().astype(np.uint8)
+    cv2.LUT(canvas, table, dst=canvas)
+    return Sample(canvas, np.vstack(boxes), np.concatenate(class_ids))
+
+
+def _cut(
+    source: Sample, window: Size, scale: Floats, shift: float, mirror: bool, rng: np.random.Generator
+) -> Sample:
+    """A random window on the scaled source, with the boxes that show in it."""
+    extent = scale * size_of(source.pixels)
+    offset = rng.random(2) * (window - extent) + rng.uniform(-shift, shift, 2) * window
+    if mirror:
+        scale, offset = scale * (-1, 1), offset + extent * (1, 0)
+    # Boxes measure from pixel edges, and OpenCV from pixel centres.
+    matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])
+    pixels = cv2.warpAffine(source.pixels, matrix, window, flags=cv2.INTER_LINEAR, borderValue=(GREY,) * 3)
+
+    whole = np.sort(source.xyxy.reshape(-1, 2, 2) * scale + offset, axis=1)
+    shown = np.clip(whole, 0, window)
+    whole_wh, shown_wh = whole[:, 1] - whole[:, 0], shown[:, 1] - shown[:, 0]
+    keep = shown_wh.prod(axis=1) > _LEAST_VISIBLE * whole_wh.prod(axis=1)
+    keep &= (shown_wh >= np.minimum(whole_wh, _LEAST_CUT_SIDE_PX)).all(axis=1)
+    return Sample(pixels.astype(np.uint8, copy=False), shown[keep].reshape(-1, 4), source.class_ids[keep])

@@ -1,0 +1,33 @@
+"""Box overlaps on tensors, for the losses. Inputs are corners that broadcast together."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_TINY = 1e-9
+
+
+def iou(first: Tensor, second: Tensor) -> Tensor:
+    shared = torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2])
+    intersection = _area(shared.clamp(min=0))
+    return intersection / (_area(_sides(first)) + _area(_sides(second)) - intersection + _TINY)
+
+
+def complete_iou(first: Tensor, second: Tensor) -> Tensor:
+    """CIoU (Zheng et al., 2020): IoU less penalties for the centres' distance and for unlike proportions."""
+    overlap = iou(first, second)
+    hull = torch.maximum(first[..., 2:], second[..., 2:]) - torch.minimum(first[..., :2], second[..., :2])
+    apart = (first[..., :2] + first[..., 2:] - second[..., :2] - second[..., 2:]) / 2
+    angles = [torch.atan(wh[..., 0] / (wh[..., 1] + 1e-6)) for wh in (_sides(first), _sides(second))]
+    unlike = (2 / math.pi * (angles[0] - angles[1])).square()
+    weight = (unlike / (1 - overlap + unlike + 1e-6)).detach()
+    return overlap - apart.square().sum(-1) / (hull.square().sum(-1) + _TINY) - weight * unlike
+
+
+def _sides(xyxy: Tensor) -> Tensor:
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def _area(wh: Tensor) -> Tensor:
+    return wh[..., 0] * wh[..., 1]

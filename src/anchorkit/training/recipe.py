@@ -1,0 +1,47 @@
+"""Every number in the training recipe."""
+
+from dataclasses import dataclass, replace
+
+from anchorkit.errors import AnchorkitError
+
+MAX_BATCH = 1_024
+
+
+@dataclass(frozen=True)
+class Recipe:
+    batch: int = 8
+    learning_rate: float = 2e-3
+    pretrained_rate: float = 0.3  # of the learning rate, for layers that start trained
+    final_rate: float = 0.02  # of the learning rate, where the cosine ends
+    weight_decay: float = 0.01
+    warm_up_steps: int = 25
+    max_gradient_norm: float = 10.0
+
+    # Augmentation.
+    mosaic: float = 0.5
+    zoom: tuple[float, float] = (0.7, 1.4)
+    shift: float = 0.1
+    gain: float = 0.25
+    calm_from: float = 0.8  # the share of the schedule after which mosaic and multi-scale stop
+    scales: tuple[float, float] = (320 / 416, 608 / 416)  # YOLOv2's range of input sizes
+    steps_a_scale: int = 10
+
+    # The loss of [yolo] heads. A [region] head's cfg holds its own.
+    anchor_ratio: float = 3.0
+    box_weight: float = 2.0
+    object_weight: float = 1.5
+    class_weight: float = 0.5
+    focus: float = 1.5
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.batch <= MAX_BATCH:
+            raise AnchorkitError(f"batch is {self.batch}", f"Give from 1 to {MAX_BATCH:,}.")
+        if not 0 < self.learning_rate < float("inf"):
+            raise AnchorkitError(f"the learning rate is {self.learning_rate}", "Give a number above 0.")
+
+    def override(self, batch: int | None, learning_rate: float | None) -> "Recipe":
+        return replace(
+            self,
+            batch=self.batch if batch is None else batch,
+            learning_rate=self.learning_rate if learning_rate is None else learning_rate,
+        )

@@ -1,0 +1,87 @@
+"""Where training starts: a built-in network or a cfg, and whatever trained weights there are for it."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.files import PathLike
+from anchorkit.network import Head, Model, Network, RegionHead, read_network
+from anchorkit.network.architectures import ARCHITECTURES, MOBILENET_FROZEN_LAYERS
+from anchorkit.network.store import find_cfg
+from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights, stored_values
+from anchorkit.training.mobilenet import backbone_weights
+
+_OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
+
+
+class Start(NamedTuple):
+    """`trained` may lack layers. Those before `frozen` will not learn."""
+
+    network: Network
+    trained: Weights
+    frozen: int = 0
+
+
+def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, classes: int) -> Start:
+    """`model` is a built-in name, a cfg or a run folder."""
+    if architecture := ARCHITECTURES.get(str(model).lower()):
+        network = architecture.build(classes)
+        network.require_detector()
+        frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
+        if weights is not None:
+            stored = WeightsFile.read(Path(weights))
+            trained = stored.unpack(_with_stored_classes(network, stored), partial=True)
+            return Start(network, trained, min(frozen, max(trained) + 1))
+        if pretrained and architecture.on_mobilenet:
+            return Start(network, backbone_weights(network), frozen)
+        return Start(network, {})
+    if not Path(model).exists():
+        raise AnchorkitError(
+            f"no model {str(model)!r}", f"Give a cfg, or one of: {', '.join(ARCHITECTURES)}."
+        )
+    cfg = find_cfg(model)
+    network = read_network(cfg)
+    network.require_detector()
+    if len({type(head) for head in network.heads}) > 1:
+        raise AnchorkitError("[region] and [yolo] heads cannot train together", "Use one kind.", cfg)
+    notices.info(
+        f"The cfg's batch, learning rate and augmentation are for Darknet; {cfg.name} trains with ours."
+    )
+    if weights is None and pretrained and cfg.with_suffix(".weights").exists():
+        weights = cfg.with_suffix(".weights")
+        notices.info(f"Starting from {weights}.")
+    return Start(
+        network, {} if weights is None else WeightsFile.read(Path(weights)).unpack(network, partial=True)
+    )
+
+
+def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:
+    """`network`, with the start's weights where they fit. A head for other classes starts afresh."""
+    weights = random_weights(network, rng)
+    for head in network.heads:
+        weights[head.index - 1] = _quiet_output(weights[head.index - 1], head)
+    for index, trained in start.trained.items():
+        if trained.kernel.shape == weights[index].kernel.shape:
+            weights[index] = trained
+    return Model(network, weights, names)
+
+
+def _with_stored_classes(network: Network, stored: WeightsFile) -> Network:
+    """The network with the number of classes that makes it as long as the file, if any does."""
+    one, two = (4 * stored_values(network.with_heads(classes=count).convolutions) for count in (1, 2))
+    more, rest = divmod(len(stored.body) - one, two - one)
+    return network.with_heads(classes=1 + more) if more >= 0 and not rest else network
+
+
+def _quiet_output(weights: ConvWeights, head: Head) -> ConvWeights:
+    """An output layer that starts at the anchors, and expects a few objects an image."""
+    bias = np.zeros((len(head.mask), 5 + head.classes), np.float32)
+    # The region loss's gradient fades with the confidence, so that head starts less sure.
+    prior = 0.05 if isinstance(head, RegionHead) else min(0.05, _OBJECTS_A_HEAD / len(head.slot_cells))
+    bias[:, 4] = math.log(prior / (1 - prior))
+    bias[:, 5:] = -math.log(max(1, head.classes - 1))
+    return replace(weights, kernel=weights.kernel * np.float32(0.05), bias=bias.ravel())

@@ -1,0 +1,28 @@
+"""Which images a training run may be validated on."""
+
+from anchorkit.data import Dataset, require_images
+from anchorkit.data.reading import read_splits, shared_images
+from anchorkit.data.splits import pick_splits
+from anchorkit.errors import AnchorkitError, notices
+
+
+def find_validation(training: Dataset, split: str | None, skip_bad: bool) -> Dataset | None:
+    """The named split or else `val`, provided that it has boxes and shares no image with `training`."""
+    source = training.source
+    if source is None and split is not None:
+        raise AnchorkitError(f"this Dataset has no split {split!r}", "Read it with read_dataset.")
+    if source is None or (split is None and "val" not in source.splits):
+        notices.warning("Not validating: the data has no validation split.")
+        return None
+    splits = pick_splits(source.splits, split or "val", "val", source.path)
+    validation = require_images(read_splits(source, splits, skip_bad=skip_bad), skip_bad=skip_bad)
+    if shared := shared_images(training, validation):
+        notices.warning(
+            f"Not validating: {len(shared):,} of the {len(validation):,} images in {validation.split!r} "
+            f"are also trained on, such as {shared[0].name}."
+        )
+        return None
+    if validation.crowd.all():
+        notices.warning(f"Not validating: {validation.split!r} has no boxes.")
+        return None
+    return validation
