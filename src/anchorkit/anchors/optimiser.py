@@ -87,4 +87,4 @@ def _score_and_gradient(shapes: Shapes, sets: Floats) -> tuple[Floats, Floats]:
     share = area / (area + shapes.wh.prod(axis=1))  # A/U = share·(1 + q)
     pull = shapes.weights * q * (1 + q) * ((sides < shapes.wh.T[:, None]) - share)
     gradient = [np.bincount(owners, side.ravel(), count * k) for side in pull]
-    return q @ shapes.weights, np.stack(gradient, axis=1).reshape(sets.shape)
+    return q @ shapes.weights, np.stack(gradient, axis=1, dtype=np.float64).reshape(sets.shape)

@@ -33,7 +33,7 @@ class Shapes(NamedTuple):
         while True:
             column, row = ((logs - low) * (across / span)).astype(np.int64)
             cells = row * (int(across) + 1) + column
-            mass = np.bincount(cells, self.weights)
+            mass = np.bincount(cells, self.weights).astype(np.float64, copy=False)
             used = np.flatnonzero(mass)
             if len(used) <= most:
                 centres = [np.bincount(cells, self.weights * side)[used] / mass[used] for side in logs]

@@ -118,7 +118,7 @@ class Builder:
 def build_onnx(model: Model, *, raw: bool = False) -> onnx.ModelProto:
     """A graph from `images` to `boxes` and `scores` or, if `raw`, to `head0`, `head1`, …"""
     network = model.network
-    shape = ["N", network.channels, network.resize.size.height, network.resize.size.width]
+    shape: list[str | int] = ["N", network.channels, network.resize.size.height, network.resize.size.width]
     images = helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape)
     proto = helper.make_model(
         helper.make_graph([], "anchorkit", [images], []),

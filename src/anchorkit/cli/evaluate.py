@@ -44,8 +44,8 @@ def evaluate(
     )
     dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad, purpose="val")
     notices.info(
-        f"{len(dataset):,} images ({dataset.split}) at {detector.resize}. Scores over {EVALUATION_THRESHOLD}, "
-        f"at most {max_detections} an image, of which COCO counts 100 a class."
+        f"{len(dataset):,} images ({dataset.split}) at {detector.resize}. Scores over "
+        f"{EVALUATION_THRESHOLD}, at most {max_detections} an image, of which COCO counts 100 a class."
     )
     with progress_bar() as show:
         found = evaluate_model(

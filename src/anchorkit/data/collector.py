@@ -112,7 +112,7 @@ class Collector:
                 severity: Severity = "error" if error else "warning"
                 self.problems.append(Problem(severity, kind, f"box ({corners}) {what}", *where, remedy))
 
-        reversed_ = (xyxy[:, 2:] < xyxy[:, :2]).any(axis=1)
+        reversed_ = np.any(xyxy[:, 2:] < xyxy[:, :2], axis=1)
         report(
             reversed_, "reversed boxes", "has a negative side", "Put the smaller corner first.", error=True
         )

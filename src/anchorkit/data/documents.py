@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from lxml import etree
@@ -37,23 +37,27 @@ def read_xml(path: Path) -> Element:
     for element in root.iter():
         if not isinstance(element.tag, str):
             raise AnchorkitError(
-                "XML entities are refused", "Write the text in full.", path, element.sourceline
+                "XML entities are refused", "Write the text in full.", path, line_of(element)
             )
         if not element.tag.islower() or element.tag[0] == "{":
             element.tag = element.tag.rpartition("}")[2].lower()
     return root
 
 
+def line_of(element: Element) -> int:
+    return cast(int, element.sourceline)
+
+
 def xml_number(parent: Element, tag: str, path: Path) -> float:
     element = parent.find(tag)
     if element is None:
-        raise AnchorkitError(f"<{parent.tag}> has no <{tag}>", "Add it.", path, parent.sourceline)
+        raise AnchorkitError(f"<{parent.tag}> has no <{tag}>", "Add it.", path, line_of(parent))
     text = element.text or ""
     try:
         return parse_number(text)
     except ValueError:
         raise AnchorkitError(
-            f"<{tag}> is {excerpt(text)}", "Write a number.", path, element.sourceline
+            f"<{tag}> is {excerpt(text)}", "Write a number.", path, line_of(element)
         ) from None
 
 
@@ -67,10 +71,10 @@ def read_yaml(path: Path) -> Any:
             aliases += isinstance(event, yaml.AliasEvent)
             if getattr(event, "tag", None) or depth > MAX_YAML_DEPTH or aliases > MAX_YAML_ALIASES:
                 raise AnchorkitError(
-                    f"YAML with tags, over {MAX_YAML_ALIASES} aliases or over {MAX_YAML_DEPTH} levels is refused",
+                    f"YAML with tags, over {MAX_YAML_ALIASES} aliases or {MAX_YAML_DEPTH} levels is refused",
                     "Write plain keys, lists and values.",
                     path,
-                    event.start_mark.line + 1,
+                    event.start_mark.line + 1 if event.start_mark else None,
                 )
         return yaml.load(data, yaml.BaseLoader)
     except yaml.YAMLError as error:

@@ -36,9 +36,9 @@ def suppress(
 
 def _survivors(beats: Bools) -> Bools:
     """The greedy result as a fixed point: each pass settles at least one more box, and few are needed."""
-    alive = np.ones(len(beats), dtype=bool)
+    alive: Bools = np.ones(len(beats), dtype=bool)
     while True:
-        unbeaten = ~beats[alive].any(axis=0)
+        unbeaten = ~np.any(beats[alive], axis=0)
         if np.array_equal(unbeaten, alive):
             return alive
         alive = unbeaten

@@ -22,8 +22,8 @@ MOBILENET_STAGES = (
     (6, 160, 3, 2),
     (6, 320, 1, 1),
 )
-# The stem and the first two stages, which hold general features and cost the most to train.
-MOBILENET_FROZEN_LAYERS = 10
+# The stem, the first two stages and the step down to stride 8: general features, and the dearest to train.
+MOBILENET_FROZEN_LAYERS = 12
 
 
 class _Cfg:
@@ -63,8 +63,9 @@ class _Cfg:
     def region(self, classes: int, anchors: str, jitter: float) -> int:
         self.linear(5 * (classes + 5))
         return self.add(
-            "region", anchors=anchors, bias_match=1, classes=classes, coords=4, num=5, softmax=1, jitter=jitter,
-            rescore=1, object_scale=5, noobject_scale=1, class_scale=1, coord_scale=1, thresh=0.6, random=1,
+            "region", anchors=anchors, bias_match=1, classes=classes, coords=4, num=5, softmax=1,
+            jitter=jitter, rescore=1, object_scale=5, noobject_scale=1, class_scale=1, coord_scale=1,
+            thresh=0.6, random=1,
         )  # fmt: skip
 
     def yolo(self, classes: int, anchors: str, mask: Sequence[int], **more: int) -> int:

@@ -180,4 +180,5 @@ class YoloHead(Head):
         }
 
     def to_cfg(self) -> str:
-        return format_section(self.section.updated(thresh=_OPENCV_THRESH))
+        mask = ",".join(map(str, self.mask))  # OpenCV requires one
+        return format_section(self.section.updated(mask=mask, thresh=_OPENCV_THRESH))

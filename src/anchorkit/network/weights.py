@@ -102,7 +102,7 @@ class WeightsFile(NamedTuple):
                 f"the file has {self.header_bytes + len(self.body):,} bytes, "
                 f"but {network.file or 'the network'} needs {self.header_bytes + needed:,}"
                 + (", and it does not end at a layer" if partial else ""),
-                "Use the cfg these weights were trained with (check classes and filters), or copy them again.",
+                "Use the cfg they were trained with (check classes and filters), or copy them again.",
                 self.path,
             )
         weights = {}

@@ -29,7 +29,8 @@ def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list
     """Every anchor within `ratio` of a box's sides, and always its best, learns it.
 
     They do so in the box's own cell, and in the nearest neighbour across and down if `scale_x_y`
-    lets that cell reach the centre. A contested slot goes to the box whose best slot it is, else to the nearest.
+    lets that cell reach the centre. A contested slot goes to the box whose best slot it is, or else
+    to the nearest.
     """
     wh = truths.wh
     best = shape_iou(wh, np.vstack([head.anchors for head in heads])).argmax(axis=1)
@@ -45,7 +46,7 @@ def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list
         towards = np.where(centres / head.stride - own < 0.5, -1, 1)
         cells = np.stack([own, own + towards * (1, 0), own + towards * (0, 1)])
         gaps = centres / head.stride - (cells + 0.5)
-        usable = ((np.abs(gaps) < head.scale_xy / 2) & (cells >= 0) & (cells < head.grid)).all(axis=2)
+        usable = np.all((np.abs(gaps) < head.scale_xy / 2) & (cells >= 0) & (cells < head.grid), axis=2)
         usable[0] = True
         rank = np.square(gaps).sum(axis=2)
         rank[0] -= 10 * is_best[truth_ids, anchors]

@@ -85,7 +85,7 @@ class Batches:
 
 
 def random_size(network: Network, recipe: Recipe, rng: np.random.Generator) -> Size:
-    """YOLOv2's multi-scale input, in whole cells: 320 to 608 for a network of 416, in proportion for others."""
+    """YOLOv2's multi-scale input, in whole cells: 320 to 608 at 416, and in proportion at other sizes."""
     size = network.resize.size
     step = round(max(head.stride.max() for head in network.heads))
     if size.width % step or size.height % step:

@@ -8,7 +8,7 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.formats import voc, yolo
 from anchorkit.errors import AnchorkitError, choose
 
-# Each takes the data's path, the images' folder and a cache of listings, and gives None for data of another kind.
+# From the data's path, the images' folder and a cache of listings; None for data of another kind.
 Opener = Callable[[Path, Path | None, Folders], Source | None]
 
 FORMATS: dict[str, Opener] = {"voc": voc.open_voc, "yolo": yolo.open_yolo}

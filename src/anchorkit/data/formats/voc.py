@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.documents import Element, read_xml, xml_number
+from anchorkit.data.documents import Element, line_of, read_xml, xml_number
 from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.names import tidy_name
 from anchorkit.data.splits import split_name
@@ -198,7 +198,7 @@ def _parse(path: Path) -> _Annotation:
         return _Annotation("", None, [], [error])
     if root.tag != "annotation":
         fault = AnchorkitError(
-            f"<{root.tag}> is not a VOC <annotation>", "Move the file away.", path, root.sourceline
+            f"<{root.tag}> is not a VOC <annotation>", "Move the file away.", path, line_of(root)
         )
         return _Annotation("", None, [], [fault])
     annotation = _Annotation((root.findtext("filename") or "").strip(), _stated_size(root, path), [], [])
@@ -226,11 +226,9 @@ def _object(element: Element, path: Path) -> _Object:
     name, box = tidy_name(element.findtext("name") or ""), element.find("bndbox")
     if not name or box is None:
         raise AnchorkitError(
-            f"<object> has no <{'bndbox' if name else 'name'}>", "Add it.", path, element.sourceline
+            f"<object> has no <{'bndbox' if name else 'name'}>", "Add it.", path, line_of(element)
         )
     flag = (element.findtext("difficult") or "").strip()
     if flag.lower() not in _FLAGS:
-        raise AnchorkitError(f"<difficult> is {excerpt(flag)}", "Write 0 or 1.", path, element.sourceline)
-    return _Object(
-        name, [xml_number(box, tag, path) for tag in _CORNERS], box.sourceline or 0, _FLAGS[flag.lower()]
-    )
+        raise AnchorkitError(f"<difficult> is {excerpt(flag)}", "Write 0 or 1.", path, line_of(element))
+    return _Object(name, [xml_number(box, tag, path) for tag in _CORNERS], line_of(box), _FLAGS[flag.lower()])

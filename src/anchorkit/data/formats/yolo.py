@@ -100,10 +100,12 @@ class YoloSource:
             written = line.strip("\"',; \t")
             if not is_image(Path(written)):
                 collector.warn("lines that name no image", f"{excerpt(line)} is passed over", path, number)
-            elif found := self.folders.locate(written, bases):
-                yield ImageEntry(found[0].name, found[0], self._labels_of(found[0]))
-            else:
-                yield ImageEntry(written, None, path)
+                continue
+            image, _ = self.folders.locate(written, bases) or (None, False)
+            labels = self._labels_of(image) if image else None
+            if labels is None:  # the image may have moved away from them
+                labels, _ = self.folders.locate(f"{written.rpartition('.')[0]}.txt", bases) or (None, False)
+            yield ImageEntry(image.name if image else written, image, labels)
 
     def _labels_of(self, image: Path) -> Path | None:
         name = f"{image.stem}.txt"
@@ -120,7 +122,11 @@ def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource |
     yaml_path = path if path.is_file() else find_data_yaml(root, folders)
     described = read_data_yaml(yaml_path, folders) if yaml_path else DataYaml(None, {}, False)
     places = described.places or _places(root, folders)
-    homes = [folders.mirror(place, IMAGE_FOLDERS, ["labels"]) for split in places.values() for place in split]
+    homes = [
+        folders.mirror(place, IMAGE_FOLDERS, ["labels"]) if place.is_dir() else place.parent
+        for split in places.values()
+        for place in split
+    ]
     if not yaml_path and not any(
         _is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
     ):

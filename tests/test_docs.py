@@ -1,0 +1,45 @@
+"""The manual's examples run, on a small demo and with training cut short."""
+
+import re
+import shlex
+import shutil
+from importlib import import_module
+
+import pytest
+
+from benchmarks.common import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "runs/demo" in str(blocks(page))], ids=lambda page: page.name
+)
+def test_examples(page, cli, shapes, trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(shapes, "runs/demo/data")
+    shutil.copytree(trained.folder, "runs/demo/run")
+    workflow = import_module("anchorkit.workflows.train")
+    train, brief = workflow.train, {"time": None, "epochs": 1, "size": 64, "pretrained": False}
+    monkeypatch.setattr(
+        workflow, "train", lambda *arguments, **options: train(*arguments, **{**options, **brief})
+    )
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        for command in re.findall(r"^anchorkit (.*)", code, re.MULTILINE):
+            done = cli(*shlex.split(command, comments=True))
+            assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from anchorkit import Network, Resize, Size, read_dataset
+from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.training import batches
+from anchorkit.training.augment import Sample, compose
+from anchorkit.training.batches import Batches, random_size
+from anchorkit.training.recipe import Recipe
+from tests.helpers import small_detector
+
+
+def marked():
+    """A black picture with a red box whose left half is also green."""
+    pixels = np.zeros((64, 96, 3), np.uint8)
+    pixels[20:44, 30:70, 0] = pixels[20:44, 30:50, 1] = 255
+    return Sample(pixels, np.array([[30, 20, 70, 44.0]]), np.array([1]))
+
+
+@given(st.integers(0, 9999), st.sampled_from([1, 4]), st.sampled_from([Size(96, 64), Size(192, 128)]))
+def test_boxes_follow_their_pixels(seed, count, size):
+    out = compose([marked()] * count, size, Recipe(gain=0), True, np.random.default_rng(seed))
+    red = out.pixels[..., 0].astype(int) - out.pixels[..., 2] > 127
+    for x0, y0, x1, y1 in out.xyxy.round().astype(int):
+        assert red[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
+    if count == 1:
+        rows, columns = np.nonzero(red)
+        assert out.xyxy[0] == pytest.approx(
+            [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=0.8
+        )
+
+
+@pytest.mark.parametrize(("flip", "expected"), [(True, {True, False}), (False, {True})])
+def test_nothing_is_mirrored_without_flip(flip, expected):
+    green_on_the_left = set()
+    for seed in range(20):
+        out = compose([marked()], Size(96, 64), Recipe(), flip, np.random.default_rng(seed))
+        x0, y0, _, _ = out.xyxy[0].astype(int)
+        green_on_the_left.add(bool(out.pixels[y0 + 3, x0 + 3, 1] > 100))
+    assert green_on_the_left == expected
+
+
+def test_multi_scale_runs_from_320_to_608():
+    network, rng = ARCHITECTURES["yolov2"].build(1), np.random.default_rng(0)
+    assert {random_size(network, Recipe(), rng) for _ in range(200)} == {
+        (side, side) for side in range(320, 609, 32)
+    }
+    wide = network.with_resize(Resize("640x320"))
+    assert all(
+        abs(w - 2 * h) <= 32 and h % 32 == 0 for w, h in (random_size(wide, Recipe(), rng) for _ in range(50))
+    )
+
+
+def test_the_size_changes_every_ten_steps_and_settles_at_the_end(shapes):
+    network = Network.from_cfg(small_detector("region", options="random=1"))
+    stream = Batches(read_dataset(shapes).cleaned(), network, Recipe(batch=1), np.random.default_rng(0))
+    sides = np.array([stream.draw(0)[0].shape[1] for _ in range(80)]).reshape(8, 10)
+    assert (sides == sides[:, :1]).all()
+    assert len(set(sides[:, 0])) > 1
+    assert stream.draw(0.9)[0].shape == (1, 64, 64, 3)
+
+
+def test_batches_are_the_same_from_disk_as_from_memory(shapes, monkeypatch):
+    def last_of_ten():
+        network = Network.from_cfg(small_detector())
+        stream = Batches(read_dataset(shapes).cleaned(), network, Recipe(), np.random.default_rng(0))
+        return [stream.draw(0) for _ in range(10)][-1][0]
+
+    cached = last_of_ten()
+    monkeypatch.setattr(batches, "CACHE_BYTES", 0)
+    assert np.array_equal(last_of_ten(), cached)

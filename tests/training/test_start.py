@@ -1,0 +1,102 @@
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.nn import functional
+
+from anchorkit import AnchorkitError, Network
+from anchorkit.backends.pytorch import TorchNetwork
+from anchorkit.network import save_model
+from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.network.weights import pack_weights
+from anchorkit.training import mobilenet
+from anchorkit.training.start import Start, find_start, initial_model
+from tests.helpers import need, noise, random_model, write
+
+
+def mobilenet_by_hand(tensors, images):
+    """MobileNetV2 with ReLU, straight from timm's tensor names."""
+
+    def layer(x, conv, norm, stride=1, padding=None):
+        kernel = tensors[f"{conv}.weight"]
+        padding = kernel.shape[2] // 2 if padding is None else padding
+        x = functional.conv2d(x, kernel, None, stride, padding, groups=x.shape[1] // kernel.shape[1])
+        parts = ("running_mean", "running_var", "weight", "bias")
+        return functional.batch_norm(x, *(tensors[f"{norm}.{part}"] for part in parts))
+
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    x = layer((functional.pad(images, (1, 1, 1, 1)) - mean) / deviation, "conv_stem", "bn1", 2, 0).relu()
+    x = layer(layer(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1").relu(), "blocks.0.0.conv_pw", "blocks.0.0.bn2")
+    for block in sorted({name[:10] for name in tensors if "conv_pwl" in name}):
+        stride = 2 if block[7:] in ("1.0", "2.0", "3.0", "5.0") else 1
+        y = layer(x, f"{block}.conv_pw", f"{block}.bn1").relu()
+        y = layer(
+            layer(y, f"{block}.conv_dw", f"{block}.bn2", stride).relu(), f"{block}.conv_pwl", f"{block}.bn3"
+        )
+        x = x + y if x.shape == y.shape else y
+    return x
+
+
+def test_imagenet_weights_land_on_the_right_layers():
+    try:
+        path = mobilenet._download()
+    except AnchorkitError:
+        need(False, "the Hugging Face hub")
+    start = find_start("yolov3-mobile", None, True, 1)
+    backbone = Network(start.network.sections[: max(start.trained) + 2])
+    model = initial_model(start, backbone, ("a",), np.random.default_rng(0))
+    images = torch.tensor(noise(backbone)[..., :64, :96])
+    expected = mobilenet_by_hand(load_file(path), images)
+    (found,) = TorchNetwork(model, start.frozen).eval()(images)
+    assert expected.shape == (1, 320, 2, 3)
+    assert (found - expected).abs().max() < 1e-3 * expected.abs().max()
+
+
+def test_an_unreachable_hub_is_a_short_error(shapes, tmp_path):
+    with socket.socket() as closed:  # our own port, on which nothing listens
+        closed.bind(("127.0.0.1", 0))
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+        }
+        command = [sys.executable, "-m", "anchorkit", "train", shapes, "--out", tmp_path / "run"]
+        done = subprocess.run(
+            command, env={**os.environ, **hub, "NO_PROXY": "127.0.0.1"}, capture_output=True, text=True
+        )
+    assert done.returncode == 2
+    assert "cannot download timm/mobilenetv2_100.ra_in1k" in done.stderr
+    assert len(done.stderr.splitlines()) <= 4
+    assert not (tmp_path / "run").exists()
+
+
+def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
+    old = random_model(ARCHITECTURES["yolov3-tiny"].build(80))
+    save_model(old, tmp_path / "coco.cfg")
+    start = find_start("yolov3-tiny", tmp_path / "coco.weights", True, 2)
+    new = initial_model(start, start.network, ("a", "b"), np.random.default_rng(1))
+    fresh = [
+        index
+        for index in old.weights
+        if not np.array_equal(old.weights[index].kernel, new.weights[index].kernel)
+    ]
+    assert fresh == [head.index - 1 for head in old.network.heads]
+
+
+def test_a_partial_file_starts_the_first_layers(tmp_path):
+    old = random_model(ARCHITECTURES["yolov2-tiny"].build(20))
+    path = write(tmp_path / "tiny.conv.4", pack_weights({0: old.weights[0], 2: old.weights[2]}, 0))
+    assert list(find_start("yolov2-tiny", path, True, 2).trained) == [0, 2]
+
+
+def test_a_new_yolo_head_expects_a_few_objects():
+    network = ARCHITECTURES["yolov3-mobile"].build(1)
+    model = initial_model(Start(network, {}), network, ("a",), np.random.default_rng(0))
+    for head in network.heads:
+        assert len(head.slot_cells) / (1 + np.exp(-model.weights[head.index - 1].bias[4])) == pytest.approx(
+            3, rel=1e-4
+        )

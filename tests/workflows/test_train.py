@@ -1,0 +1,189 @@
+import logging
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+
+import anchorkit
+from anchorkit import AnchorkitError, Detector, evaluate, load_model, read_dataset
+from anchorkit.backends.onnx_graph import build_onnx
+from anchorkit.backends.onnx_runtime import OnnxRunner
+from anchorkit.media.images import fit, read_image
+from anchorkit.training import loop, trainer
+from anchorkit.workflows import train as workflow
+from anchorkit.workflows.demo_data import write_demo_dataset
+from anchorkit.workflows.duration import parse_duration
+from tests.helpers import need, small_detector, write
+
+FILES = ["model.cfg", "model.names", "model.onnx", "model.weights", "report.html"]
+
+
+@pytest.fixture
+def train(shapes, small_cfg, tmp_path):
+    def run(data=shapes, out="run", **options):
+        return anchorkit.train(
+            data, tmp_path / out, **{"model": small_cfg, "epochs": 1, "device": "cpu", **options}
+        )
+
+    return run
+
+
+def listing(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_a_run_learns_and_its_folder_is_the_model(trained, shapes):
+    assert listing(trained.folder) == FILES
+    assert trained.epochs == 120
+    assert trained.map50 > 0.4
+    for model in (trained, trained.folder / "model.cfg", trained.folder / "model.onnx"):
+        assert evaluate(model, shapes).map == pytest.approx(trained.map, abs=1e-4)
+
+
+def test_anchors_are_designed_from_the_training_split_unless_kept(trained, train, shapes):
+    designed = anchorkit.design_anchors(read_dataset(shapes, "train"), 2, size="96x64")
+    assert load_model(trained).anchors.shapes.tolist() == designed.shapes.tolist()
+    assert load_model(train(anchors="keep")).anchors.shapes.tolist() == [[16, 32], [40, 24]]
+
+
+def test_starting_weights_bring_neither_their_step_nor_their_anchors(trained, train, tmp_path):
+    data = bytearray((trained.folder / "model.weights").read_bytes())
+    data[12:20] = (32_000_000).to_bytes(8, "little")
+    anchors = anchorkit.Anchors([[9, 15], [20, 14]], trained.model.resize)
+    run = train(model=trained.folder, weights=write(tmp_path / "old.weights", bytes(data)), anchors=anchors)
+    assert (load_model(run).seen, load_model(run).anchors.shapes.tolist()) == (48, [[9, 15], [20, 14]])
+    assert run.map50 > 0.2
+
+
+def test_the_same_seed_gives_the_same_weights(train):
+    first, again, other = (
+        train(out=out, seed=seed).folder / "model.weights" for out, seed in zip("abc", (0, 0, 1), strict=True)
+    )
+    assert first.read_bytes() == again.read_bytes() != other.read_bytes()
+
+
+def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
+    clock, shares = [0.0], []
+
+    def tick(now):
+        clock[0] += 10
+        shares.append(now.done)
+
+    monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
+    monkeypatch.setattr(workflow, "monotonic", lambda: clock[0])
+    nudges = iter(np.arange(1, 1e5) * 1e-6)
+    train(epochs=None, time="2m", progress=tick)
+    assert shares == pytest.approx([min(1, 10 * step / 116) for step in range(13)], abs=1e-3)
+
+
+def test_no_validation_on_a_split_that_shares_an_image(train, shapes, tmp_path, caplog):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    shutil.copy(data / "images/train/0007.jpg", data / "images/val/0003.jpg")
+    with caplog.at_level(logging.WARNING):
+        run = train(data)
+    assert (run.map50, run.map) == (None, None)
+    assert "1 of the 12 images in 'val' are also trained on" in caplog.text
+    assert "was not validated" in (run.folder / "report.html").read_text()
+
+
+def test_the_test_split_is_not_touched_unasked_and_changes_no_weight(train, shapes, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    write(data / "data.yaml", (shapes / "data.yaml").read_text().replace("val:", "test:"))
+    unasked, asked = train(data, "a"), train(data, "b", val_split="test")
+    assert (unasked.metrics, asked.metrics.images) == (None, 12)
+    assert (unasked.folder / "model.weights").read_bytes() == (asked.folder / "model.weights").read_bytes()
+
+
+def test_ctrl_c_leaves_a_whole_run(train, shapes):
+    handler = signal.getsignal(signal.SIGINT)
+    run = train(epochs=999, progress=lambda now: now.epoch == 1 and signal.raise_signal(signal.SIGINT))
+    assert run.interrupted
+    assert run.epochs < 2
+    assert listing(run.folder) == FILES
+    assert len(Detector(run)(shapes / "images/val/0000.jpg", threshold=0))
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_diverging_run_stops_and_keeps_its_last_good_weights(train, tmp_path, monkeypatch):
+    loss = trainer.Trainer._loss
+    monkeypatch.setattr(trainer.Trainer, "_loss", lambda self, *batch: loss(self, *batch) / (self.steps < 3))
+    with pytest.raises(AnchorkitError, match="diverged at step 4"):
+        train()
+    assert load_model(tmp_path / "run").seen == 24
+
+
+def test_an_earlier_run_is_replaced_only_when_told(train, tmp_path):
+    notes = write(tmp_path / "run" / "notes.txt", "mine")
+    with pytest.raises(AnchorkitError, match="not empty"):
+        train()
+    train(overwrite=True)
+    assert listing(train(overwrite=True).folder) == sorted([*FILES, notes.name])
+
+
+def test_a_folder_taken_during_the_run_is_left_alone(train, tmp_path):
+    run = train(progress=lambda now: write(tmp_path / "run" / "model.cfg", "theirs"))
+    assert (tmp_path / "run" / "model.cfg").read_text() == "theirs"
+    assert listing(run.folder) == FILES
+
+
+@pytest.mark.parametrize("kind", ["region", "yolo"])
+def test_greyscale_letterboxed_training(train, tmp_path, kind):
+    cfg = write(tmp_path / "grey.cfg", small_detector(kind, channels=1, options="random=1"))
+    model = load_model(train(model=cfg, resize="letterbox", flip=False))
+    assert (model.resize.mode, model.network.flip, model.network.classes) == ("letterbox", False, 3)
+
+
+def test_yolov2_fits_eight_images_and_loads_in_darknet(train, darknet, tmp_path):
+    need(shutil.which("darknet"), "Debian's darknet")
+    write_demo_dataset(tmp_path / "eight", train=8, val=0)
+    data = read_dataset(tmp_path / "eight")
+    run = train(data, model="yolov2", size="128x96", epochs=300, learning_rate=5e-4)
+    fitted = evaluate(run, data).map50
+    print(f"AP50 on the eight images: {fitted:.3f}")
+    assert fitted > 0.9
+
+    photo = data.images[0].path
+    images = fit(read_image(photo), run.model.resize).transpose(2, 0, 1)[None].astype(np.float32) / 255
+    (ours,) = OnnxRunner(build_onnx(run.model, raw=True).SerializeToString())(images)
+    assert np.abs(darknet(run.folder / "model.cfg", images) - ours.ravel()).max() < 1e-3 * np.abs(ours).max()
+    settings = write(tmp_path / "obj.data", f"classes=3\nnames={run.folder / 'model.names'}\n")
+    command = [
+        "darknet",
+        "detector",
+        "test",
+        settings,
+        run.folder / "model.cfg",
+        run.folder / "model.weights",
+        photo,
+    ]
+    done = subprocess.run(
+        [*command, "-thresh", ".1", "-out", tmp_path / "drawn"],
+        cwd="/usr/share/darknet",
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0
+    assert any(f"{name}: " in done.stdout for name in data.names)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("kind", ["region", "yolo"])
+def test_cuda_learns(train, tmp_path, kind):
+    cfg = write(tmp_path / "a.cfg", small_detector(kind, width=96))
+    assert train(model=cfg, device="cuda", epochs=120, learning_rate=0.01).map50 > 0.2
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("90s", 90), ("10M", 600), ("1h30m", 5400), ("1.5 minutes", 90), (7, 7)]
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["10", "0m", "-1m", "soon", "", "5ms", float("nan")])
+def test_bad_durations(text):
+    with pytest.raises(AnchorkitError, match="not a length of time"):
+        parse_duration(text)
