@@ -147,8 +147,8 @@ def test_data_yaml(tmp_path, settings):
 def test_a_missing_split_is_never_replaced_by_another(tmp_path):
     yolo_folder(tmp_path, {"a": ROW})
     write(tmp_path / "data.yaml", "train: images\nval: /gone/valid/images\nnames: [cat, dog]")
-    with pytest.raises(AnchorkitError, match="no 'val' split"):
-        read_dataset(tmp_path, "val")
+    with pytest.raises(AnchorkitError, match="split 'val' has no images"):
+        read_dataset(tmp_path, purpose="val")
 
 
 @pytest.mark.parametrize(

@@ -38,12 +38,10 @@ def test_the_region_gradient_is_darknets(darknet, tmp_path, options, seen):
     save_model(model, tmp_path / "a.cfg")
     rng = np.random.default_rng(seen)
     rows = np.column_stack(
-        [rng.uniform(0.1, 0.9, (12, 2)), rng.uniform(0.1, 0.6, (12, 2)), rng.integers(3, size=12)]
+        [rng.uniform(0.1, 0.9, (28, 2)), rng.uniform(0.1, 0.6, (28, 2)), rng.integers(3, size=28)]
     )
-    rows[-1] = [*rows[0, :2], *rows[0, 2:4] * 1.01, rows[0, 4]]  # a rival for the first one's slot
-    if "softmax=1" in options:  # without it, Darknet lets a slot keep both classes
-        rows[-1, 4] = (rows[0, 4] + 1) % 3
-    raw, delta = darknet(tmp_path / "a.cfg", noise(model.network), rows, seen).reshape(2, 3, 8, 5, 7)
+    rows[-1] = [*rows[0, :2], *rows[0, 2:4] * 1.01, (rows[0, 4] + 1) % 3]  # a rival for the first's slot
+    raw, delta = darknet(tmp_path / "a.cfg", 0.4 * noise(model.network), rows, seen).reshape(2, 3, 8, 5, 7)
 
     tensor = torch.tensor(raw.reshape(1, 24, 5, 7), requires_grad=True)
     xyxy = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2]) * (112, 80, 112, 80)
@@ -125,6 +123,15 @@ def test_a_box_unlike_every_anchor_still_has_its_best():
 
 def test_a_neighbour_never_takes_another_boxs_own_slot():
     assert {(1, 1, 0, 0), (2, 1, 0, 1)} <= places("scale_x_y=2", [[26, 9, 36, 41], [42, 15, 52, 47]])
+
+
+@pytest.mark.parametrize(
+    ("side", "strides"), [(25, [8]), (40, [16, 8]), (70, [16]), (120, [32, 16]), (200, [32])]
+)
+def test_a_head_learns_boxes_of_its_own_size(side, strides):
+    heads = ARCHITECTURES["yolov3-mobile"].build(1).heads
+    matches = assign_by_ratio(heads, truths_of([50, 50, 50 + side, 50 + side]), 3)
+    assert [head.stride[0] for head, found in zip(heads, matches, strict=True) if len(found.slots)] == strides
 
 
 def test_300_boxes_are_all_learnt():

@@ -16,7 +16,7 @@ from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import pack_weights
 from anchorkit.training import mobilenet
 from anchorkit.training.start import Start, find_start, initial_model
-from tests.helpers import need, noise, random_model, write
+from tests.helpers import need, noise, random_model, small_detector, write
 
 
 def mobilenet_by_hand(tensors, images):
@@ -47,7 +47,7 @@ def test_imagenet_weights_land_on_the_right_layers():
         path = mobilenet._download()
     except AnchorkitError:
         need(False, "the Hugging Face hub")
-    start = find_start("yolov3-mobile", None, True, 1)
+    start = find_start("yolov3-mobile", None, True, ("a",))
     backbone = Network(start.network.sections[: max(start.trained) + 2])
     model = initial_model(start, backbone, ("a",), np.random.default_rng(0))
     images = torch.tensor(noise(backbone)[..., :64, :96])
@@ -77,7 +77,7 @@ def test_an_unreachable_hub_is_a_short_error(shapes, tmp_path):
 def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
     old = random_model(ARCHITECTURES["yolov3-tiny"].build(80))
     save_model(old, tmp_path / "coco.cfg")
-    start = find_start("yolov3-tiny", tmp_path / "coco.weights", True, 2)
+    start = find_start("yolov3-tiny", tmp_path / "coco.weights", True, ("a", "b"))
     new = initial_model(start, start.network, ("a", "b"), np.random.default_rng(1))
     fresh = [
         index
@@ -90,7 +90,7 @@ def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
 def test_a_partial_file_starts_the_first_layers(tmp_path):
     old = random_model(ARCHITECTURES["yolov2-tiny"].build(20))
     path = write(tmp_path / "tiny.conv.4", pack_weights({0: old.weights[0], 2: old.weights[2]}, 0))
-    assert list(find_start("yolov2-tiny", path, True, 2).trained) == [0, 2]
+    assert list(find_start("yolov2-tiny", path, True, ("a", "b")).trained) == [0, 2]
 
 
 def test_a_new_yolo_head_expects_a_few_objects():
@@ -100,3 +100,10 @@ def test_a_new_yolo_head_expects_a_few_objects():
         assert len(head.slot_cells) / (1 + np.exp(-model.weights[head.index - 1].bias[4])) == pytest.approx(
             3, rel=1e-4
         )
+
+
+def test_outputs_for_the_same_count_of_other_classes_start_afresh(tmp_path):
+    model = random_model(small_detector())
+    save_model(model, tmp_path / "a.cfg")
+    assert list(find_start(tmp_path / "a.cfg", None, True, model.names).trained) == [0, 1, 2, 3, 4]
+    assert list(find_start(tmp_path / "a.cfg", None, True, model.names[::-1]).trained) == [0, 1, 2, 3]

@@ -22,6 +22,12 @@ def band_start(stride: float) -> float:
     return 32 * 3 ** math.log2(stride / 16)
 
 
+def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
+    """The range of √area that a head serves. The finest and coarsest heads take everything beyond."""
+    low = band_start(stride) if stride > min(strides) else 0
+    return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
+
+
 def design_for_heads(
     wh_px: Floats, strides: Sequence[float], counts: Sequence[int], resize: Resize, method: str, seed: int
 ) -> Anchors:
@@ -29,8 +35,7 @@ def design_for_heads(
     sizes = np.sqrt(wh_px.prod(axis=1))
     groups = []
     for stride, count in zip(strides, counts, strict=True):
-        low = band_start(stride) if stride > min(strides) else 0
-        high = min((band_start(other) for other in strides if other > stride), default=math.inf)
+        low, high = band_of(stride, strides)
         band = wh_px[(sizes >= low) & (sizes < high)]
         shapes = Shapes.distinct(band)
         thin = len(set(strides)) > 1 and len(band) < _FEWEST_BOXES_AN_ANCHOR * count

@@ -1,5 +1,6 @@
 """The command line: arguments, printing and exit codes. Commands import their libraries when they run."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -45,6 +46,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 2 for bad input and 130 after Ctrl-C."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         with show_notices():
             app(arguments, prog_name="anchorkit")

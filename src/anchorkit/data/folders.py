@@ -71,7 +71,7 @@ class Folders:
     def descend(self, folder: Path, parts: Iterable[str]) -> Path | None:
         """The path below `folder`, if it exists in any letter case."""
         for part in parts:
-            found = folder / part if part == ".." or part.startswith(".") else self.child(folder, part)
+            found = folder / part if part[:1] in ("", ".") else self.child(folder, part)
             if found is None:
                 return None
             folder = found
@@ -93,6 +93,10 @@ class Folders:
             if name := standard_split(path.name):
                 found.setdefault(name, []).append(path)
         return found
+
+    def split_lists(self, folder: Path) -> dict[str, Path]:
+        """Text files named like splits, by the split's standard name."""
+        return {split: file for file in self.files(folder, ".txt") if (split := standard_split(file.stem))}
 
     def locate(self, written: str, bases: Iterable[Path]) -> tuple[Path, bool] | None:
         """Find a path written in a file, and say whether it had to be found elsewhere.

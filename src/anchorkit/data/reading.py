@@ -17,6 +17,10 @@ DataLike = Dataset | PathLike
 _ERRORS_SHOWN = 3
 
 
+class EmptySplitError(AnchorkitError):
+    """A split has no images, or no labels."""
+
+
 def read_dataset(
     path: PathLike,
     split: str | None = None,
@@ -46,13 +50,14 @@ def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: st
 
 def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dataset:
     dataset = replace(source.read(splits), split=splits[0] if len(splits) == 1 else "all", source=source)
+    _check_names(dataset.names, source.path)
     if not len(dataset):
-        raise AnchorkitError(
+        raise EmptySplitError(
             f"split {dataset.split!r} has no images", "Check its folder or list.", source.path
         )
-    if not any(image.labels for image in dataset.images):
-        raise AnchorkitError(
-            f"none of the {len(dataset):,} images has labels",
+    if not any(image.labels or not image.path for image in dataset.images):
+        raise EmptySplitError(
+            f"none of the {len(dataset):,} images has labels, in split {dataset.split!r}",
             "Give each image a label file of the same name, beside it or in a labels folder.",
             source.path,
         )
@@ -97,6 +102,18 @@ def shared_images(first: Dataset, second: Dataset) -> list[Path]:
     lengths = set(ours.values()) & set(theirs.values())
     known = {digest(path) for path, length in ours.items() if length in lengths}
     return [path for path, length in theirs.items() if length in lengths and digest(path) in known]
+
+
+def _check_names(names: Sequence[str], path: Path) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if other := seen.get(name.lower()):
+            if other == name:
+                raise AnchorkitError(f"two classes are named {name!r}", "Give each a name of its own.", path)
+            notices.warning(
+                f"{other!r} and {name!r} are separate classes. If they are one, spell them alike."
+            )
+        seen[name.lower()] = name
 
 
 def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Dataset:

@@ -7,6 +7,7 @@ from pathlib import Path
 from anchorkit.errors import AnchorkitError
 
 _STANDARD = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data))?")
+UNSPLIT = "unsplit"  # images that lie beside a dataset's splits
 _DEFAULTS = {"train": ("train", "trainval"), "val": ("val",)}
 
 

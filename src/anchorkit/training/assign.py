@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchorkit.anchors.heads import band_of
 from anchorkit.geometry import Ints, shape_iou
 from anchorkit.network import Head
 from anchorkit.training.batches import Truths
+
+_BAND_OVERLAP = 1.5  # how far above its band a head still learns
 
 
 class Matches(NamedTuple):
@@ -26,7 +29,7 @@ def first_claims(head: Head, truths: Truths, slots: Ints, truth_ids: Ints) -> Ma
 
 
 def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list[Matches]:
-    """Every anchor within `ratio` of a box's sides, and always its best, learns it.
+    """A box's best anchor learns it, as does any within `ratio` of its sides on a head for its size.
 
     They do so in the box's own cell, and in the nearest neighbour across and down if `scale_x_y`
     lets that cell reach the centre. A contested slot goes to the box whose best slot it is, or else
@@ -34,12 +37,16 @@ def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list
     """
     wh = truths.wh
     best = shape_iou(wh, np.vstack([head.anchors for head in heads])).argmax(axis=1)
+    sizes, strides = np.sqrt(wh.prod(axis=1)), [float(head.stride.mean()) for head in heads]
     matches = []
-    for head in heads:
+    for head, stride in zip(heads, strides, strict=True):
         is_best = best[:, None] == np.arange(len(head.mask))
         best = best - len(head.mask)
         close = np.abs(np.log(wh[:, None] / head.anchors)).max(axis=2) < np.log(ratio)
-        truth_ids, anchors = np.nonzero(close | is_best)
+        # A coarse head places small boxes badly, yet confidently enough to suppress the fine head's.
+        low, high = band_of(stride, strides)
+        suited = (sizes >= low) & (sizes < _BAND_OVERLAP * high)
+        truth_ids, anchors = np.nonzero((close & suited[:, None]) | is_best)
 
         centres = truths.centres[truth_ids]
         own = head.cell_of(centres)

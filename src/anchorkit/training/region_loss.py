@@ -6,9 +6,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from anchorkit.backends.pytorch import TorchOps
-from anchorkit.geometry import shape_iou
+from anchorkit.geometry import Ints, shape_iou
 from anchorkit.network import RegionHead
-from anchorkit.training.assign import Matches, first_claims
+from anchorkit.training.assign import first_claims
 from anchorkit.training.batches import Truths
 from anchorkit.training.overlap import iou
 
@@ -36,8 +36,9 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     box_target[..., :2] = 0.5
     box_scale = torch.full_like(confidence, WARM_UP_SCALE if seen < WARM_UP_IMAGES else 0)
 
-    # Each object then takes over one slot.
-    image_ids, slot_ids, truth_ids = _assign(head, boxes, truths)
+    # Each object then takes over one slot. Of rivals, the last wins.
+    claims = _best_slots(head, boxes, truths)
+    image_ids, slot_ids, truth_ids = first_claims(head, truths, claims[::-1], np.arange(len(claims))[::-1])
     chosen = image_ids, slot_ids
     encoded = head.encode_boxes(
         truths.xyxy[truth_ids], head.slot_cells[slot_ids], head.slot_anchors[slot_ids]
@@ -49,12 +50,13 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     object_scale[chosen] = head.object_scale
 
     logits = slots[chosen][:, 5:]
-    labels = torch.as_tensor(truths.class_ids[truth_ids], device=raw.device)
     if head.softmax:
+        labels = torch.as_tensor(truths.class_ids[truth_ids], device=raw.device)
         classes = functional.cross_entropy(logits, labels, reduction="sum")
-    else:
-        wanted = functional.one_hot(labels, head.classes).float()
-        classes = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+    else:  # classes are independent, so a slot keeps those of all its rivals
+        present = torch.zeros_like(slots[..., 5:])
+        present[truths.image_ids, claims, truths.class_ids] = 1
+        classes = functional.binary_cross_entropy_with_logits(logits, present[chosen], reduction="sum")
     return torch.stack(
         [
             (box_scale[..., None] * (coded - box_target).square()).sum() / 2,
@@ -64,13 +66,11 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     )
 
 
-def _assign(head: RegionHead, boxes: Tensor, truths: Truths) -> Matches:
-    """Each truth takes the slot of its cell that is most like it in shape. Of rivals, the last wins."""
+def _best_slots(head: RegionHead, boxes: Tensor, truths: Truths) -> Ints:
+    """For each truth, the slot of its cell that is most like it in shape."""
     candidates = head.slot_of(head.cell_of(truths.centres)[:, None], np.arange(len(head.mask)))
     shapes = head.anchors
     if not head.bias_match:
         predicted = boxes.cpu().numpy()[truths.image_ids[:, None], candidates]
         shapes = predicted[..., 2:] - predicted[..., :2]
-    truth_ids = np.arange(len(candidates))
-    slots = candidates[truth_ids, shape_iou(truths.wh[:, None], shapes)[:, 0].argmax(axis=1)]
-    return first_claims(head, truths, slots[::-1], truth_ids[::-1])
+    return candidates[np.arange(len(candidates)), shape_iou(truths.wh[:, None], shapes)[:, 0].argmax(axis=1)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchorkit.data.names import read_names
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 from anchorkit.network import Head, Model, Network, RegionHead, read_network
@@ -26,15 +27,15 @@ class Start(NamedTuple):
     frozen: int = 0
 
 
-def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, classes: int) -> Start:
+def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, names: tuple[str, ...]) -> Start:
     """`model` is a built-in name, a cfg or a run folder."""
     if architecture := ARCHITECTURES.get(str(model).lower()):
-        network = architecture.build(classes)
+        network = architecture.build(len(names))
         network.require_detector()
         frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
         if weights is not None:
             stored = WeightsFile.read(Path(weights))
-            trained = stored.unpack(_with_stored_classes(network, stored), partial=True)
+            trained = _trained(stored, _with_stored_classes(network, stored), names)
             return Start(network, trained, min(frozen, max(trained) + 1))
         if pretrained and architecture.on_mobilenet:
             return Start(network, backbone_weights(network), frozen)
@@ -55,8 +56,17 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, clas
         weights = cfg.with_suffix(".weights")
         notices.info(f"Starting from {weights}.")
     return Start(
-        network, {} if weights is None else WeightsFile.read(Path(weights)).unpack(network, partial=True)
+        network, {} if weights is None else _trained(WeightsFile.read(Path(weights)), network, names)
     )
+
+
+def _trained(stored: WeightsFile, network: Network, names: tuple[str, ...]) -> Weights:
+    """The file's layers, less its outputs if the names beside it show that they are for other classes."""
+    trained, beside = stored.unpack(network, partial=True), stored.path.with_suffix(".names")
+    if beside.exists() and read_names(beside) != names:
+        for head in network.heads:
+            trained.pop(head.index - 1, None)
+    return trained
 
 
 def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:

@@ -39,8 +39,12 @@ def picture_paths(images: dict[Path, Path], out: Path, overwrite: bool) -> dict[
                 f"one file cannot hold {len(images):,} pictures", "Give --out a folder.", out
             )
         paths = dict.fromkeys(images, out)
-    elif out.is_file():
-        raise AnchorkitError("this is a file", "Give --out a folder, a picture's name or a .jsonl file.", out)
+    elif out.is_file() or (out.suffix[1:2].isalpha() and not out.is_dir()):
+        raise AnchorkitError(
+            "this kind of file cannot be written",
+            "Give --out a folder, a picture's name or a .jsonl file.",
+            out,
+        )
     else:
         paths, taken = {}, set()
         for image, name in images.items():

@@ -116,7 +116,7 @@ def train(
     from anchorkit.training.trainer import DivergedError, Trainer, pick_device
 
     recipe, processor = Recipe().override(batch, learning_rate), pick_device(device)
-    start = find_start(model, weights, pretrained, len(training.names))
+    start = find_start(model, weights, pretrained, training.names)
     network = start.network.with_resize(start.network.resize.override(size, resize))
     network = _with_anchors(network, usable, anchors, seed).with_heads(classes=len(training.names))
     if not flip:

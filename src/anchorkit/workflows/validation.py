@@ -1,7 +1,7 @@
 """Which images a training run may be validated on."""
 
 from anchorkit.data import Dataset, require_images
-from anchorkit.data.reading import read_splits, shared_images
+from anchorkit.data.reading import EmptySplitError, read_splits, shared_images
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, notices
 
@@ -15,7 +15,11 @@ def find_validation(training: Dataset, split: str | None, skip_bad: bool) -> Dat
         notices.warning("Not validating: the data has no validation split.")
         return None
     splits = pick_splits(source.splits, split or "val", "val", source.path)
-    validation = require_images(read_splits(source, splits, skip_bad=skip_bad), skip_bad=skip_bad)
+    try:
+        validation = require_images(read_splits(source, splits, skip_bad=skip_bad), skip_bad=skip_bad)
+    except EmptySplitError as error:
+        notices.warning(f"Not validating: {error.message}.")
+        return None
     if shared := shared_images(training, validation):
         notices.warning(
             f"Not validating: {len(shared):,} of the {len(validation):,} images in {validation.split!r} "

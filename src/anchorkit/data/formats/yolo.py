@@ -1,6 +1,6 @@
 """YOLO text: a label file an image, beside it or in a `labels` folder that mirrors `images`."""
 
-import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,8 @@ from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.formats.yolo_rows import Row, read_rows
 from anchorkit.data.formats.yolo_yaml import DataYaml, find_data_yaml, read_data_yaml, read_yaml_names
 from anchorkit.data.names import MAX_CLASSES, numbered_names, read_names
-from anchorkit.data.splits import standard_split
+from anchorkit.data.pairing import images_for, index, rekey
+from anchorkit.data.splits import UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.files import numbered_lines, read_text
 from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
@@ -64,22 +65,26 @@ class YoloSource:
         return sorted(entries.values(), key=lambda entry: (entry.name, str(entry.path)))
 
     def _in_folder(self, folder: Path, collector: Collector) -> list[ImageEntry]:
-        label_files = list(self.folders.walk(self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"]), ".txt"))
+        home = self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"])
+        label_files = index(home, [".txt"], self.folders)
         if self.images is None:
             pictures = self.folders.walk(
                 self.folders.mirror(folder, ["labels"], IMAGE_FOLDERS), *IMAGE_SUFFIXES
             )
             entries = [ImageEntry(path.name, path, self._labels_of(path)) for path in pictures]
         else:
-            by_stem = {path.stem.lower(): path for path in label_files}
-            entries = [
-                ImageEntry(path.name, path, by_stem.get(path.stem.lower()))
-                for path in self.folders.walk(self._images_for(folder), *IMAGE_SUFFIXES)
-            ]
+            pool = images_for(folder, self.images, self.folders)
+            by_key = index(pool, IMAGE_SUFFIXES, self.folders)
+            paired = rekey(label_files, by_key)
             # In a pool shared by several splits, an image without labels here may have them elsewhere.
-            entries = [entry for entry in entries if entry.labels or len(self.places) == 1]
+            pooled = pool == self.images and len(self.places) > 1
+            entries = [
+                ImageEntry(path.name, path, paired.get(key))
+                for key, path in by_key.items()
+                if key in paired or not pooled
+            ]
         used = {entry.labels for entry in entries}
-        orphans = [path for path in label_files if path not in used and _is_label_file(path)]
+        orphans = [path for path in label_files.values() if path not in used and _is_label_file(path)]
         if not entries:
             return [ImageEntry(path.stem, None, path) for path in orphans]
         for path in orphans:
@@ -88,20 +93,24 @@ class YoloSource:
             )
         return entries
 
-    def _images_for(self, folder: Path) -> Path:
-        """`--images`, or its subfolder for the split that `folder` holds."""
-        assert self.images is not None
-        split = standard_split(folder.name) or standard_split(folder.parent.name) or ""
-        return self.folders.split_folders(self.images).get(split, [self.images])[0]
-
     def _in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
-        bases = [*filter(None, [self.images]), path.parent, path.parent.parent]
+        inner = self.folders.child(path.parent, *IMAGE_FOLDERS)
+        bases = [base for base in (self.images, path.parent, path.parent.parent, inner) if base]
+        located: dict[str, tuple[int, Path | None, bool]] = {}
         for number, line in numbered_lines(read_text(path)):
             written = line.strip("\"',; \t")
-            if not is_image(Path(written)):
+            if is_image(Path(written)):
+                image, moved = self.folders.locate(written, bases) or (None, False)
+                located[written] = number, image, moved
+            else:
                 collector.warn("lines that name no image", f"{excerpt(line)} is passed over", path, number)
+        claims = Counter(image for _, image, _ in located.values())
+        for written, (number, image, moved) in located.items():
+            if moved and claims[image] > 1:  # a file of the same name, but another line's
+                yield ImageEntry(written, None, None)
                 continue
-            image, _ = self.folders.locate(written, bases) or (None, False)
+            if moved:
+                collector.warn("images not at their listed path", f"found at {image}", path, number)
             labels = self._labels_of(image) if image else None
             if labels is None:  # the image may have moved away from them
                 labels, _ = self.folders.locate(f"{written.rpartition('.')[0]}.txt", bases) or (None, False)
@@ -114,20 +123,21 @@ class YoloSource:
 
 
 def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource | None:
-    if path.name in ("", ".."):  # the folder's name and its neighbours matter
-        path = Path(os.path.abspath(path))  # noqa: PTH100 - links are to stay as they are
-    if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
+    root = path if path.is_dir() else path.parent
+    if path.is_dir():
+        yaml_path = find_data_yaml(root, folders)
+    elif path.suffix.lower() in (".yaml", ".yml", ".txt"):
+        yaml_path = None if path.suffix.lower() == ".txt" else path
+    else:
         return None
-    root = path.parent if path.is_file() else path
-    yaml_path = path if path.is_file() else find_data_yaml(root, folders)
     described = read_data_yaml(yaml_path, folders) if yaml_path else DataYaml(None, {}, False)
-    places = described.places or _places(root, folders)
+    places = described.places or (_places(root, folders) if path.is_dir() or yaml_path else {"": [path]})
     homes = [
         folders.mirror(place, IMAGE_FOLDERS, ["labels"]) if place.is_dir() else place.parent
         for split in places.values()
         for place in split
     ]
-    if not yaml_path and not any(
+    if path.is_dir() and not any(
         _is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
     ):
         return None
@@ -136,15 +146,24 @@ def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource |
 
 
 def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
-    """Where images are, in a dataset that has no file to say so."""
-    inner = folders.child(root, *IMAGE_FOLDERS, "labels")
-    if splits := folders.split_folders(root) or (inner and folders.split_folders(inner)):
-        return {
-            split: [folders.child(place, *IMAGE_FOLDERS, "labels") or place for place in places]
-            for split, places in splits.items()
-        }
-    lists = {split: [file] for file in folders.files(root, ".txt") if (split := standard_split(file.stem))}
-    return lists or {"": [inner or root]}
+    """Where each split's images are, in a dataset that has no file to say so."""
+
+    def inside(folder: Path) -> Path | None:
+        return folders.child(folder, *IMAGE_FOLDERS, "labels")
+
+    inner, places = inside(root), dict[str, list[Path]]()
+    if folders.split_folders(root):
+        # Beside `train/` or `test/`, any folder laid out like them is a split too.
+        for place in folders.subfolders(root):
+            if standard_split(place.name) or (place != inner and inside(place)):
+                places.setdefault(split_name(place.name), []).append(inside(place) or place)
+        if inner and not folders.split_folders(inner):
+            places[UNSPLIT if "train" in places else "train"] = [inner]
+    if inner and folders.split_folders(inner):
+        for place in folders.subfolders(inner):
+            places.setdefault(split_name(place.name), []).append(place)
+    lists = folders.split_lists(root) or folders.split_lists(root / "data")  # where Darknet's users keep them
+    return places or {split: [file] for split, file in lists.items()} or {"": [inner or root]}
 
 
 def _enclosing(folder: Path) -> Iterator[Path]:
@@ -159,7 +178,7 @@ def _find_names(homes: Sequence[Path], folders: Folders) -> tuple[str, ...] | No
     for home in homes:
         if (described := folders.child(home, "data.yaml")) and (names := read_yaml_names(described)):
             return names
-        files = folders.files(home, ".names") or list(filter(None, [folders.child(home, *_NAMES_FILES)]))
+        files = [*folders.files(home, ".names"), *filter(None, [folders.child(home, *_NAMES_FILES)])]
         lists = {read_names(file) for file in files}
         if len(lists) > 1:
             listed = ", ".join(file.name for file in files)

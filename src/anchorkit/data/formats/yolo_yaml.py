@@ -28,38 +28,42 @@ def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
 
 
 def read_data_yaml(path: Path, folders: Folders) -> DataYaml:
+    """A split that is declared but not found stays, empty, so that no other is ever taken for it."""
     settings = _settings(path)
-    bases = [path.parent]
-    if isinstance(root := settings.get("path"), str) and (found := folders.locate(root, bases)):
-        bases.insert(0, found[0])
+    bases, news = [path.parent], []
+    if (root := settings.get("path")) and isinstance(root, str):
+        if found := folders.locate(root, bases):
+            bases.insert(0, found[0])
+        else:
+            news.append("path not found")
     places: dict[str, list[Path]] = {}
-    moved, absent = [], []
     for key, value in settings.items():
-        split = standard_split(key)
-        if split is None or value in ("", "null", "~", []):
+        if not (split := standard_split(key)):
             continue
-        entries = value if isinstance(value, list) else [value]
+        entries = [] if value in ("", "null", "~") else value if isinstance(value, list) else [value]
         if not all(isinstance(entry, str) for entry in entries):
             raise AnchorkitError(
-                f"{key} is not a path", "Give a folder or image list, or several in a list.", path
+                f"{key} is not a path", "Give a folder or image list, or a list of them.", path
             )
-        located = [folders.locate(entry, bases) for entry in entries]
-        if all(located):
-            places[split] = [place[0] for place in located if place]
-            moved += [split] * any(place[1] for place in located if place)
-        elif split == "train" or any(located):
+        located = [_locate(entry, bases, folders) for entry in entries]
+        if not all(located) and (split == "train" or any(located)):
             lost = excerpt(entries[located.index(None)], 200)
             raise AnchorkitError(
                 f"{key}: {lost} is not found", "Give its path from this file's folder.", path
             )
-        else:
-            absent.append(split)
-    if moved or absent:
-        news = [f"{', '.join(moved)} found beside it"] * bool(moved) + [
-            f"{name} not found" for name in absent
-        ]
-        notices.warning(f"Paths in {path} do not exist as written: {'; '.join(news)}.")
+        places[split] = [place[0] for place in located if place]
+        if not all(place and not place[1] for place in located):
+            news.append(f"{key} found beside it" if places[split] else f"{key} not found")
+    if news:
+        notices.warning(f"Paths in {path} do not exist as written: {', '.join(news)}.")
     return DataYaml(_names(settings, path), places, "kpt_shape" in settings)
+
+
+def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bool] | None:
+    """Roboflow writes `../train/images` for the `train/images` beside the file."""
+    if written.startswith("../") and (own := folders.descend(bases[0], written.split("/")[1:])):
+        return own, False
+    return folders.locate(written, bases)
 
 
 def read_yaml_names(path: Path) -> tuple[str, ...] | None:
