@@ -140,7 +140,7 @@ def test_yolov2_fits_eight_images_and_loads_in_darknet(train, darknet, tmp_path)
     need(shutil.which("darknet"), "Debian's darknet")
     write_demo_dataset(tmp_path / "eight", train=8, val=0)
     data = read_dataset(tmp_path / "eight")
-    run = train(data, model="yolov2", size="128x96", epochs=300, learning_rate=5e-4)
+    run = train(data, model="yolov2", size="128x96", epochs=80, augment=False)
     fitted = evaluate(run, data).map50
     print(f"AP50 on the eight images: {fitted:.3f}")
     assert fitted > 0.9

@@ -35,6 +35,9 @@ def train(
     resize: options.ResizeMode = None,
     batch: Annotated[int | None, Option(help="Images a step.  [default: 8]")] = None,
     learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.  [default: 0.002]")] = None,
+    augment: Annotated[
+        bool, Option(help="Vary the pictures. Turn it off to check that a model can fit.")
+    ] = True,
     flip: Annotated[bool, Option(help="Mirror pictures at random.")] = True,
     device: Annotated[
         str | None, Option(metavar="cpu|cuda", help="[default: cuda if there is a GPU]")
@@ -68,6 +71,7 @@ def train(
             resize=resize,
             batch=batch,
             learning_rate=learning_rate,
+            augment=augment,
             flip=flip,
             device=device,
             seed=seed,

@@ -12,6 +12,8 @@ class Recipe:
     batch: int = 8
     learning_rate: float = 2e-3
     pretrained_rate: float = 0.3  # of the learning rate, for layers that start trained
+    # Adam moves every weight by about the rate, so an output with more inputs than this is slowed in step.
+    output_width: int = 96
     final_rate: float = 0.02  # of the learning rate, where the cosine ends
     weight_decay: float = 0.01
     warm_up_steps: int = 25
@@ -39,9 +41,9 @@ class Recipe:
         if not 0 < self.learning_rate < float("inf"):
             raise AnchorkitError(f"the learning rate is {self.learning_rate}", "Give a number above 0.")
 
-    def override(self, batch: int | None, learning_rate: float | None) -> "Recipe":
+    def override(self, batch: int | None, learning_rate: float | None, augment: bool) -> "Recipe":
         return replace(
-            self,
+            self if augment else replace(self, calm_from=0, zoom=(1, 1), shift=0, gain=0),
             batch=self.batch if batch is None else batch,
             learning_rate=self.learning_rate if learning_rate is None else learning_rate,
         )

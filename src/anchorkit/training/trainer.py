@@ -55,9 +55,14 @@ class Trainer:
         self.net = TorchNetwork(model, frozen, seed)
         self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
+        widths = {
+            head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
+        }
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for index, block in self.net.blocks.items():
             rate = recipe.learning_rate * (recipe.pretrained_rate if int(index) in pretrained else 1)
+            if int(index) in widths:
+                rate *= min(1, recipe.output_width / widths[int(index)])
             for parameter in filter(lambda tensor: tensor.requires_grad, block.parameters()):
                 decay = recipe.weight_decay if parameter.ndim > 1 else 0
                 groups.setdefault((rate, decay), []).append(parameter)

@@ -84,6 +84,7 @@ def train(
     resize: str | None = None,
     batch: int | None = None,
     learning_rate: float | None = None,
+    augment: bool = True,
     flip: bool = True,
     device: str | None = None,
     seed: int = 0,
@@ -115,11 +116,11 @@ def train(
     from anchorkit.training.start import find_start, initial_model
     from anchorkit.training.trainer import DivergedError, Trainer, pick_device
 
-    recipe, processor = Recipe().override(batch, learning_rate), pick_device(device)
+    recipe, processor = Recipe().override(batch, learning_rate, augment), pick_device(device)
     start = find_start(model, weights, pretrained, training.names)
     network = start.network.with_resize(start.network.resize.override(size, resize))
     network = _with_anchors(network, usable, anchors, seed).with_heads(classes=len(training.names))
-    if not flip:
+    if not (flip and augment):
         network = network.with_net_options(flip=0)
     notices.info(
         f"Training {model} at {network.resize}, on {processor}, in batches of {recipe.batch}: "
