@@ -118,7 +118,7 @@ def test_layouts_with_splits(tmp_path, images, labels):
 
     assert names() == ["猫 1.JPG"]
     assert names(purpose="val") == names(split="Valid") == names(split="val") == ["b.c.JPG"]
-    assert len(names(split="all")) == 2
+    assert len(names(split="all")) == len(names(split="trainval")) == 2
     assert read_dataset(tmp_path / images.format("valid").removesuffix("/données")).names == ("cat", "dog")
     with pytest.raises(AnchorkitError, match=r"(?s)no 'test' split.*train, val or all"):
         names(split="test")

@@ -49,7 +49,8 @@ def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: st
 
 
 def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dataset:
-    dataset = replace(source.read(splits), split=splits[0] if len(splits) == 1 else "all", source=source)
+    name = splits[0] if len(splits) == 1 else "all" if len(splits) == len(source.splits) else "trainval"
+    dataset = replace(source.read(splits), split=name, source=source)
     _check_names(dataset.names, source.path)
     if not len(dataset):
         raise EmptySplitError(

@@ -29,5 +29,7 @@ def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path:
     for name in _DEFAULTS[purpose] if asked is None else (wanted,):
         if name in available:
             return [name]
+    if wanted == "trainval" and {"train", "val"} <= set(available):
+        return ["train", "val"]
     remedy = f"Choose with --split: {', '.join(available)} or all." if available else "Leave out --split."
     raise AnchorkitError(f"the data has no {asked or wanted!r} split", remedy, path)

@@ -12,6 +12,11 @@ YOLOV2_TINY_ANCHORS = "1.08,1.19, 3.42,4.41, 6.63,11.38, 9.42,5.11, 16.62,10.52"
 YOLOV3_ANCHORS = "10,13, 16,30, 33,23, 30,61, 62,45, 59,119, 116,90, 156,198, 373,326"
 YOLOV3_TINY_ANCHORS = "10,14, 23,27, 37,58, 81,82, 135,169, 344,319"
 
+_REGION_OPTIONS: dict[str, float] = {
+    "num": 5, "coords": 4, "softmax": 1, "bias_match": 1, "rescore": 1, "thresh": 0.6, "jitter": 0.3,
+    "random": 1, "object_scale": 5, "noobject_scale": 1, "class_scale": 1, "coord_scale": 1,
+}  # fmt: skip
+
 # MobileNetV2's stages: expansion, channels, blocks, stride of the first block.
 MOBILENET_STAGES = (
     (1, 16, 1, 1),
@@ -55,18 +60,14 @@ class _Cfg:
         here = len(self.sections) - 1
         return self.add("route", layers=",".join(str(layer - here) for layer in layers))
 
-    def passthrough(self, fine: int, coarse: int, filters: int, activation: str) -> int:
+    def passthrough(self, fine: int, filters: int, activation: str, *coarse: int) -> int:
         self.route(fine)
         self.conv(filters, 1, activation)
-        return self.route(self.add("reorg", stride=2), coarse)
+        return self.route(self.add("reorg", stride=2), *coarse)
 
-    def region(self, classes: int, anchors: str, jitter: float) -> int:
+    def region(self, classes: int, anchors: str, **changes: float) -> int:
         self.linear(5 * (classes + 5))
-        return self.add(
-            "region", anchors=anchors, bias_match=1, classes=classes, coords=4, num=5, softmax=1,
-            jitter=jitter, rescore=1, object_scale=5, noobject_scale=1, class_scale=1, coord_scale=1,
-            thresh=0.6, random=1,
-        )  # fmt: skip
+        return self.add("region", anchors=anchors, classes=classes, **_REGION_OPTIONS | changes)
 
     def yolo(self, classes: int, anchors: str, mask: Sequence[int], **more: int) -> int:
         self.linear(len(mask) * (classes + 5))
@@ -129,9 +130,9 @@ def _darknet19(cfg: _Cfg, classes: int) -> None:
 def _yolov2(cfg: _Cfg, classes: int) -> None:
     fine = _darknet19_body(cfg)
     cfg.conv(1024, 3)
-    cfg.passthrough(fine, cfg.conv(1024, 3), 64, "leaky")
+    cfg.passthrough(fine, 64, "leaky", cfg.conv(1024, 3))
     cfg.conv(1024, 3)
-    cfg.region(classes, YOLOV2_ANCHORS, jitter=0.3)
+    cfg.region(classes, YOLOV2_ANCHORS)
 
 
 def _yolov2_tiny(cfg: _Cfg, classes: int) -> None:
@@ -153,12 +154,20 @@ def _yolov3_tiny(cfg: _Cfg, classes: int) -> None:
 
 
 def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
-    _, fine, _ = _mobilenet_body(cfg)
+    finest, fine, _ = _mobilenet_body(cfg)
     cfg.conv(256, 1, "relu")
-    cfg.passthrough(fine, cfg.separable(256, 256), 16, "relu")
+    coarse = cfg.separable(256, 256)
+    # The reorg scatters positions over the map, so it cannot say where in a cell a small object is.
+    # Two strided convolutions bring the finer maps down in place, beside it.
+    cfg.route(finest)
+    cfg.route(cfg.conv(64, 3, "relu", stride=2), fine)
+    in_place = cfg.conv(192, 3, "relu", stride=2)
+    cfg.passthrough(fine, 8, "relu", in_place, coarse)
     cfg.conv(256, 1, "relu")
-    cfg.separable(256, 256)
-    cfg.region(classes, YOLOV2_ANCHORS, jitter=0.3)
+    cfg.conv(256, 3, "relu")
+    # The loss's gradient fades with the confidence. At the stock scales, background pushes a rare
+    # anchor's confidence so low that a short run never lifts it again.
+    cfg.region(classes, YOLOV2_ANCHORS, object_scale=10, noobject_scale=0.25, coord_scale=2, random=0)
 
 
 def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
