@@ -108,3 +108,11 @@ def constant_model(cfg, slot_values):
 def noise(network, batch=1):
     width, height = network.resize.size
     return np.random.default_rng(1).random((batch, network.channels, height, width), dtype=np.float32)
+
+
+def csv_dataset(folder, wh, size=(416, 416)):
+    """A CSV with one image for each box."""
+    rows = [
+        f"{i}.jpg,{size[0]},{size[1]},thing,0,0,{w},{h}\n" for i, (w, h) in enumerate(np.asarray(wh).tolist())
+    ]
+    return write(folder / "boxes.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\n" + "".join(rows))

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from anchorkit.network import Model as Model
     from anchorkit.network import Network as Network
     from anchorkit.network import load_model as load_model
+    from anchorkit.workflows.anchor_study import study_anchors as study_anchors
+    from anchorkit.workflows.anchors import anchor_ceiling as anchor_ceiling
     from anchorkit.workflows.anchors import design_anchors as design_anchors
     from anchorkit.workflows.anchors import score_anchors as score_anchors
     from anchorkit.workflows.evaluate import evaluate as evaluate
@@ -38,12 +40,14 @@ _HOMES = {
     "Problem": "errors",
     "Resize": "geometry",
     "Size": "geometry",
+    "anchor_ceiling": "workflows.anchors",
     "design_anchors": "workflows.anchors",
     "evaluate": "workflows.evaluate",
     "export_onnx": "workflows.export",
     "load_model": "network",
     "read_dataset": "data",
     "score_anchors": "workflows.anchors",
+    "study_anchors": "workflows.anchor_study",
     "train": "workflows.train",
 }
 

@@ -42,6 +42,7 @@ class Problem:
     file: Path
     line: int | None = None
     remedy: str = ""
+    count: int = 1  # over 1 if it stands for all the rest of a long list
 
     @classmethod
     def from_error(cls, error: AnchorkitError, kind: str, file: Path) -> "Problem":

@@ -32,6 +32,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise AnchorkitError(f"cannot be read: {error.strerror}", "Check its permissions.", path) from error
 
 
+def read_verbatim(path: Path, limit: int) -> str:
+    """Text whose meaning is all ASCII, such as a cfg. `encode_verbatim` gives back its every byte."""
+    return read_bytes(path, limit).decode(errors="surrogateescape")
+
+
+def encode_verbatim(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file's text, without its byte-order mark and with its line ends as they are."""
     data = read_bytes(path, limit)

@@ -6,9 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, design_anchors, read_dataset, score_anchors
-from anchorkit.anchors.design import METHODS
+from anchorkit.anchors.objectives import OBJECTIVES
+from anchorkit.anchors.search import METHODS
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.workflows.anchors import design_for_network
+from benchmarks.anchors_quality import SETS
+from tests.helpers import voc_folder
 
 
 def boxes(count, seed=0):
@@ -60,6 +63,16 @@ def test_the_default_is_never_below_either_kmeans(count, k, seed):
     assert best >= max(others) - 1e-9
 
 
+def test_outliers_do_not_blur_a_tight_cluster():
+    sizes = np.vstack(
+        [50 * np.exp(np.random.default_rng(0).normal(0, 0.03, (20_000, 2))), [[0.1, 0.1], [400, 400]]]
+    )
+    best, by_kmeans = (
+        score_anchors(sizes, design_anchors(sizes, 9, method=m)).mean_iou for m in ("best", "kmeans")
+    )
+    assert best >= by_kmeans
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_default_matches_exhaustive_search(seed):
     sizes = boxes(7, seed)
@@ -68,16 +81,87 @@ def test_the_default_matches_exhaustive_search(seed):
     assert score_anchors(sizes, design_anchors(sizes, 2)).mean_iou > exhaustive - 1e-3
 
 
-@pytest.mark.parametrize(("k", "best_known"), [(5, 0.8509), (9, 0.8841)])
-def test_bccd(shared, k, best_known):
-    data = read_dataset(shared / "bccd", "all")
-    score = score_anchors(data, design_anchors(data, k))
-    assert (score.boxes, score.mean_iou) == (4886, pytest.approx(best_known, abs=1e-3))
+@pytest.mark.parametrize("name", SETS)
+def test_real_boxes_reach_the_best_known(shared, name):
+    data, known = read_dataset(shared / SETS[name].path, "all"), SETS[name]
+    for k, best_known in known.best.items():
+        assert 100 * score_anchors(data, design_anchors(data, k)).mean_iou > best_known - 0.1
+    assert (
+        100 * score_anchors(data, design_anchors(data, 9, objective="ratio")).fitness >= known.yolov5_fitness
+    )
+
+
+def test_yolov5s_measures_by_hand():
+    # The best ratios are 1, 1/2, 1/4 (which does not match) and 1/10.
+    score = score_anchors([[10, 10], [20, 15], [40, 10], [100, 200]], "10,10, 10,20")
+    assert (score.fitness, score.recall) == (1.5 / 4, 0.5)
+    assert {size: fit.boxes for size, fit in score.by_size.items()} == {"small": 3, "large": 1}
+
+
+def test_each_objective_wins_on_its_own_measure():
+    sizes = boxes(2000)
+    by_iou, by_ratio = (score_anchors(sizes, design_anchors(sizes, 3, objective=name)) for name in OBJECTIVES)
+    assert by_iou.mean_iou > by_ratio.mean_iou
+    assert by_ratio.fitness > by_iou.fitness
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES.values(), ids=list(OBJECTIVES))
+def test_slopes_are_the_gradients(objective):
+    wh, anchor = boxes(50), np.array([[51.03, 47.07]])
+    fit = objective.fit(anchor, wh)[0]
+    numeric = [(objective.fit(anchor * np.exp(1e-7 * axis), wh)[0] - fit) / 1e-7 for axis in np.eye(2)]
+    assert objective.slope(anchor.T, wh.T, fit) == pytest.approx(np.array(numeric), abs=1e-5)
+
+
+def test_whole_pixels_are_at_least_as_good_as_rounding():
+    sizes = boxes(2000) / 14
+    whole = design_anchors(sizes, 6, whole_pixels=True).shapes
+    assert (whole == whole.round()).all()
+    assert (
+        score_anchors(sizes, whole).mean_iou
+        >= score_anchors(sizes, design_anchors(sizes, 6).shapes.round()).mean_iou
+    )
+
+
+def test_a_range_of_sizes_counts_each_box_at_each():
+    sizes = boxes(300)
+    spread = np.vstack([sizes * side / 416 for side in range(320, 609, 32)])
+    anchors = design_anchors(sizes, 4, multi_scale="320-608")
+    assert anchors.shapes == pytest.approx(design_anchors(spread, 4).shapes, rel=0.02)
+    assert score_anchors(sizes, anchors, multi_scale=(320, 608)).mean_iou == pytest.approx(
+        score_anchors(spread, anchors).mean_iou
+    )
+
+
+def test_chosen_classes_and_equal_weights(tmp_path):
+    rows = [("ant", x, 0, x + 10, 10) for x in range(9)] + [("cow", 0, 0, 90, 90), ("elk, old", 0, 0, 90, 90)]
+    data = read_dataset(voc_folder(tmp_path, {"a": rows}, (416, 416), images=False))
+
+    def best(**options):
+        return design_anchors(data, 1, **options).shapes[0, 0]
+
+    assert [
+        best(),
+        best(balance=True),
+        best(classes="COW"),
+        best(classes=["elk, old"]),
+        best(classes="0,1"),
+    ] == [10, 90, 90, 90, 10]
+    assert score_anchors(data, [[90, 90]], balance=True).mean_iou == pytest.approx((2 + 1 / 81) / 3)
+
+
+def test_auto_finds_the_number_of_clusters():
+    rng = np.random.default_rng(0)
+    clusters = np.repeat([[10, 10], [60, 20], [30, 90], [200, 200]], 100, axis=0) * rng.uniform(
+        0.97, 1.03, (400, 2)
+    )
+    assert len(design_anchors(clusters, "auto")) == 4
+    assert len(design_anchors([[9, 9]] * 5, "auto")) == 1
 
 
 def sizes_by_head(wh_px):
     network = ARCHITECTURES["yolov3-mobile"].build(1)
-    designed = design_for_network(wh_px, network, strict=False)
+    designed = design_for_network(wh_px, network)
     assert (np.diff(designed.shapes.prod(axis=1)) >= 0).all()
     return [np.sqrt(head.anchors.prod(axis=1)) for head in network.with_heads(anchors=designed).heads]
 

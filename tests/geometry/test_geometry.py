@@ -25,7 +25,7 @@ def test_iou_by_hand():
     ],
 )
 def test_shapes_in_input_pixels(image, box, size, mode, expected):
-    shapes = Resize(size, mode).shapes_to_input(np.full((1, 2), box), np.array([image]))
+    shapes = box * Resize(size, mode).scales(np.array([image]))
     assert shapes[0] == pytest.approx(expected, abs=0.005)
 
 

@@ -6,15 +6,16 @@ give a coarse head shapes smaller than its cells, and a fine head shapes larger 
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from anchorkit.anchors.design import design
-from anchorkit.anchors.shapes import Shapes
+from anchorkit.anchors.search import Search
+from anchorkit.anchors.shapes import Shapes, by_area
 from anchorkit.geometry import Anchors, Floats, Resize
 
 _FEWEST_BOXES_AN_ANCHOR = 5
-_SPREAD = 12
+_ZOOM = 1.4  # how far augmentation takes a box's size, either way
 
 
 def band_start(stride: float) -> float:
@@ -28,35 +29,52 @@ def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
     return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
 
 
-def design_for_heads(
-    wh_px: Floats, strides: Sequence[float], counts: Sequence[int], resize: Resize, method: str, seed: int
-) -> Anchors:
-    """`counts[i]` anchors for the head of `strides[i]`, all by rising area, with a mask for each head."""
-    sizes = np.sqrt(wh_px.prod(axis=1))
-    groups = []
-    for stride, count in zip(strides, counts, strict=True):
-        low, high = band_of(stride, strides)
-        band = wh_px[(sizes >= low) & (sizes < high)]
-        shapes = Shapes.distinct(band)
-        thin = len(set(strides)) > 1 and len(band) < _FEWEST_BOXES_AN_ANCHOR * count
-        if thin or len(shapes.wh) < count:
-            shapes = _stand_ins(band, wh_px, low, high, count)
-        groups.append(design(shapes, count, method, seed))
+def design_by_band(
+    shapes: Shapes, boxes: int, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
+) -> list[Floats]:
+    """Each head's anchors: `counts` of them, and `spare` more, one by one to the head that gains most."""
+
+    @cache
+    def design(head: int, count: int) -> tuple[Floats, float]:
+        """The anchors, and what they add to the whole score."""
+        low, high = band_of(strides[head], strides)
+        inside = (shapes.sizes >= low) & (shapes.sizes < high)
+        band, share = shapes.select(inside), shapes.weights[inside].sum()
+        thin = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
+        anchors = search(
+            _stand_ins(band, shapes, low, high, count) if thin or len(band.wh) < count else band, count
+        )
+        return anchors, share * search.objective.mean(band, anchors)
+
+    counts = list(counts)
+    for _ in range(spare):
+        gains = [design(head, count + 1)[1] - design(head, count)[1] for head, count in enumerate(counts)]
+        counts[int(np.argmax(gains))] += 1
+    return [design(head, count)[0] for head, count in enumerate(counts)]
+
+
+def deal_by_rank(anchors: Floats, strides: Sequence[float]) -> list[Floats]:
+    """Each head's share of anchors that are in rising order: the smallest go to the finest head."""
+    shares = np.array_split(anchors, len(strides))
+    return [shares[rank] for rank in np.argsort(np.argsort(strides, kind="stable"))]
+
+
+def join_heads(groups: Sequence[Floats], resize: Resize) -> Anchors:
+    """All the heads' anchors by rising area, with a mask for each head."""
     anchors = np.vstack(groups)
-    order = np.argsort(anchors.prod(axis=1), kind="stable")
-    masks = np.split(np.argsort(order), np.cumsum(counts)[:-1])
-    return Anchors(anchors[order], resize, tuple(tuple(mask.tolist()) for mask in masks))
+    order = by_area(anchors)
+    masks = np.split(np.argsort(order), np.cumsum([len(group) for group in groups])[:-1])
+    return Anchors(anchors[order], resize, tuple(tuple(sorted(mask.tolist())) for mask in masks))
 
 
-def _stand_ins(band: Floats, wh_px: Floats, low: float, high: float, count: int) -> Shapes:
+def _stand_ins(band: Shapes, shapes: Shapes, low: float, high: float, count: int) -> Shapes:
     """Shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
 
     They are the band's own boxes, zoomed. An empty band borrows the dataset's proportions, at the
     sizes nearest to its boxes.
     """
-    if not len(band):
-        borrowed = Shapes.distinct(wh_px).binned(200).wh
-        sizes = np.sqrt(borrowed.prod(axis=1, keepdims=True))
-        band = borrowed / sizes * np.clip(sizes, low * 1.4, high / 1.4)
-    zooms = np.geomspace(1 / 1.4, 1.4, max(_SPREAD, 2 * count))
-    return Shapes.distinct((band[:, None] * zooms[:, None]).reshape(-1, 2))
+    if not len(band.wh):
+        band = shapes.binned(200)
+        growth = np.clip(band.sizes, low * _ZOOM, high / _ZOOM) / band.sizes
+        band = Shapes(band.wh * growth[:, None], band.weights)
+    return band.zoomed(np.geomspace(1 / _ZOOM, _ZOOM, max(12, 2 * count)).tolist())

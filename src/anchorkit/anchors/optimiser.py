@@ -1,4 +1,4 @@
-"""Anchors that maximise mean IoU itself, which k-means' mean does not.
+"""Anchors that maximise the objective itself, which k-means' mean does not.
 
 Many starts climb together on coarse bins; swaps free them from local optima; the leaders are
 polished on fine bins. After binning, the cost does not depend on the number of boxes.
@@ -6,36 +6,60 @@ polished on fine bins. After binning, the cost does not depend on the number of 
 
 import numpy as np
 
-from anchorkit.anchors.shapes import Shapes, best_iou
-from anchorkit.geometry import Floats, shape_iou
+from anchorkit.anchors.climb import climb
+from anchorkit.anchors.objectives import IOU, Objective
+from anchorkit.anchors.shapes import Shapes
+from anchorkit.geometry import Floats
 
-_COARSE_BINS, _FINE_BINS = 600, 6_000
-_STARTS, _LEADERS, _SWAP_ROUNDS = 24, 4, 3
+COARSE_BINS, FINE_BINS, _FINEST_BINS = 800, 8_000, 60_000
+_STARTS, _LEADERS, _SWAP_ROUNDS = 24, 6, 3
 
 
-def optimise(shapes: Shapes, k: int, rng: np.random.Generator) -> Floats:
+def optimise(shapes: Shapes, k: int, rng: np.random.Generator, objective: Objective = IOU) -> Floats:
     """k×2 anchors for at least k distinct shapes."""
     if len(shapes.wh) == k:
         return shapes.wh
-    fine = shapes.binned(max(_FINE_BINS, 20 * k))
-    coarse = fine.binned(max(_COARSE_BINS, 10 * k))
+
+    def ascend(points: Shapes, sets: Floats, rounds: int, step: float) -> tuple[Floats, Floats]:
+        logs, scores = climb(points, objective, np.log(sets).reshape(len(sets), -1), rounds=rounds, step=step)
+        return np.exp(logs).reshape(sets.shape), scores
+
+    finest = shapes.binned(_FINEST_BINS)
+    fine = finest.binned(FINE_BINS)
+    coarse = fine.binned(COARSE_BINS)
     sets = coarse.wh[rng.choice(len(coarse.wh), (_STARTS, 1), p=coarse.weights)]
     while sets.shape[1] < k:
-        sets = _add_anchor(coarse, sets, rng)
-    sets, scores = _climb(coarse, sets, rounds=30, step=0.1)
+        sets = _add_anchor(coarse, sets, objective, rng)
+    sets, scores = ascend(coarse, sets, 30, 0.1)
     for _ in range(_SWAP_ROUNDS if k > 1 else 0):
         sets, scores = _leaders(sets, scores)
-        parents = rng.permuted(np.tile(np.arange(k), (_STARTS, 1)), axis=1)[:, 1:]
-        thinned = sets[np.arange(_STARTS)[:, None] % len(sets), parents]
-        swapped, swapped_scores = _climb(coarse, _add_anchor(coarse, thinned, rng), rounds=30, step=0.1)
+        survivors = rng.permuted(np.tile(np.arange(k), (_STARTS, 1)), axis=1)[:, 1:]
+        thinned = sets[np.arange(_STARTS)[:, None] % len(sets), survivors]
+        swapped, swapped_scores = ascend(coarse, _add_anchor(coarse, thinned, objective, rng), 30, 0.1)
         sets, scores = np.concatenate([sets, swapped]), np.concatenate([scores, swapped_scores])
-    sets, _ = _climb(fine, _leaders(sets, scores)[0], rounds=50, step=0.02)
-    return max(sets.astype(np.float64), key=lambda anchors: shapes.weights @ best_iou(shapes.wh, anchors))
+    sets, scores = ascend(fine, _leaders(sets, scores)[0], 50, 0.02)
+    return ascend(finest, sets[scores.argmax(), None], 20, 0.005)[0][0]
 
 
-def _add_anchor(shapes: Shapes, sets: Floats, rng: np.random.Generator) -> Floats:
+def to_whole_pixels(shapes: Shapes, anchors: Floats, objective: Objective) -> Floats:
+    """Rounded anchors, each then moved a pixel at a time for as long as that helps."""
+    points, anchors = shapes.binned(FINE_BINS), np.maximum(anchors.round(), 1)
+    moves = np.array([(across, down) for across in (0, -1, 1) for down in (0, -1, 1)])
+    moved = True
+    while moved:
+        moved = False
+        for index in range(len(anchors)):
+            others = objective.fit(np.delete(anchors, index, axis=0), points.wh).max(axis=0, initial=0)
+            nearby = np.maximum(anchors[index] + moves, 1)
+            scores = (np.maximum(objective.fit(nearby, points.wh), others) * points.weights).sum(axis=1)
+            if scores.max() > scores[0] + 1e-12:
+                anchors[index], moved = nearby[scores.argmax()], True
+    return anchors
+
+
+def _add_anchor(shapes: Shapes, sets: Floats, objective: Objective, rng: np.random.Generator) -> Floats:
     """Give each of s sets one more anchor, drawn from the shapes that it serves badly."""
-    need = (shapes.weights * (1 - shape_iou(sets, shapes.wh).max(axis=1))).cumsum(axis=1)
+    need = (shapes.weights * np.maximum(1 - objective.fit(sets, shapes.wh).max(axis=1), 0)).cumsum(axis=1)
     drawn = (need < rng.random((len(sets), 1)) * need[:, -1:]).sum(axis=1)
     return np.concatenate([sets, shapes.wh[drawn, None]], axis=1)
 
@@ -44,47 +68,8 @@ def _leaders(sets: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """The best few sets, passing over any that is the same optimum as a better one."""
     chosen: list[int] = []
     for index in np.argsort(-scores, kind="stable"):
-        if all(best_iou(sets[index], sets[other]).min() < 0.9 for other in chosen):
+        if (IOU.fit(sets[chosen], sets[index]).max(axis=1).min(axis=1) < 0.92).all():
             chosen.append(index)
         if len(chosen) == _LEADERS:
             break
     return sets[chosen], scores[chosen]
-
-
-def _climb(shapes: Shapes, sets: Floats, *, rounds: int, step: float) -> tuple[Floats, Floats]:
-    """The best place that each of s×k×2 sets reaches, and its score.
-
-    Each log side moves by the sign of its gradient, with a step that grows while the sign holds
-    and shrinks when it flips (Rprop). That copes with the kinks where an anchor's side equals a box's.
-    """
-    points = Shapes(shapes.wh.astype(np.float32), shapes.weights)
-    logs = np.log(sets, dtype=np.float32)
-    steps, heading = np.full_like(logs, step), np.zeros_like(logs)
-    best, best_scores = logs.copy(), np.zeros(len(sets))
-    for _ in range(rounds):
-        scores, gradient = _score_and_gradient(points, np.exp(logs))
-        better = scores > best_scores
-        best[better], best_scores[better] = logs[better], scores[better]
-        direction = np.sign(gradient).astype(np.float32)
-        turn = direction * heading
-        steps *= np.where(turn > 0, 1.2, np.where(turn < 0, 0.5, 1)).astype(np.float32)
-        heading = direction
-        logs += direction * np.minimum(steps, 0.5, out=steps)
-    return np.exp(best), best_scores
-
-
-def _score_and_gradient(shapes: Shapes, sets: Floats) -> tuple[Floats, Floats]:
-    """Each set's mean IoU, and its gradient in the log sides.
-
-    With q the IoU, A the anchor's area and U the union, ∂q/∂ln w = q·((1 + q)·[anchor narrower] − A/U).
-    """
-    count, k, _ = sets.shape
-    iou = shape_iou(sets, shapes.wh)
-    owners = (iou.argmax(axis=1) + k * np.arange(count)[:, None]).ravel()
-    q = iou.max(axis=1)
-    sides = sets.reshape(-1, 2).T[:, owners].reshape(2, count, -1)
-    area = sides[0] * sides[1]
-    share = area / (area + shapes.wh.prod(axis=1))  # A/U = share·(1 + q)
-    pull = shapes.weights * q * (1 + q) * ((sides < shapes.wh.T[:, None]) - share)
-    gradient = [np.bincount(owners, side.ravel(), count * k) for side in pull]
-    return q @ shapes.weights, np.stack(gradient, axis=1, dtype=np.float64).reshape(sets.shape)

@@ -1,12 +1,13 @@
 """Box shapes as weighted points."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.geometry import Floats, shape_iou
+from anchorkit.geometry import Bools, Floats, Ints
 
-_CHUNK = 16_384  # keeps the shapes × anchors matrix in cache, and memory flat
+_FINEST = 1_500  # cells across the grid
 
 
 class Shapes(NamedTuple):
@@ -18,36 +19,71 @@ class Shapes(NamedTuple):
     @classmethod
     def distinct(cls, wh: Floats) -> "Shapes":
         """Each shape once, sorted, so that nothing later depends on the order of the boxes."""
-        # Sides are differences of corners, so equal shapes can differ in their last bits.
-        rounded = np.ascontiguousarray(np.maximum(wh, 1e-6), dtype=np.float32)
-        keys, counts = np.unique(rounded.view(np.int64), return_counts=True)
-        return cls(keys.view(np.float32).reshape(-1, 2).astype(np.float64), counts / len(wh))
+        keys, counts = np.unique(_keys(wh), return_counts=True)
+        return cls(_shapes(keys), counts / len(wh))
+
+    @classmethod
+    def blend(cls, parts: Sequence["Shapes"]) -> "Shapes":
+        """All the parts' shapes, with each part weighing the same."""
+        if len(parts) == 1:
+            return parts[0]
+        keys, owners = np.unique(np.concatenate([_keys(part.wh) for part in parts]), return_inverse=True)
+        return cls(
+            _shapes(keys), np.bincount(owners, np.concatenate([p.weights for p in parts])) / len(parts)
+        )
+
+    def zoomed(self, zooms: Sequence[float]) -> "Shapes":
+        return Shapes.blend([Shapes(self.wh * zoom, self.weights) for zoom in zooms])
+
+    def select(self, keep: Bools) -> "Shapes":
+        return Shapes(self.wh[keep], self.weights[keep] / (self.weights[keep].sum() or 1))
+
+    @property
+    def sizes(self) -> Floats:
+        return sizes_of(self.wh)
 
     def binned(self, most: int) -> "Shapes":
-        """At most `most` points: the weighted centres of cells on a grid over log width and log height."""
+        return self.bins(most)[0]
+
+    def bins(self, most: int) -> tuple["Shapes", Ints]:
+        """At most `most` points, and the one that stands for each shape.
+
+        They are the weighted centres of cells on a grid over log width and log height.
+        """
         if len(self.wh) <= most:
-            return self
-        logs = np.log(self.wh).T
+            return self, np.arange(len(self.wh))
+        logs = np.log(np.ascontiguousarray(self.wh.T))
         low, span = logs.min(axis=1, keepdims=True), np.ptp(logs, axis=1).max()
-        across = 8 * np.sqrt(most)
+        across, growing = min(2 * np.sqrt(most), _FINEST), True
         while True:
             column, row = ((logs - low) * (across / span)).astype(np.int64)
             cells = row * (int(across) + 1) + column
             mass = np.bincount(cells, self.weights).astype(np.float64, copy=False)
             used = np.flatnonzero(mass)
-            if len(used) <= most:
+            growing &= len(used) < most / 2 and across < _FINEST
+            if growing:  # a few outliers must not leave the rest in a handful of cells
+                across = min(across * np.sqrt(most / len(used)), _FINEST)
+            elif len(used) > most:
+                across *= min(0.95, np.sqrt(most / len(used)))
+            else:
                 centres = [np.bincount(cells, self.weights * side)[used] / mass[used] for side in logs]
-                return Shapes(np.exp(np.column_stack(centres)), mass[used])
-            across *= min(0.95, np.sqrt(most / len(used)))
+                return Shapes(np.exp(np.column_stack(centres)), mass[used]), (np.cumsum(mass > 0) - 1)[cells]
 
 
-def best_iou(wh: Floats, anchors: Floats) -> Floats:
-    """Each of n shapes' highest IoU with any anchor, centres aligned."""
-    chunks = [
-        shape_iou(anchors, wh[start : start + _CHUNK]).max(axis=0) for start in range(0, len(wh), _CHUNK)
-    ]
-    return np.concatenate(chunks) if chunks else np.empty(0)
+def sizes_of(wh: Floats) -> Floats:
+    """√area."""
+    return np.sqrt(wh[:, 0] * wh[:, 1])
 
 
-def by_area(anchors: Floats) -> Floats:
-    return anchors[np.lexsort((anchors[:, 0], anchors.prod(axis=1)))]
+def by_area(anchors: Floats) -> Ints:
+    """The order of rising area."""
+    return np.lexsort((anchors[:, 0], anchors.prod(axis=1)))
+
+
+def _keys(wh: Floats) -> Ints:
+    """One integer a shape. Sides are differences of corners, so float32 lets equal shapes be equal."""
+    return np.ascontiguousarray(np.clip(wh, 1e-6, 1e9), dtype=np.float32).view(np.int64).ravel()
+
+
+def _shapes(keys: Ints) -> Floats:
+    return keys.view(np.float32).reshape(-1, 2).astype(np.float64)

@@ -1,58 +1,105 @@
 """`anchorkit anchors`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from anchorkit.cli import options
-from anchorkit.cli.output import say, say_json
 from anchorkit.errors import notices
+
+_TARGETS = (
+    "yolov2, yolov3, yolov3-tiny, yolov4, yolov5, yolov7, mmyolo, mmdet, paddle, keras-yolo3, tao, k210, "
+    "stm32, torchvision, detectron2, tensorflow"
+)
 
 
 def anchors(
     data: options.Data,
-    k: Annotated[int, Option("-k", help="How many anchors.")] = 5,
-    method: Annotated[str, Option(metavar="best|kmeans|euclidean", help="How to choose them.")] = "best",
+    k: Annotated[
+        str | None, Option("-k", metavar="N|auto", help="How many anchors.  [default: the target's, or 5]")
+    ] = None,
+    target: Annotated[str | None, Option("--for", metavar="TARGET", help=f"One of: {_TARGETS}.")] = None,
+    cfg: Annotated[
+        Path | None, Option(metavar="IN", help="Design for this Darknet cfg or YOLOv5 model YAML.")
+    ] = None,
+    write: Annotated[
+        Path | None, Option(metavar="OUT", help="Write a copy of --cfg with the new anchors.")
+    ] = None,
+    set_classes: Annotated[bool, Option("--set-classes", help="Also set its classes to the data's.")] = False,
     size: options.InputSize = None,
     resize: options.ResizeMode = None,
+    multi_scale: Annotated[
+        str | None, Option(metavar="320-608", help="Fit a range of training sizes.")
+    ] = None,
+    classes: Annotated[list[str] | None, Option(metavar="A,B", help="Use only these classes' boxes.")] = None,
+    balance: Annotated[bool, Option("--balance", help="Give each class the same weight.")] = False,
+    whole_pixels: Annotated[bool, Option("--whole-pixels", help="Give whole numbers of pixels.")] = False,
+    method: Annotated[str, Option(metavar="best|kmeans|euclidean", help="How to choose them.")] = "best",
+    objective: Annotated[
+        str, Option(metavar="iou|ratio", help="Maximise mean IoU, or YOLOv5's fitness.")
+    ] = "iou",
+    heads: Annotated[
+        str, Option(metavar="bands|rank", help="Design for each head's band of sizes, or deal out by rank.")
+    ] = "bands",
+    uneven: Annotated[
+        bool, Option("--uneven", help="Give more anchors to the heads that gain most.")
+    ] = False,
+    strides: Annotated[
+        str | None, Option(metavar="8,16,32", help="The heads' strides, if not the target's.")
+    ] = None,
+    ratios: Annotated[int | None, Option(help="How many aspect ratios, for targets that take them.")] = None,
+    compare: Annotated[str | None, Option(metavar="'10,13, 16,30'", help="Score these anchors too.")] = None,
+    compare_unit: Annotated[
+        str | None, Option(metavar="pixels|cells", help="Their unit.  [default: the target's, or pixels]")
+    ] = None,
+    curve: Annotated[bool, Option("--curve", help="Show mean IoU against k.")] = False,
+    certify: Annotated[bool, Option("--certify", help="Prove how high any k anchors could score.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of charts.")] = None,
     split: options.Split = None,
     format: options.Format = None,
     images: options.Images = None,
     skip_bad: options.SkipBad = False,
     seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Design anchor boxes for a dataset's training split."""
-    import numpy as np
-
+    """Design anchor boxes for a dataset's training split, and say whether they help."""
+    from anchorkit.cli.anchors_output import say_study, say_study_json
     from anchorkit.data import read_dataset
-    from anchorkit.network.cfg import format_pairs
-    from anchorkit.workflows.anchors import design_anchors, score_anchors
+    from anchorkit.workflows.anchor_study import study_anchors
 
-    dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad)
-    designed = design_anchors(dataset, k, method=method, size=size, resize=resize, seed=seed)
-    score = score_anchors(dataset, designed)
-    notices.info(f"{score.boxes:,} boxes in {len(dataset):,} images ({dataset.split}), at {designed.resize}.")
-    if flagged := int((dataset.difficult | dataset.crowd).sum()):
-        notices.info(f"Left out {flagged:,} boxes marked difficult or crowd.")
-    heads = 3 if k >= 9 else 2 if k >= 6 else 1
-    masks = [mask.tolist() for mask in reversed(np.array_split(np.arange(k), heads))]
+    study = study_anchors(
+        read_dataset(data, split, format=format, images=images, skip_bad=skip_bad),
+        k,
+        target=target,
+        cfg=cfg,
+        write=write,
+        set_classes=set_classes,
+        size=size,
+        resize=resize,
+        multi_scale=multi_scale,
+        classes=classes or None,
+        balance=balance,
+        whole_pixels=whole_pixels,
+        method=method,
+        objective=objective,
+        heads=heads,
+        uneven=uneven,
+        strides=strides,
+        ratios=ratios,
+        compare=compare,
+        compare_unit=compare_unit,
+        curve=curve,
+        certify=certify,
+        report=report,
+        seed=seed,
+        overwrite=overwrite,
+    )
     if json:
-        say_json(
-            anchors=designed.shapes.tolist(),
-            cells=designed.cells().round(4).tolist(),
-            masks=masks,
-            mean_iou=score.mean_iou,
-            boxes=score.boxes,
-            images=len(dataset),
-            size=designed.resize.size,
-            resize=designed.resize.mode,
-        )
-        return
-    say(f"Mean IoU {score.mean_iou:.2%} with {k} anchors at {designed.resize}.")
-    say("\nYOLOv2 [region], in grid cells of 32 pixels:")
-    say(f"anchors={format_pairs(designed.cells(), 4)}\nnum={k}")
-    say("\nYOLOv3 [yolo], in input pixels; one mask a head, the coarsest first:")
-    say(f"anchors={format_pairs(designed.shapes, 2)}\nnum={k}")
-    for mask in masks:
-        say(f"mask={','.join(map(str, mask))}")
+        notices.info(f"{study.basis}.")
+        say_study_json(study)
+    else:
+        say_study(study)
+    for path in filter(None, (write, report)):
+        notices.info(f"Wrote {path}")

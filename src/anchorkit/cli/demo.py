@@ -43,8 +43,8 @@ def demo(
     def announce(*words: object) -> None:
         print(f"\n$ anchorkit {shlex.join(map(str, words))}", flush=True)
 
-    announce("anchors", data, "--size", _SIZE)
-    anchors(data, size=_SIZE)
+    announce("anchors", data, "--for", _MODEL, "--size", _SIZE)
+    anchors(data, target=_MODEL, size=_SIZE)
     announce("train", data, "--out", run, "--model", _MODEL, "--size", _SIZE, "--time", time, "--seed", seed)
     train(data, run, model=_MODEL, size=_SIZE, time=time, seed=seed)
     announce("eval", run, data)

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder or data.yaml.", show_default=False)]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A dataset's folder, data.yaml or CSV.", show_default=False)
+]
 Split = Annotated[str | None, Option(metavar="NAME", help="The split to use, or `all`.")]
 Format = Annotated[str | None, Option(metavar="NAME", help="The labels' format, if it is not recognised.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the images are, if the labels do not say.")]

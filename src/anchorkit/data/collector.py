@@ -1,6 +1,7 @@
 """Where every format's reader puts what it finds, and where the checks common to them run."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from anchorkit.media.headers import read_header
 
 # Fractions saved with a few decimals overshoot the edge by rounding alone.
 _EDGE_TOLERANCE = 1e-5
+MAX_LISTED = 100_000  # faulty boxes of one kind; the rest are only counted
+
+_Block = tuple[Floats, Ints, Ints, Ints, Bools, Bools]  # the box fields of a Dataset, in its order
 
 
 class Collector:
@@ -23,6 +27,11 @@ class Collector:
         self._sizes: list[Size] = []
         self._faulty: list[bool] = []
         self._rows: list[tuple[float, ...]] = []
+        self._blocks: list[_Block] = []
+
+    @property
+    def image_count(self) -> int:
+        return len(self._images)
 
     def warn(self, kind: str, message: str, file: Path, line: int | None = None, remedy: str = "") -> None:
         self.problems.append(Problem("warning", kind, message, file, line, remedy))
@@ -78,10 +87,20 @@ class Collector:
         """A box of the latest image, in source pixels."""
         self._rows.append((*xyxy, class_id, len(self._images) - 1, line, difficult, crowd))
 
+    def add_boxes(self, xyxy: Floats, class_ids: Ints, image_ids: Ints, lines: Ints) -> None:
+        """Many boxes, of any images that are already added."""
+        unflagged = np.zeros(len(xyxy), bool)
+        self._blocks.append((xyxy, class_ids, image_ids, lines, unflagged, unflagged))
+
     def finish(self, names: Sequence[str]) -> Dataset:
         table = np.array(self._rows, dtype=np.float64).reshape(-1, 9)
-        xyxy = np.ascontiguousarray(table[:, :4])
-        class_ids, image_ids, lines = np.ascontiguousarray(table[:, 4:7].T, dtype=np.int64)
+        singly = (table[:, :4], *table[:, 4:7].T.astype(np.int64), *(table[:, 7:].T > 0))
+        columns = [np.concatenate(parts) for parts in zip(singly, *self._blocks, strict=True)]
+        if (np.diff(columns[2]) < 0).any():
+            order = np.argsort(columns[2], kind="stable")
+            for position, column in enumerate(columns):
+                columns[position] = column[order]
+        xyxy, class_ids, image_ids, lines, difficult, crowd = columns
         sizes = np.array(self._sizes, dtype=np.int64).reshape(-1, 2)
         faulty = np.array(self._faulty, dtype=bool)
         redundant = self._check_boxes(xyxy, class_ids, image_ids, lines, sizes, faulty)
@@ -94,8 +113,8 @@ class Collector:
             class_ids=class_ids,
             image_ids=image_ids,
             lines=lines,
-            difficult=table[:, 7] > 0,
-            crowd=table[:, 8] > 0,
+            difficult=difficult,
+            crowd=crowd,
             redundant=redundant,
             problems=tuple(self.problems),
         )
@@ -106,35 +125,46 @@ class Collector:
         """Record the boxes' problems, mark `faulty` images, and return which boxes are redundant."""
 
         def report(found: Bools, kind: str, what: str, remedy: str, *, error: bool = False) -> None:
-            for row in np.flatnonzero(found):
+            rows = np.flatnonzero(found)
+            for row in rows[:MAX_LISTED]:
                 corners = ", ".join(f"{value:.6g}" for value in xyxy[row])
                 where = self._images[image_ids[row]].file, int(lines[row]) or None
                 severity: Severity = "error" if error else "warning"
                 self.problems.append(Problem(severity, kind, f"box ({corners}) {what}", *where, remedy))
+            if len(rows) > MAX_LISTED:
+                self.problems[-1] = replace(self.problems[-1], count=len(rows) - MAX_LISTED + 1)
 
-        reversed_ = np.any(xyxy[:, 2:] < xyxy[:, :2], axis=1)
+        x0, y0, x1, y1 = xyxy.T
+        reversed_ = (x1 < x0) | (y1 < y0)
         report(
             reversed_, "reversed boxes", "has a negative side", "Put the smaller corner first.", error=True
         )
         faulty[image_ids[reversed_]] = True
 
         sound = ~faulty[image_ids]
-        limits = np.tile(sizes[image_ids], 2)
-        clipped = np.clip(xyxy, 0, limits)
-        empty = (clipped[:, 2:] <= clipped[:, :2]).any(axis=1)
+        empty, over = np.zeros((2, len(xyxy)), bool)
+        for low, high, sides in ((x0, x1, sizes[:, 0]), (y0, y1, sizes[:, 1])):
+            limit = sides[image_ids]
+            empty |= np.minimum(high, limit) <= np.maximum(low, 0)
+            over |= np.maximum(-low, high - limit) > _EDGE_TOLERANCE * limit
         report(
             sound & empty, "boxes without area (left out)", "has no area in the image", "Delete or redraw it."
         )
-        repeated = _repeats(np.column_stack([xyxy, class_ids, image_ids])) & ~empty
+        repeated = _repeats([x0, y0, x1, y1, class_ids, image_ids]) & ~empty
         report(sound & repeated, "duplicate boxes (left out)", "repeats an earlier one", "Delete it.")
-        over = (np.abs(clipped - xyxy) > _EDGE_TOLERANCE * limits).any(axis=1) & ~empty & ~repeated
+        over &= ~empty & ~repeated
         report(sound & over, "boxes over the edge (clipped)", "crosses the image's edge", "Redraw it inside.")
         return empty | repeated
 
 
-def _repeats(rows: Floats) -> Bools:
-    """Which rows equal an earlier one."""
-    order = np.lexsort(rows.T)
-    repeated = np.zeros(len(rows), bool)
-    repeated[order[1:]] = (rows[order[1:]] == rows[order[:-1]]).all(axis=1)
+def _repeats(columns: Sequence[Floats | Ints]) -> Bools:
+    """Which rows equal an earlier one. Only rows whose weighted sums clash need be compared in full."""
+    sums = np.zeros(len(columns[0]))
+    for column, weight in zip(columns, np.sqrt([2, 3, 5, 7, 11, 13]), strict=True):
+        sums += weight * column
+    ordered = np.sort(sums)
+    suspects = np.flatnonzero(np.isin(sums, ordered[1:][ordered[1:] == ordered[:-1]]))
+    order = suspects[np.lexsort([column[suspects] for column in columns])]
+    repeated = np.zeros(len(sums), bool)
+    repeated[order[1:]] = np.all([column[order[1:]] == column[order[:-1]] for column in columns], axis=0)
     return repeated

@@ -74,12 +74,20 @@ class Dataset:
 
     def shapes(self, resize: Resize) -> Floats:
         """M×2 box widths and heights in input pixels."""
-        return resize.shapes_to_input(self.xyxy[:, 2:] - self.xyxy[:, :2], self.sizes[self.image_ids])
+        return (self.xyxy[:, 2:] - self.xyxy[:, :2]) * resize.scales(self.sizes)[self.image_ids]
+
+    def centres(self, resize: Resize) -> Floats:
+        """M×2 box centres in input pixels."""
+        middles = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+        return (
+            middles * resize.scales(self.sizes)[self.image_ids] + resize.corners(self.sizes)[self.image_ids]
+        )
 
     def cleaned(self) -> "Dataset":
         """Boxes clipped to their images, without crowds, duplicates or boxes that have no area."""
         kept = self.select_boxes(~self.redundant & ~self.crowd)
-        return replace(kept, xyxy=np.clip(kept.xyxy, 0, np.tile(kept.sizes[kept.image_ids], 2)))
+        limits = np.tile(kept.sizes.astype(np.float64), 2)[kept.image_ids]
+        return replace(kept, xyxy=np.clip(kept.xyxy, 0, limits, out=limits))
 
     def select_boxes(self, keep: Bools) -> "Dataset":
         if keep.all():

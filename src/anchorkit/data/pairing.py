@@ -1,7 +1,7 @@
 """Matching label files with images that lie in another folder."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from anchorkit.data.folders import Folders
@@ -39,3 +39,19 @@ def images_for(labels: Path, images: Path, folders: Folders) -> Path:
     """`images`, or its subfolder for the split that the folder `labels` holds."""
     split = standard_split(labels.name) or standard_split(labels.parent.name) or ""
     return folders.split_folders(images).get(split, [images])[0]
+
+
+class ImageFinder:
+    """Finds the images that a label file names, in the first of `homes` that has them."""
+
+    def __init__(self, homes: Sequence[Path], folders: Folders) -> None:
+        self._homes, self._folders = homes, folders
+        self._taken: dict[Path, str] = {}
+
+    def find(self, written: str) -> Path | None:
+        """One file never serves two names, as `day/1.jpg` and `night/1.jpg`."""
+        if "/" in written or "\\" in written:
+            found, _ = self._folders.locate(written, self._homes) or (None, False)
+        else:
+            found = next(filter(None, (self._folders.child(home, written) for home in self._homes)), None)
+        return found if found and self._taken.setdefault(found, written) == written else None

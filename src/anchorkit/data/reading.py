@@ -133,7 +133,9 @@ def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Data
 
 
 def _summary(warnings: Sequence[Problem]) -> str:
-    counts = Counter(problem.kind for problem in warnings)
+    counts = Counter[str]()
+    for problem in warnings:
+        counts[problem.kind] += problem.count
     examples = {problem.kind: problem for problem in reversed(warnings)}
     rows = (f"  {kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items())
     return "\n".join(["Warnings in the labels:", *rows])

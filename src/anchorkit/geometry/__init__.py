@@ -4,7 +4,7 @@ from anchorkit.geometry.anchors import Anchors
 from anchorkit.geometry.arrays import Bools, Floats, Ints, Pixels
 from anchorkit.geometry.boxes import Boxes, Detections, pairwise_iou, shape_iou
 from anchorkit.geometry.nms import suppress
-from anchorkit.geometry.resize import Resize, Size, SizeLike
+from anchorkit.geometry.resize import Resize, ShortSide, Size, SizeLike
 
 __all__ = [
     "Anchors",
@@ -15,6 +15,7 @@ __all__ = [
     "Ints",
     "Pixels",
     "Resize",
+    "ShortSide",
     "Size",
     "SizeLike",
     "pairwise_iou",

@@ -51,6 +51,11 @@ class Resize:
         object.__setattr__(self, "size", Size.parse(self.size))
         object.__setattr__(self, "mode", choose(self.mode, RESIZE_MODES, "resize mode"))
 
+    @property
+    def side(self) -> int:
+        """The one number that stands for this size, as in a range of training sizes."""
+        return max(self.size)
+
     def override(self, size: SizeLike | None = None, mode: str | None = None) -> "Resize":
         """This geometry, with whichever of `size` and `mode` are given."""
         return Resize(self.size if size is None else Size.parse(size), mode or self.mode)
@@ -66,14 +71,17 @@ class Resize:
         fitted = source_wh * input_wh[::-1] // source_wh[..., ::-1]
         return np.clip(fitted, 1, input_wh)
 
+    def scales(self, source_wh: Ints) -> Floats:
+        """…×2 input pixels to a source pixel."""
+        return self.content(source_wh) / source_wh
+
+    def corners(self, source_wh: Ints) -> Ints:
+        """…×2: where each image's top-left corner lies in the input."""
+        return (np.array(self.size) - self.content(source_wh)) // 2
+
     def placement(self, source: Size) -> tuple[Ints, Ints]:
         """The top-left corner and the size of one image inside the input."""
-        content_wh = self.content(np.array(source))
-        return (np.array(self.size) - content_wh) // 2, content_wh
-
-    def shapes_to_input(self, wh_source_px: Floats, source_wh: Ints) -> Floats:
-        """N×2 box shapes in input pixels, given the N×2 sizes of their images."""
-        return wh_source_px * self.content(source_wh) / source_wh
+        return self.corners(np.array(source)), self.content(np.array(source))
 
     def to_input(self, xyxy_source_px: Floats, source: Size) -> Floats:
         corner, content_wh = self.placement(source)
@@ -85,3 +93,38 @@ class Resize:
 
     def __str__(self) -> str:
         return f"{self.size}, {'stretched' if self.mode == 'stretch' else 'letterboxed'}"
+
+
+@dataclass(frozen=True)
+class ShortSide(Resize):
+    """Faster R-CNN's: the short side becomes `size.height`, unless the long would pass `size.width`."""
+
+    mode: str = "short-side"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", Size(*sorted(Size.parse(self.size), reverse=True)))
+
+    @property
+    def side(self) -> int:
+        return self.size.height
+
+    def override(self, size: SizeLike | None = None, mode: str | None = None) -> Resize:
+        """One number sets the short side, and the long one in proportion."""
+        wanted = self.size if size is None else Size.parse(size)
+        if mode:
+            return Resize(wanted, mode)
+        if wanted.width == wanted.height:
+            wanted = Size(round(wanted.height * self.size.width / self.size.height), wanted.height)
+        return ShortSide(wanted)
+
+    def content(self, source_wh: Ints) -> Ints:
+        scale = np.minimum(
+            self.size.height / source_wh.min(axis=-1), self.size.width / source_wh.max(axis=-1)
+        )
+        return np.maximum(1, (source_wh * np.expand_dims(scale, -1)).round()).astype(np.int64)
+
+    def corners(self, source_wh: Ints) -> Ints:
+        return np.zeros_like(source_wh)
+
+    def __str__(self) -> str:
+        return f"short side {self.size.height}, long side at most {self.size.width}"

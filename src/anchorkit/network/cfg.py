@@ -103,7 +103,7 @@ def parse_cfg(text: str, file: Path | None = None) -> tuple[Section, ...]:
     Beyond Darknet, a comment may follow a value and letter case is free.
     """
     found: list[tuple[str, int, dict[str, str], dict[str, int]]] = []
-    for number, line in numbered_lines(text):
+    for number, line in numbered_lines(text.removeprefix("\ufeff")):
         content = "".join(re.split("[#;]", line, maxsplit=1)[0].split())
         key, equals, value = content.partition("=")
         if content.startswith("[") and content.endswith("]"):
@@ -125,10 +125,36 @@ def parse_cfg(text: str, file: Path | None = None) -> tuple[Section, ...]:
     return tuple(Section(name, options, file, line, key_lines) for name, line, options, key_lines in found)
 
 
+def edit_cfg(text: str, changes: Iterable[tuple[Section, Mapping[str, object]]]) -> str:
+    """The text from which these sections were parsed, with their options set and all else as it was."""
+    lines = text.splitlines(keepends=True)
+    line_end = lines[0][len(lines[0].rstrip("\r\n")) :]
+    starts = sorted(part.line or 0 for part in parse_cfg(text))
+    for part, options in changes:
+        assert part.line is not None
+        end = next((start - 1 for start in starts if start > part.line), len(lines))
+        for key, value in options.items():
+            if key not in part.options:
+                lines[part.line - 1] = (
+                    f"{lines[part.line - 1].rstrip(line_end)}{line_end}{key}={value}{line_end}"
+                )
+            # A repeated key is set each time, since readers differ on which one holds.
+            for index in range(part.line, end):
+                old = re.match(rf"(?i)(\s*{key}\s*=[ \t]*)([^#;]*[^#;\s])?", lines[index])
+                if old and "".join((old[2] or "").split()) != "".join(str(value).split()):
+                    lines[index] = f"{old[1]}{value}{lines[index][old.end() :]}"
+    return "".join(lines)
+
+
 def format_section(part: Section) -> str:
     return f"[{part.name}]\n" + "".join(f"{key}={value}\n" for key, value in part.options.items())
 
 
+def format_number(value: float, decimals: int) -> str:
+    """Without trailing zeros or an exponent."""
+    return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
+
+
 def format_pairs(pairs: Iterable[Iterable[float]], decimals: int) -> str:
     """Anchors as a cfg lists them: `10,14, 23.5,27`."""
-    return ", ".join(",".join(f"{round(side, decimals):.10g}" for side in pair) for pair in pairs)
+    return ", ".join(",".join(format_number(side, decimals) for side in pair) for pair in pairs)

@@ -37,12 +37,9 @@ class Network:
     """Built from cfg sections, `[net]` first. The `with_` methods return changed copies."""
 
     def __init__(self, sections: Sequence[Section], file: Path | None = None) -> None:
-        if len(sections) < 2 or sections[0].name != "net":
-            raise AnchorkitError("this is not a network", "A cfg holds [net] and then its layers.", file)
+        self.resize = stated_resize(sections, file)
         self.sections, self.file = tuple(sections), file
-        net = sections[0]
-        size = Size(net.integer("width", most=MAX_INPUT_SIDE), net.integer("height", most=MAX_INPUT_SIDE))
-        self.resize = Resize(size, "letterbox" if net.flag("letter_box") else "stretch")
+        net, size = sections[0], self.resize.size
         self.channels = net.integer("channels")
         self.flip = net.flag("flip", True)
         self.layers = _build(sections[1:], Shape(self.channels, size.height, size.width))
@@ -142,6 +139,15 @@ class Network:
             *(head.decode(ops, x) for head, x in zip(self.heads, raw, strict=True)), strict=True
         )
         return ops.concat(boxes, 1), ops.concat(scores, 1)
+
+
+def stated_resize(sections: Sequence[Section], file: Path | None) -> Resize:
+    """The input that a cfg's `[net]` states."""
+    if len(sections) < 2 or sections[0].name != "net":
+        raise AnchorkitError("this is not a network", "A cfg holds [net] and then its layers.", file)
+    net = sections[0]
+    size = Size(net.integer("width", most=MAX_INPUT_SIDE), net.integer("height", most=MAX_INPUT_SIDE))
+    return Resize(size, "letterbox" if net.flag("letter_box") else "stretch")
 
 
 def _build(sections: Sequence[Section], image: Shape) -> tuple[Layer, ...]:

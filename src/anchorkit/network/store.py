@@ -4,7 +4,7 @@ from pathlib import Path
 
 from anchorkit.data.names import numbered_names, read_names
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.files import PathLike, check_free, read_text, staged
+from anchorkit.files import PathLike, check_free, encode_verbatim, read_verbatim, staged
 from anchorkit.network.cfg import MAX_CFG_BYTES
 from anchorkit.network.graph import Network
 from anchorkit.network.model import Model
@@ -26,7 +26,7 @@ def find_cfg(model: PathLike) -> Path:
 
 
 def read_network(cfg: Path) -> Network:
-    return Network.from_cfg(read_text(cfg, MAX_CFG_BYTES), cfg)
+    return Network.from_cfg(read_verbatim(cfg, MAX_CFG_BYTES), cfg)
 
 
 def load_model(model: PathLike, *, weights: PathLike | None = None, names: PathLike | None = None) -> Model:
@@ -46,7 +46,7 @@ def save_model(model: Model, cfg: PathLike, *, overwrite: bool = False) -> None:
     for path in paths:
         check_free(path, overwrite)
     with staged(paths[0]) as cfg_part, staged(paths[1]) as weights_part, staged(paths[2]) as names_part:
-        cfg_part.write_bytes(model.network.to_cfg().encode())
+        cfg_part.write_bytes(encode_verbatim(model.network.to_cfg()))
         names_part.write_bytes("".join(f"{name}\n" for name in model.names).encode())
         weights_part.write_bytes(pack_weights(model.weights, model.seen))
 

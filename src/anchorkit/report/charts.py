@@ -60,7 +60,7 @@ def shapes_axes(wh_px: Floats, anchors: Mapping[str, Floats]) -> Axes:
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="minor", length=0)
-    axes.legend(frameon=False, loc="upper left")
+    axes.legend(loc="upper left", edgecolor="white", framealpha=0.95)
     return axes
 
 

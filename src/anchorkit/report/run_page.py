@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from anchorkit.anchors.shapes import best_iou
+from anchorkit.anchors.objectives import IOU
 from anchorkit.data import Dataset
 from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
@@ -46,7 +46,7 @@ def run_page(
         held_out=held_out,
         split=measured.split,
         checked_images=checks[-1][1].images,
-        mean_iou=best_iou(wh_px, model.anchors.shapes).mean(),
+        mean_iou=IOU.best(wh_px, model.anchors.shapes).mean(),
         boxes=len(wh_px),
         heads=[(label, format_pairs(anchors, 1)) for label, anchors in heads],
         shapes_chart=to_svg(shapes_axes(wh_px, dict(heads))),

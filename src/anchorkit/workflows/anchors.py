@@ -1,84 +1,80 @@
-"""Designing and scoring anchors for a dataset."""
+"""Designing, scoring and bounding anchors."""
 
-import os
-from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anchorkit.anchors.design import check_enough, design
-from anchorkit.anchors.heads import design_for_heads
-from anchorkit.anchors.shapes import Shapes, best_iou
-from anchorkit.data import DataLike, Dataset, as_dataset
+from anchorkit.anchors.ceiling import prove_ceiling
+from anchorkit.anchors.curve import choose_k, curve
+from anchorkit.anchors.design import design, target_for_k
+from anchorkit.anchors.heads import design_by_band, join_heads
+from anchorkit.anchors.population import Population
+from anchorkit.anchors.scoring import AnchorScore, score
+from anchorkit.anchors.search import Search
+from anchorkit.anchors.stock import parse_anchors
 from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Anchors, Floats, Resize, SizeLike
+from anchorkit.geometry import Anchors, Resize, SizeLike
 from anchorkit.network import Network
-
-DEFAULT_K = 5
-
-
-@dataclass(frozen=True)
-class AnchorScore:
-    """`mean_iou` is the mean, over `boxes` boxes, of each one's best IoU with an anchor, centres aligned."""
-
-    mean_iou: float
-    boxes: int
+from anchorkit.workflows.anchor_brief import BoxesLike, BoxOptions, DesignOptions, gather, settle
 
 
-def design_anchors(
-    data: DataLike | ArrayLike,
-    k: int = DEFAULT_K,
-    *,
-    method: str = "best",
-    size: SizeLike | None = None,
-    resize: str | None = None,
-    seed: int = 0,
-) -> Anchors:
-    """k anchors for a dataset, its path, or an N×2 array of box sizes in input pixels."""
-    geometry = Resize().override(size, resize)
-    return Anchors(design(Shapes.distinct(box_shapes(data, geometry)), k, method, seed), geometry)
+def design_anchors(data: BoxesLike, k: int | str | None = None, **options: Unpack[DesignOptions]) -> Anchors:
+    """k anchors for a dataset, its path, or an N×2 array of box sizes in input pixels.
 
-
-def design_for_network(
-    data: DataLike | ArrayLike, network: Network, *, method: str = "best", seed: int = 0, strict: bool = True
-) -> Anchors:
-    """As many anchors as each head has now. Unless `strict`, too few distinct shapes are no error."""
-    network.require_detector()
-    wh_px = box_shapes(data, network.resize)
-    counts = [len(head.mask) for head in network.heads]
-    if strict:
-        check_enough(Shapes.distinct(wh_px), sum(counts))
-    strides = [float(head.stride.mean()) for head in network.heads]
-    return design_for_heads(wh_px, strides, counts, network.resize, method, seed)
+    k may be `"auto"`. Without it, a target or cfg gives its own, and otherwise it is 5.
+    """
+    brief = settle(data, options)
+    count = parse_k(k, brief.target.k)
+    if count is None:
+        count, _ = choose_k(curve(brief.population, brief.target, brief.search, brief.sharing, brief.classes))
+    return design(brief.population, target_for_k(brief.target, count), count, brief.search, brief.sharing)
 
 
 def score_anchors(
-    data: DataLike | ArrayLike,
+    data: BoxesLike,
     anchors: Anchors | ArrayLike,
     *,
     size: SizeLike | None = None,
     resize: str | None = None,
+    **options: Unpack[BoxOptions],
 ) -> AnchorScore:
-    """How well anchors in input pixels fit. `Anchors` bring their own geometry."""
+    """How well anchors in input pixels fit, given as pairs or text. `Anchors` bring their own geometry."""
     if not isinstance(anchors, Anchors):
-        anchors = Anchors(np.asarray(anchors))
-    iou = best_iou(box_shapes(data, anchors.resize.override(size, resize)), anchors.shapes)
-    return AnchorScore(float(np.sort(iou).mean()), len(iou))
+        anchors = Anchors(parse_anchors(anchors) if isinstance(anchors, str) else np.asarray(anchors))
+    geometry = anchors.resize.override(size, resize)
+    return score(gather(data, geometry, options), Anchors(anchors.shapes, geometry))
 
 
-def box_shapes(data: DataLike | ArrayLike, resize: Resize) -> Floats:
-    """N×2 input pixels of the boxes that anchors are for: cleaned, and not marked difficult."""
-    if isinstance(data, Dataset | str | os.PathLike):
-        dataset = as_dataset(data, None, skip_bad=False, purpose="train")
-        usable = dataset.select_boxes(~dataset.difficult).cleaned()
-        if not len(usable.xyxy):
-            cause = "every box is difficult, a crowd or without area" if len(dataset.xyxy) else "it has none"
-            raise AnchorkitError(f"no boxes remain in split {dataset.split!r}: {cause}", "Check the labels.")
-        return usable.shapes(resize)
-    wh_px = np.asarray(data, dtype=np.float64)
-    if wh_px.shape[1:] != (2,) or not wh_px.size or not (np.isfinite(wh_px) & (wh_px > 0)).all():
-        raise AnchorkitError(
-            f"the sizes, of shape {wh_px.shape}, are not pairs of positive numbers",
-            "Give N×2 widths and heights in input pixels.",
-        )
-    return wh_px
+def anchor_ceiling(
+    data: BoxesLike,
+    k: int,
+    *,
+    size: SizeLike | None = None,
+    resize: str | None = None,
+    **options: Unpack[BoxOptions],
+) -> float:
+    """A proved bound: no k anchors have a higher mean IoU on these boxes."""
+    return ceiling_of(gather(data, Resize().override(size, resize), options), k)
+
+
+def ceiling_of(population: Population, k: int) -> float:
+    shapes = population.shapes
+    return 1.0 if k >= len(shapes.wh) else prove_ceiling(shapes, Search()(shapes, k))
+
+
+def design_for_network(data: BoxesLike, network: Network, seed: int = 0) -> Anchors:
+    """As many anchors as each head has now, however few distinct shapes the boxes have."""
+    population = gather(data, network.resize, {})
+    strides = [float(head.stride.mean()) for head in network.heads]
+    counts = [len(head.mask) for head in network.heads]
+    groups = design_by_band(population.shapes, len(population.wh), strides, counts, 0, Search(seed=seed))
+    return join_heads(groups, network.resize)
+
+
+def parse_k(k: int | str | None, default: int) -> int | None:
+    """None for `auto`."""
+    text = str(default if k is None else k).strip().lower()
+    if text != "auto" and not (text.removeprefix("-").isdecimal() and len(text) < 10):
+        raise AnchorkitError(f"k is {k!r}", "Give a whole number, or auto.")
+    return None if text == "auto" else int(text)

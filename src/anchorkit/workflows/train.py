@@ -198,7 +198,7 @@ def _with_anchors(network: Network, dataset: Dataset, anchors: str | Anchors, se
         return network.with_heads(anchors=anchors)
     if anchors == "keep":
         return network
-    designed = design_for_network(dataset, network, seed=seed, strict=False)
+    designed = design_for_network(dataset, network, seed)
     new, old = (score_anchors(dataset, shapes).mean_iou for shapes in (designed, network.anchors))
     notices.info(
         f"Designed {len(designed)} anchors: mean IoU {new:.1%}, against {old:.1%} for the model's own."

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from anchorkit.data.dataset import Source
 from anchorkit.data.folders import Folders
-from anchorkit.data.formats import voc, yolo
+from anchorkit.data.formats import tf_csv, voc, yolo
 from anchorkit.errors import AnchorkitError, choose, notices
 
 # From the data's path, the images' folder and a cache of listings; None for data of another kind.
 Opener = Callable[[Path, Path | None, Folders], Source | None]
 
-FORMATS: dict[str, Opener] = {"voc": voc.open_voc, "yolo": yolo.open_yolo}
+FORMATS: dict[str, Opener] = {"voc": voc.open_voc, "yolo": yolo.open_yolo, "csv": tf_csv.open_csv}
 
 
 def open_source(path: Path, format: str | None, images: Path | None) -> Source:
@@ -39,6 +39,6 @@ def open_source(path: Path, format: str | None, images: Path | None) -> Source:
         return found[0]
     raise AnchorkitError(
         f"no labels are found here (tried: {', '.join(tried)})",
-        "Give a folder with VOC XML files or YOLO text files, or a data.yaml.",
+        "Give a folder with VOC XML files or YOLO text files, a data.yaml, or a CSV file.",
         path,
     )

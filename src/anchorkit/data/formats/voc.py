@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -37,15 +38,19 @@ class VocSource:
     def splits(self) -> list[str]:
         return list(self.lists or filter(None, self.parts))
 
+    @cached_property
+    def _parsed(self) -> dict[Path, Annotation]:
+        """Every split's files, so that a class has the same number in all of them."""
+        every = (part for parts in self.parts.values() for part in parts)
+        return {path: read_annotation(path) for part in every for path in part.labels.values()}
+
     def read(self, splits: Sequence[str]) -> Dataset:
-        # Every split is parsed, so that a class has the same number in all of them.
-        every = [part for parts in self.parts.values() for part in parts]
-        parsed = {path: read_annotation(path) for part in every for path in part.labels.values()}
+        parsed = self._parsed
         names = sorted({found.name for annotation in parsed.values() for found in annotation.objects})
         class_ids = {name: number for number, name in enumerate(names)}
         collector = Collector()
         if self.lists:
-            known = _entries(every[0], parsed)
+            known = _entries(self.parts[""][0], parsed)
             keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
             entries = [known[key] for key in sorted(keys)]
         else:

@@ -1,0 +1,102 @@
+"""The boxes that anchors are for, and how much each one counts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from anchorkit.anchors.shapes import Shapes
+from anchorkit.data import Dataset
+from anchorkit.data.names import tidy_name
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Floats, Ints, Resize
+from anchorkit.geometry.resize import MAX_INPUT_SIDE
+
+_MAX_SIZES = 16  # a longer range of training sizes is sampled evenly
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """M boxes in input pixels. `dataset` holds the same boxes, unless they came as bare sizes.
+
+    With `balance` every class weighs the same. Each box counts once at each of `zooms`.
+    """
+
+    wh: Floats
+    resize: Resize
+    dataset: Dataset | None = None
+    balance: bool = False
+    zooms: tuple[float, ...] = (1.0,)
+
+    @property
+    def class_ids(self) -> Ints:
+        return self.dataset.class_ids if self.dataset else np.zeros(len(self.wh), np.int64)
+
+    @cached_property
+    def weights(self) -> Floats:
+        if not self.balance:
+            return np.broadcast_to(1 / len(self.wh), len(self.wh))
+        counts = np.bincount(self.class_ids)
+        return 1 / (counts[self.class_ids] * np.count_nonzero(counts))
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        groups = [self.wh]
+        if self.balance:
+            order = np.argsort(self.class_ids)
+            groups = np.split(self.wh[order], np.flatnonzero(np.diff(self.class_ids[order])) + 1)
+        return Shapes.blend([Shapes.distinct(group) for group in groups]).zoomed(self.zooms)
+
+    def at(self, resize: Resize) -> "Population":
+        """The same boxes in another geometry. Bare sizes cannot move."""
+        if resize == self.resize or self.dataset is None:
+            return self
+        return replace(self, wh=self.dataset.shapes(resize), resize=resize)
+
+
+def usable_boxes(dataset: Dataset, classes: str | Sequence[str | int] | None) -> Dataset:
+    """The chosen classes' boxes, cleaned, and without those marked difficult."""
+    chosen = np.ones(len(dataset.xyxy), bool)
+    if classes is not None:
+        chosen = np.isin(dataset.class_ids, class_numbers(dataset.names, classes))
+    usable = dataset.select_boxes(chosen & ~dataset.difficult & ~dataset.redundant).cleaned()
+    if not len(usable.xyxy):
+        cause = "it has none" if classes is None else "it has none of the chosen classes"
+        if chosen.any():
+            cause = "every one is difficult, a crowd or without area"
+        raise AnchorkitError(
+            f"no boxes remain in split {dataset.split!r}: {cause}", "Check the labels and classes."
+        )
+    return usable
+
+
+def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> list[int]:
+    """Classes given by name in any letter case, or by number, in lists or separated by commas."""
+    known = {str(number): number for number in range(len(names))}
+    known |= {name.lower(): number for number, name in enumerate(names)}
+    known |= {name: number for number, name in enumerate(names)}
+    numbers = set()
+    for item in map(str, [classes] if isinstance(classes, str) else classes):
+        for name in filter(None, map(tidy_name, [item] if item in known else item.split(","))):
+            if name not in known and name.lower() not in known:
+                listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
+                raise AnchorkitError(
+                    f"no boxes remain for {name!r}: there is no such class", f"Choose from: {listed}."
+                )
+            numbers.add(known[name if name in known else name.lower()])
+    return sorted(numbers)
+
+
+def zooms_for(sizes: str | tuple[int, int] | None, resize: Resize) -> tuple[float, ...]:
+    """How a range of training sizes such as `320-608`, in steps of 32, scales the boxes at `resize`."""
+    if sizes is None:
+        return (1.0,)
+    text = sizes if isinstance(sizes, str) else "-".join(map(str, sizes))
+    match = re.fullmatch(r"\s*(\d{1,5})\s*(?:-|–|:|,|\.\.)\s*(\d{1,5})\s*", text)
+    if not match or not 0 < int(match[1]) <= int(match[2]) <= MAX_INPUT_SIDE:
+        raise AnchorkitError(f"{text!r} is not a range of sizes", "Write it like 320-608, the smaller first.")
+    low, high = int(match[1]), int(match[2])
+    sides = np.linspace(low, high, min(_MAX_SIZES, -(-(high - low) // 32) + 1))
+    return tuple((sides / resize.side).tolist())

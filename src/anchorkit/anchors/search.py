@@ -1,0 +1,51 @@
+"""Free anchors for a set of shapes, by any of the methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchorkit.anchors.kmeans import DISTANCES, kmeans_rounds
+from anchorkit.anchors.objectives import IOU, Objective
+from anchorkit.anchors.optimiser import optimise, to_whole_pixels
+from anchorkit.anchors.shapes import Shapes, by_area
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Floats
+
+METHODS = ("best", *DISTANCES)
+MAX_K = 64
+DECIMALS = 2
+
+
+@dataclass(frozen=True)
+class Search:
+    method: str = "best"
+    objective: Objective = IOU
+    whole_pixels: bool = False
+    seed: int = 0
+
+    def __call__(self, shapes: Shapes, k: int) -> Floats:
+        """k×2 anchors by rising area, rounded as they will be written."""
+        check_enough(shapes, k)
+        rng, decimals = np.random.default_rng(self.seed), 0 if self.whole_pixels else DECIMALS
+        if self.method in DISTANCES:
+            *_, anchors = kmeans_rounds(shapes, k, rng, DISTANCES[self.method])
+        else:
+            anchors = optimise(shapes, k, rng, self.objective)
+            if self.whole_pixels:
+                anchors = to_whole_pixels(shapes, anchors, self.objective)
+        anchors = np.maximum(anchors.round(decimals), 10.0**-decimals)
+        return anchors[by_area(anchors)]
+
+
+def check_k(k: int) -> None:
+    if not 1 <= k <= MAX_K:
+        raise AnchorkitError(f"k is {k}", f"Ask for from 1 to {MAX_K} anchors.")
+
+
+def check_enough(shapes: Shapes, k: int) -> None:
+    check_k(k)
+    if (count := len(shapes.wh)) < k:
+        raise AnchorkitError(
+            f"the boxes have only {count} distinct shape{'s' * (count != 1)}, too few for {k} anchors",
+            f"Ask for at most {count}, or label more boxes.",
+        )

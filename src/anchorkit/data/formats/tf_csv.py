@@ -1,0 +1,108 @@
+"""TensorFlow's CSV, gzipped or not: a row a box, with corners in pixels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Dataset, ImageEntry
+from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.names import tidy_name
+from anchorkit.data.pairing import ImageFinder, images_for
+from anchorkit.data.splits import standard_split
+from anchorkit.data.tables import Table, has_columns, read_table
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Ints, Size
+
+_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+# Each column's spellings, in lower case and without spaces or underscores.
+_TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "label", "classname", "name"))
+_NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",), ("width", "imagewidth"), ("height", "imageheight"))
+
+
+@dataclass
+class CsvSource:
+    path: Path
+    files: dict[str, list[Path]]  # by split, or one under ""
+    images: Path | None
+    folders: Folders
+
+    @property
+    def splits(self) -> list[str]:
+        return list(filter(None, self.files))
+
+    def read(self, splits: Sequence[str]) -> Dataset:
+        # Every split is read, so that a class has the same number in all of them.
+        tables = {file: read_table(file, _TEXTS, _NUMBERS) for files in self.files.values() for file in files}
+        names = sorted({tidy_name(name) for table in tables.values() for name in table.texts[1].values})
+        collector = Collector()
+        for split in splits or [""]:
+            for file in self.files[split]:
+                self._collect(file, tables[file], {name: i for i, name in enumerate(names)}, collector)
+        return collector.finish(names)
+
+    def _collect(self, file: Path, table: Table, class_ids: dict[str, int], collector: Collector) -> None:
+        filenames, classes = table.texts
+        xyxy, sides = table.numbers[:, :4], table.numbers[:, 4:]
+        stated = np.zeros((len(filenames.values), 2))
+        stated[filenames.codes[::-1]] = sides[::-1]  # each image's first row
+        if len(xyxy) and xyxy.max() < 2 < sides.max():
+            raise AnchorkitError(
+                "the corners look like fractions", "Give them in pixels.", file, int(table.lines[0])
+            )
+        pictures = self._pictures(file)
+        image_ids: Ints = np.zeros(len(filenames.values), np.int64)
+        faults = table.faults_by(0)
+        sizes = list(map(Size._make, np.clip(stated, 0, 2**31).round().astype(int).tolist()))
+        for name in sorted({*filenames.values, *faults}):
+            code = filenames.values.get(name)
+            if code is not None:
+                image_ids[code] = collector.image_count
+            collector.add_image(
+                ImageEntry(name, pictures.find(name), file), None if code is None else sizes[code]
+            )
+            for fault in faults.get(name, ()):
+                collector.fail(fault)
+        if (rows := np.flatnonzero((sides != stated[filenames.codes]).any(axis=1))).size:
+            message = "this row states another size than its image's first"
+            collector.warn("images with two stated sizes", message, file, int(table.lines[rows[0]]))
+        class_of = np.array([class_ids[tidy_name(name)] for name in classes.values], np.int64)
+        collector.add_boxes(xyxy, class_of[classes.codes], image_ids[filenames.codes], table.lines)
+
+    def _pictures(self, file: Path) -> ImageFinder:
+        """In `--images`; else beside the file, or in a folder named for its split or for images."""
+        if self.images:
+            return ImageFinder([images_for(file.parent, self.images, self.folders)], self.folders)
+        homes = [file.parent, *filter(None, [self.folders.child(file.parent, *IMAGE_FOLDERS)])]
+        own = [place for home in homes for place in self.folders.split_folders(home).get(_split_of(file), [])]
+        return ImageFinder([*own, *homes], self.folders)
+
+
+def open_csv(path: Path, images: Path | None, folders: Folders) -> CsvSource | None:
+    if path.is_file():
+        return (
+            CsvSource(path, {"": [path]}, images, folders) if path.name.lower().endswith(_SUFFIXES) else None
+        )
+
+    def tables(folder: Path) -> list[Path]:
+        return [file for file in folders.files(folder, *_SUFFIXES) if has_columns(file, _TEXTS + _NUMBERS)]
+
+    files = {
+        split: found
+        for split, places in folders.split_folders(path).items()
+        if (found := [file for place in places for file in tables(place)])
+    }
+    for file in [] if files else tables(path):
+        files.setdefault(_split_of(file), []).append(file)
+    if "" in files and (len(files) > 1 or len(files[""]) > 1):
+        listed = ", ".join(file.name for group in files.values() for file in group)
+        raise AnchorkitError("this folder has several label files", f"Give one: {listed}.", path)
+    return CsvSource(path, files, images, folders) if files else None
+
+
+def _split_of(file: Path) -> str:
+    """The split that a name like `train_labels.csv` gives, or an empty string."""
+    return next(filter(None, map(standard_split, re.split(r"[-_. ]", file.name))), "")

@@ -1,0 +1,202 @@
+"""Named columns from CSV files as spreadsheets and scripts save them, a few thousand rows at a time."""
+
+import csv
+import gzip
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from anchorkit.data.documents import parse_number
+from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.files import MEGABYTE
+from anchorkit.geometry import Floats, Ints
+
+MAX_TABLE_BYTES = 4096 * MEGABYTE  # once unpacked
+MAX_LINE = MEGABYTE
+MAX_FAULTS = 100_000  # past this, the first is raised without reading on
+_HEADER_WITHIN = 50  # lines
+_BLOCK = 2**17  # characters
+_LINES_A_CELL = 100
+
+Spellings = Sequence[Sequence[str]]
+_Fault = tuple[list[str], AnchorkitError]
+
+
+class TextColumn(NamedTuple):
+    """`values` numbers each distinct text, and `codes` gives each row's."""
+
+    values: dict[str, int]
+    codes: Ints
+
+
+class Table(NamedTuple):
+    """The sound rows, and each faulty row's texts with what is wrong."""
+
+    texts: list[TextColumn]
+    numbers: Floats
+    lines: Ints
+    faults: list[_Fault]
+
+    def faults_by(self, column: int) -> dict[str, list[AnchorkitError]]:
+        grouped: dict[str, list[AnchorkitError]] = {}
+        for texts, error in self.faults:
+            grouped.setdefault(texts[column], []).append(error)
+        return grouped
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+    positions: list[int]
+
+
+class _Rows(NamedTuple):
+    texts: Sequence[Sequence[str]]  # by column
+    numbers: Floats
+    lines: Ints
+
+
+def has_columns(path: Path, columns: Spellings) -> bool:
+    try:
+        with _open(path) as file:
+            return bool(_find_header(file, columns, path))
+    except AnchorkitError:
+        return False
+
+
+def read_table(path: Path, texts: Spellings, numbers: Spellings) -> Table:
+    """The named columns, each given by its spellings in lower case, without spaces or underscores."""
+    values: list[dict[str, int]] = [{} for _ in texts]
+    codes: list[list[Ints]] = [[np.empty(0, np.int32)] for _ in texts]
+    blocks: list[Floats] = [np.empty((0, len(numbers)))]
+    lines: list[Ints] = [np.empty(0, np.int64)]
+    faults: list[_Fault] = []
+    with _open(path) as file:
+        header = _find_header(file, [*texts, *numbers], path)
+        first = header.line + 1
+        for block in _blocks(file, path):
+            rows = _clean_rows(block, first, header, len(texts)) or _sifted_rows(
+                block, first, header, len(texts), path, faults
+            )
+            for known, column, coded in zip(values, rows.texts, codes, strict=False):
+                code_of = {text: known.setdefault(text.strip(), len(known)) for text in dict.fromkeys(column)}
+                coded.append(np.fromiter(map(code_of.__getitem__, column), np.int32, len(column)))
+            blocks.append(rows.numbers)
+            lines.append(rows.lines)
+            first += len(block)
+    columns = [TextColumn(known, np.concatenate(coded)) for known, coded in zip(values, codes, strict=True)]
+    return Table(columns, np.concatenate(blocks), np.concatenate(lines), faults)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[TextIO]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise AnchorkitError("this is not UTF-8 text", "Save the file as CSV in UTF-8.", path) from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise AnchorkitError(f"cannot be read: {error}", "Copy or export it again.", path) from error
+
+
+def _find_header(file: TextIO, columns: Spellings, path: Path) -> _Header:
+    """The first line that names every column, with whichever separator makes it do so."""
+    for number in range(1, _HEADER_WITHIN + 1):
+        line = file.readline(csv.field_size_limit() - 1)
+        for delimiter in ",;\t| ":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter == " "), [])
+            names = [re.sub(r"[\s_\"'-]", "", cell.lower()) for cell in cells]
+            found = [next((names.index(name) for name in column if name in names), -1) for column in columns]
+            if min(found) >= 0:
+                return _Header(number, delimiter, cells, found)
+    wanted = ", ".join(column[0] for column in columns)
+    raise AnchorkitError("no header is found", f"Name these columns in the first row: {wanted}.", path, 1)
+
+
+def _blocks(file: TextIO, path: Path) -> Iterator[list[str]]:
+    """Runs of whole rows, as lines. What a small archive could unpack into is refused early."""
+    total = 0
+    while block := file.read(_BLOCK):
+        quotes = block.count('"')
+        for _ in range(_LINES_A_CELL):  # to the end of the line, and of any quoted cell that goes on
+            rest = file.readline(MAX_LINE)
+            block, quotes = block + rest, quotes + rest.count('"')
+            if quotes % 2 == 0 or len(rest) == MAX_LINE:
+                break
+        total += len(block)
+        if len(rest) == MAX_LINE or total > MAX_TABLE_BYTES:
+            limits = f"{MAX_LINE // MEGABYTE} MB a line and {MAX_TABLE_BYTES // MEGABYTE:,} MB in all"
+            raise AnchorkitError(f"the table is over the limits of {limits}", "Split the file.", path)
+        yield io.StringIO(block, newline="").readlines()
+
+
+def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _Rows | None:
+    """The block by NumPy's fast reader, or None if any line needs a closer look."""
+    kinds = ["f8" if place in header.positions[texts:] else "O" for place in range(len(header.cells))]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a block with no rows
+            table = np.loadtxt(block, ",".join(kinds), None, header.delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    words = [table[f"f{place}"].tolist() for place in header.positions[:texts]]
+    numbers = np.column_stack([table[f"f{place}"] for place in header.positions[texts:]])
+    plain = all(text.strip() and '"' not in text for column in words for text in set(column))
+    if len(table) != len(block) or not plain or not np.isfinite(numbers).all():
+        return None
+    return _Rows(words, numbers, first + np.arange(len(block)))
+
+
+def _sifted_rows(
+    block: list[str], first: int, header: _Header, texts: int, path: Path, faults: list[_Fault]
+) -> _Rows:
+    """The block row by row. Empty rows, comments and repeated headers are passed over."""
+    reader = csv.reader(block, delimiter=header.delimiter, skipinitialspace=True)
+    words, numbers, lines, line = [], [], [], first
+    try:
+        for row in reader:
+            cells = [row[place].strip() if place < len(row) else "" for place in header.positions]
+            try:
+                if "".join(row).strip() and row != header.cells and (len(row) > 1 or row[0][0] != "#"):
+                    numbers.append(_numbers(row, cells, header, texts))
+                    words.append(cells[:texts])
+                    lines.append(line)
+            except ValueError as error:
+                remedy = "Fill in every column, and quote any text that holds the separator."
+                faults.append((cells[:texts], AnchorkitError(str(error), remedy, path, line)))
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise AnchorkitError(f"broken CSV: {error}", "Check its quotes.", path, line) from error
+    if len(faults) > MAX_FAULTS:
+        raise faults[0][1]
+    shape = len(lines), len(header.positions) - texts
+    return _Rows(list(zip(*words, strict=True)), np.reshape(numbers, shape), np.array(lines, np.int64))
+
+
+def _numbers(row: list[str], cells: list[str], header: _Header, texts: int) -> list[float]:
+    """The numbers among a row's wanted `cells`. Raises ValueError to say what is wrong with the row."""
+    if "".join(row[len(header.cells) :]).strip():
+        raise ValueError(f"the row has {len(row)} cells, and the header {len(header.cells)}")
+    columns = [header.cells[place].strip() for place in header.positions]
+    if "" in cells:
+        raise ValueError(f"{columns[cells.index('')]} is empty")
+    if any(cell.count("\n") and header.delimiter in cell for cell in cells[:texts]):
+        raise ValueError("an unclosed quote runs on over the next rows")
+    return list(map(_number, cells[texts:], columns[texts:]))
+
+
+def _number(text: str, column: str) -> float:
+    if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{column} is {excerpt(text)}, whose comma may mark thousands or decimals")
+    try:
+        return parse_number(text)
+    except ValueError:
+        raise ValueError(f"{column} is {excerpt(text)}, not a number") from None
