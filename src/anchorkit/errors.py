@@ -62,3 +62,8 @@ def choose(value: str, choices: Collection[str], what: str) -> str:
 def excerpt(text: str, length: int = 60) -> str:
     """A user's text, quoted and cut to fit in a message."""
     return repr(text if len(text) <= length else text[:length] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 box`, `2,000 boxes`."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('x', 's')) else 's'}"

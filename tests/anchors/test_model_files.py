@@ -145,3 +145,25 @@ def test_files_without_anchors_to_set(data, tmp_path, name, text, cause):
     with pytest.raises(AnchorkitError, match=cause):
         study_anchors(data, cfg=write(tmp_path / name, text), write=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_unknown_modules_never_cost_a_head(data, tmp_path, caplog):
+    cfg = write(
+        tmp_path / "in.yaml", YOLOV5.replace("Conv", "ShuffleBlock").replace("nc: 80", "nc: &n 80\nalso: *n")
+    )
+    assert study_anchors(data, cfg=cfg, strides="8,16").target.strides == (8, 16)
+    assert study_anchors(data, cfg=cfg, write=cfg, overwrite=True, set_classes=True).target.strides == (
+        16,
+        32,
+    )
+    assert "uses ShuffleBlock, so its strides are taken as 16, 32" in caplog.text
+    written = yaml.safe_load(cfg.read_bytes())
+    assert (len(written["anchors"]), written["nc"], written["also"]) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"strides": "16"}, "set its strides"), ({"size": "608x300"}, "do not divide")]
+)
+def test_a_cfgs_strides_are_its_own(data, tmp_path, options, cause):
+    with pytest.raises(AnchorkitError, match=cause):
+        study_anchors(data, cfg=write(tmp_path / "a.cfg", small_detector("region")), **options)

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from anchorkit import AnchorkitError, design_anchors, read_dataset, score_anchors, study_anchors
+from anchorkit.anchors.shapes import by_area
 from anchorkit.anchors.stock import parse_anchors
 from anchorkit.anchors.targets import TARGETS
 from anchorkit.geometry import ShortSide
@@ -144,6 +145,10 @@ def test_the_pasted_text_is_what_was_scored(data, name, cli):
         study.score.mean_iou, abs=1e-5
     )
     assert sum(map(len, heads.values())) == TARGETS[name].k
+    again = study_anchors(data, target=name, compare=study.paste)
+    assert again.incumbent.anchors.shapes[by_area(again.incumbent.anchors.shapes.round(1))] == pytest.approx(
+        study.anchors.shapes[by_area(study.anchors.shapes.round(1))], abs=0.02
+    )
     areas = [heads[stride].prod(axis=1).mean() for stride in sorted(heads)]
     assert areas == sorted(areas)
     assert study.score.mean_iou > study.incumbent.score.mean_iou
@@ -210,6 +215,7 @@ def test_constraints(data, k, options, cause):
         "[(10, 13), (16.5, 30)]",
         "anchors:\n  - [10, 13]  # P3/8\n  - [16.5, 30]",
         "10x13 16.5×30",
+        "[yolo]\nmask = 0,1\nanchors = 10,13, 16.5,30\nclasses=80\nnum=2",
         'yolo_anchors2: "10 13; 16.5 30"',
     ],
 )
@@ -217,7 +223,9 @@ def test_anchors_as_people_paste_them(text):
     assert parse_anchors(text).tolist() == [[10, 13], [16.5, 30]]
 
 
-@pytest.mark.parametrize("text", ["", "10,13,16", "10,-13", "10,0", "ten,13", "nan,1"])
+@pytest.mark.parametrize(
+    "text", ["", "10,13,16", "10,-13", "10,0", "ten,13", "nan,1", "anchors=1,2, 3o,4", "num=2,2"]
+)
 def test_bad_pasted_anchors(text):
     with pytest.raises(AnchorkitError, match="not a list of anchors"):
         parse_anchors(text)

@@ -13,7 +13,7 @@ def test_anchors_in_cells_and_in_pixels(cli, tmp_path):
     assert "anchors=64,96\nnum=1\nmask=0\n" in done.out
     assert "416x416, stretched" in done.out
     assert "one.xml:5" in done.err
-    assert "Left out 1 boxes marked difficult" in done.err
+    assert "Left out 1 box marked difficult" in done.err
     found = cli("anchors", data, "-k", 1, "--json").json
     assert [found[key] for key in ("anchors", "mean_iou", "boxes", "images")] == [[[64, 96]], 1, 1, 1]
 
@@ -40,6 +40,8 @@ def test_source_pixels_are_never_the_unit(cli, tmp_path):
         ([[10, 10]], "--classes unicorn", "no boxes remain for 'unicorn'"),
         ([[10, 0]], "", "no boxes remain"),
         ([[10, 10]], "--for k210 -k 9", "assumes 5 anchors"),
+        ([[10, 10]], "--for tensorflow --compare 0.5,1", "does not give sizes and ratios"),
+        ([[2, 2], [2.1, 2], [2, 2.2]], "-k 3 --whole-pixels", "too small for 3 different anchors"),
         ([[10, 10]], "--write out.cfg", "--cfg"),
         ([[10, 10]], "--report boxes.csv", "does not end in .html"),
     ],
@@ -108,3 +110,17 @@ def test_auto_says_why_and_what_each_k_costs(cli, tmp_path):
     assert found["why_k"].endswith("going from 2 to 3 adds 0.1.")
     assert found["mean_iou"] == pytest.approx(0.999)
     assert 0.999 <= found["ceiling"] <= 1
+
+
+def test_anchors_that_fit_only_the_training_boxes_are_not_recommended(cli, tmp_path):
+    csv_dataset(tmp_path / "train", [[10, 10]])
+    csv_dataset(tmp_path / "val", [[20, 20]])
+    found = cli("anchors", tmp_path, "-k", 1, "--compare", "20,20", "--json").json
+    assert (
+        found["verdict"]
+        == "The pasted anchors are good enough: on validation, the new ones lose 75.0 points of mean IoU."
+    )
+
+
+def test_choosing_classes_leaves_the_models_classes_alone(cli, shapes):
+    assert "filters=40 " in cli("anchors", shapes, "--for", "yolov2", "--classes", "disc").out

@@ -35,7 +35,15 @@ class DarknetFile:
         if not heads or ("region" in kinds and len(heads) > 1):
             found = "a [region] among several heads" if heads else "no [region] or [yolo] head"
             raise AnchorkitError(f"the cfg has {found}", "Give a YOLOv2, v3 or v4 detector's cfg.", path)
+        if any(head.stride[0] != head.stride[1] or head.stride[0] % 1 for head in heads):
+            raise AnchorkitError(
+                f"the heads' grids do not divide {resize.size}", "Use multiples of 32.", path
+            )
         current = [_anchors_of(head) for head in heads]
+        if not all(map(len, current)):
+            notices.warning(
+                f"The anchors in {path} are missing or do not fit its masks, so they are not scored."
+            )
         target = replace(
             TARGETS["yolov2" if "region" in kinds else "yolov3"],
             name=path.name,

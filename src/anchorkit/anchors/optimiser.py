@@ -12,7 +12,7 @@ from anchorkit.anchors.shapes import Shapes
 from anchorkit.geometry import Floats
 
 COARSE_BINS, FINE_BINS, _FINEST_BINS = 800, 8_000, 60_000
-_STARTS, _LEADERS, _SWAP_ROUNDS = 24, 6, 3
+_STARTS, _LEADERS, _SWAP_ROUNDS, _MOST_EFFORT = 24, 6, 3, 3
 
 
 def optimise(shapes: Shapes, k: int, rng: np.random.Generator, objective: Objective = IOU) -> Floats:
@@ -27,14 +27,17 @@ def optimise(shapes: Shapes, k: int, rng: np.random.Generator, objective: Object
     finest = shapes.binned(_FINEST_BINS)
     fine = finest.binned(FINE_BINS)
     coarse = fine.binned(COARSE_BINS)
-    sets = coarse.wh[rng.choice(len(coarse.wh), (_STARTS, 1), p=coarse.weights)]
+    # Few shapes have many local optima, and are cheap to search for longer.
+    effort = min(_MOST_EFFORT, round((COARSE_BINS / len(coarse.wh)) ** 0.5))
+    starts = _STARTS * effort
+    sets = coarse.wh[rng.choice(len(coarse.wh), (starts, 1), p=coarse.weights)]
     while sets.shape[1] < k:
         sets = _add_anchor(coarse, sets, objective, rng)
     sets, scores = ascend(coarse, sets, 30, 0.1)
-    for _ in range(_SWAP_ROUNDS if k > 1 else 0):
+    for _ in range(_SWAP_ROUNDS * effort if k > 1 else 0):
         sets, scores = _leaders(sets, scores)
-        survivors = rng.permuted(np.tile(np.arange(k), (_STARTS, 1)), axis=1)[:, 1:]
-        thinned = sets[np.arange(_STARTS)[:, None] % len(sets), survivors]
+        survivors = rng.permuted(np.tile(np.arange(k), (starts, 1)), axis=1)[:, 1:]
+        thinned = sets[np.arange(starts)[:, None] % len(sets), survivors]
         swapped, swapped_scores = ascend(coarse, _add_anchor(coarse, thinned, objective, rng), 30, 0.1)
         sets, scores = np.concatenate([sets, swapped]), np.concatenate([scores, swapped_scores])
     sets, scores = ascend(fine, _leaders(sets, scores)[0], 50, 0.02)

@@ -8,7 +8,7 @@ from anchorkit.anchors.kmeans import DISTANCES, kmeans_rounds
 from anchorkit.anchors.objectives import IOU, Objective
 from anchorkit.anchors.optimiser import optimise, to_whole_pixels
 from anchorkit.anchors.shapes import Shapes, by_area
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, counted
 from anchorkit.geometry import Floats
 
 METHODS = ("best", *DISTANCES)
@@ -34,6 +34,10 @@ class Search:
             if self.whole_pixels:
                 anchors = to_whole_pixels(shapes, anchors, self.objective)
         anchors = np.maximum(anchors.round(decimals), 10.0**-decimals)
+        if self.whole_pixels and len(np.unique(anchors, axis=0)) < k:
+            raise AnchorkitError(
+                f"the boxes are too small for {k} different anchors in whole pixels", "Use a larger --size."
+            )
         return anchors[by_area(anchors)]
 
 
@@ -46,6 +50,6 @@ def check_enough(shapes: Shapes, k: int) -> None:
     check_k(k)
     if (count := len(shapes.wh)) < k:
         raise AnchorkitError(
-            f"the boxes have only {count} distinct shape{'s' * (count != 1)}, too few for {k} anchors",
+            f"the boxes have only {counted(count, 'distinct shape')}, too few for {k} anchors",
             f"Ask for at most {count}, or label more boxes.",
         )

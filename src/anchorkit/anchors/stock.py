@@ -10,25 +10,58 @@ from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.geometry import Floats, ShortSide, Size
 from anchorkit.network import architectures
 
-_MAX_PASTED = 256
+_MAX_PASTED = 256  # numbers in a list
 
 
 def parse_anchors(text: str) -> Floats:
-    """k×2 numbers from a list in any framework's brackets and commas, with or without its key."""
-    lines = (line.partition("#")[0] for line in text.splitlines())
-    items = re.findall(
-        r"[^\s,;()\[\]\"'x×]+", re.sub(r"[A-Za-z_][\w.]*\s*[=:]|(?m:^\s*- )", " ", "\n".join(lines))
-    )
-    try:
-        sides = np.array([float(item) for item in items])
-    except ValueError:
-        sides = np.zeros(1)
-    if not 0 < len(sides) <= 2 * _MAX_PASTED or len(sides) % 2 or not ((sides > 0) & (sides < 1e9)).all():
+    """k×2 numbers from a bare list, or from lines of a framework's file, other keys and all."""
+    lists = _lists(text)
+    wanted = [numbers for key, numbers in lists if re.fullmatch(r"|\w*anchor(s\d*|_shape)?|base_sizes", key)]
+    sides = np.array(
+        [side for numbers in dict.fromkeys(wanted) for side in numbers]
+    )  # each head repeats them
+    if len(sides) % 2 or not _usable(sides):
         raise AnchorkitError(
             f"{excerpt(text)} is not a list of anchors",
             "Give pairs of positive numbers, with a point before decimals: 10,13, 16.5,30.",
         )
     return sides.reshape(-1, 2)
+
+
+def parse_grid(text: str, *, even_sides: bool) -> Floats:
+    """k×2 pixels from an R-CNN's `sizes` and h/w `aspect_ratios`, or TensorFlow's `scales` and w/h ones."""
+    lists = dict(_lists(text))
+    sizes, ratios = np.array(lists.get("sizes", ())), np.unique(lists.get("aspect_ratios", ()))
+    if "scales" in lists and _usable(ratios):
+        sizes, ratios = 256 * np.array(lists["scales"]), 1 / ratios
+    if not _usable(sizes) or not _usable(ratios):
+        raise AnchorkitError(
+            f"{excerpt(text)} does not give sizes and ratios",
+            "Write `sizes=32,64 aspect_ratios=0.5,1,2`, or give pairs with --compare-unit pixels.",
+        )
+    return grid_anchors([sizes.tolist()], ratios.tolist(), ShortSide(), even_sides=even_sides).shapes
+
+
+def _lists(text: str) -> list[tuple[str, tuple[float, ...]]]:
+    """Each lower-case key, with the numbers after it up to the first word. The first key is empty."""
+    code = re.sub(r"#.*|(?m:^\s*- )|\*\s*\d+", " ", text)
+    parts = ["", *re.split(r"([A-Za-z_][\w.]*)\s*[=:]", code)]
+    lists = []
+    for key, value in zip(parts[::2], parts[1::2], strict=True):
+        numbers = []
+        for item in re.findall(r"[^\s,;(){}\[\]\"'x×]+", value):
+            try:
+                numbers.append(float(item))
+            except ValueError:
+                if not key or not item[0].isalpha():  # a slip among the numbers, and not the code after them
+                    numbers.append(np.nan)
+                break
+        lists.append((key.lower().rpartition(".")[2], tuple(numbers)))
+    return lists if len(lists) == 1 else lists[1:]
+
+
+def _usable(numbers: Floats) -> bool:
+    return 0 < len(numbers) <= _MAX_PASTED and bool(((numbers > 0) & (numbers < 1e9)).all())
 
 
 def _grid(sizes: Sequence[float], resize: ShortSide) -> Floats:

@@ -2,22 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from anchorkit.anchors.curve import CurvePoint
 from anchorkit.anchors.matching import Load
 from anchorkit.anchors.population import Population
 from anchorkit.anchors.scoring import AnchorScore
 from anchorkit.anchors.targets import ANY, Target
-from anchorkit.anchors.verdict import good_enough, verdict
+from anchorkit.anchors.verdict import Contender, judge
+from anchorkit.errors import counted
 from anchorkit.geometry import Anchors
-
-
-class Contender(NamedTuple):
-    name: str
-    anchors: Anchors
-    score: AnchorScore
-    validation: AnchorScore | None
 
 
 @dataclass(frozen=True)
@@ -50,17 +43,19 @@ class Study:
 
     @property
     def good_enough(self) -> bool:
-        return good_enough(self.incumbent.score, self.score)
+        return judge(self.incumbent, self.contenders[0]).good_enough
 
     @property
     def verdict(self) -> str:
-        return verdict(self.incumbent.name, self.incumbent.score, self.score)
+        return judge(self.incumbent, self.contenders[0]).text
 
     @property
     def basis(self) -> str:
         """What the scores are means over."""
         population = self.population
-        text = f"{self.score.boxes:,} boxes in {self.images:,} images, at {population.resize}"
+        text = (
+            f"{counted(self.score.boxes, 'box')} in {counted(self.images, 'image')}, at {population.resize}"
+        )
         if population.zooms != (1,):
             low, high = (
                 round(zoom * population.resize.side)
@@ -105,6 +100,4 @@ class Study:
 
 
 def _boxes(count: int, total: int) -> str:
-    return (
-        f"{count:,} {'box' if count == 1 else 'boxes'} ({count / total:.1%}) {'is' if count == 1 else 'are'}"
-    )
+    return f"{counted(count, 'box')} ({count / total:.1%}) {'is' if count == 1 else 'are'}"

@@ -61,7 +61,7 @@ def _square(side: int, mode: str = "stretch") -> Resize:
     return Resize(Size(side, side), mode)
 
 
-ANY = Target("no framework", paste.cells_and_pixels, "", Resize(), (32.0,), 5, most_heads=1)
+ANY = Target("a single head", paste.cells_and_pixels, "", Resize(), (32.0,), 5, most_heads=1)
 _YOLOV2 = Target(
     "yolov2", paste.darknet_region, "In the cfg", Resize(), (32.0,), 5, stock.YOLOV2, cells=True, most_heads=1
 )
@@ -125,7 +125,7 @@ TARGETS = {
             _YOLOV3,
             name="paddle",
             write=paste.paddle,
-            where="In the config",
+            where="In the config, in place of both copies",
             resize=_square(608),
             whole_pixels=True,
         ),

@@ -1,5 +1,6 @@
 """A user's YOLOv5 or YOLOv7 model YAML as a target, and the same text with new anchors."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import yaml
 from anchorkit.anchors.paste import listed
 from anchorkit.anchors.targets import TARGETS, Target
 from anchorkit.data.documents import MAX_YAML_BYTES, read_yaml
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import read_verbatim
 from anchorkit.geometry import Anchors, SizeLike
 
@@ -24,6 +25,10 @@ _STRIDE_ARGUMENT = {
     "nn.MaxPool2d": 1,
 }
 _STRIDE_FACTOR = {"Focus": 2, "ReOrg": 2, "MP": 2, "DownC": 2, "Contract": 2, "Expand": 0.5}
+_OTHER_MODULES = (
+    "Bottleneck", "BottleneckCSP", "C3", "C3Ghost", "C3SPP", "C3TR", "C3x", "Concat", "SP", "SPP", "SPPCSPC",
+    "SPPF", "Shortcut", "nn.BatchNorm2d", "nn.Upsample", "nn.ZeroPad2d",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,9 @@ class Yolov5File:
             rows = model["anchors"]
             current = None if isinstance(rows, str) else np.array(rows, float).reshape(-1, 2)
             k_a_head = int(float(rows)) if current is None else len(current) // len(rows)
-            strides = (
-                _strides(model) if "head" in model else base.strides if current is None else _usual(len(rows))
-            )
+            strides = _strides(model, path)
             classes = int(model["nc"]) if "nc" in model else None
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise AnchorkitError(
                 "this is not a YOLOv5 model with anchors",
                 "Give a model's YAML, whose `anchors` has one row of pairs for each head, all as long.",
@@ -74,25 +77,27 @@ class Yolov5File:
         else:
             edits = [(old, f"[{', '.join(rows)}]")]
         text = self.text
-        if classes is not None and "nc" in nodes:
+        if classes is not None:
+            if "nc" not in nodes:
+                raise AnchorkitError(f"{self.target.name} has no nc to set", "Add `nc:` to it.")
             edits.append((nodes["nc"], str(classes)))
         for node, value in sorted(edits, key=lambda edit: -edit[0].start_mark.index):
             last = node
             while isinstance(last, yaml.SequenceNode) and not last.flow_style:  # it runs on over comments
                 last = last.value[-1]
             indent = "  " * (last is not node and node is old)
-            text = text[: node.start_mark.index] + indent + value + text[last.end_mark.index :]
+            label = re.match(r"&\S+\s+", text[node.start_mark.index :])  # aliases elsewhere still need it
+            start = node.start_mark.index + (label.end() if label else 0)
+            text = text[:start] + indent + value + text[last.end_mark.index :]
         return text
 
 
-def _usual(heads: int) -> tuple[float, ...]:
-    return tuple((16.0 if heads < 3 else 8.0) * 2**level for level in range(heads))
-
-
-def _strides(model: dict[str, Any]) -> tuple[float, ...]:
-    """The strides of the layers that the last one reads."""
-    layers = [*model["backbone"], *model["head"]]
-    heads = layers.pop()[0]
+def _strides(model: dict[str, Any], path: Path) -> tuple[float, ...]:
+    """The strides of the layers that the last one reads, or the usual ones if a module is unknown to us."""
+    rows, layers = model["anchors"], [*model.get("backbone", ()), *model.get("head", ())]
+    sources, _, detect, _ = layers.pop() if layers else ("   ", "", "", "")
+    count = len(rows) if isinstance(rows, list) else len(sources) // (2 if "Aux" in detect else 1)
+    usual = tuple((16.0 if count < 3 else 8.0) * 2**level for level in range(count))
     strides: list[float] = []
     for source, _, module, arguments in layers:
         stride = strides[int(source if isinstance(source, str) else source[0])] if strides else 1.0
@@ -101,8 +106,14 @@ def _strides(model: dict[str, Any]) -> tuple[float, ...]:
         elif module == "nn.Upsample":
             stride /= float(arguments[1])
         strides.append(stride * _STRIDE_FACTOR.get(module, 1))
-    found = tuple(strides[int(index)] for index in heads)
-    if not found or not all(0 < stride < 2**14 for stride in found):
-        raise ValueError(found)
-    # YOLOv7's auxiliary heads repeat the strides of the main ones, and share their anchors.
-    return tuple(dict.fromkeys(found))
+    traced = tuple(strides[int(index)] for index in sources[:count]) if layers else usual
+    unknown = {module for _, _, module, _ in layers} - {*_STRIDE_ARGUMENT, *_STRIDE_FACTOR, *_OTHER_MODULES}
+    if unknown and traced != usual:
+        notices.warning(
+            f"{path} uses {', '.join(sorted(unknown))}, so its strides are taken as {listed(usual)}. "
+            "If they are not, give --strides."
+        )
+        return usual
+    if not 0 < count == len(traced) or not all(0 < stride < 2**14 for stride in traced):
+        raise ValueError(traced)
+    return traced

@@ -11,7 +11,7 @@ _CLASSES_SHOWN = 8
 
 
 def say_study(study: Study) -> None:
-    say(f"{len(study.anchors)} anchors reach a mean IoU of {study.score.mean_iou:.2%} on {study.basis}.")
+    say(f"Mean IoU {study.score.mean_iou:.2%} with k = {len(study.anchors)}, on {study.basis}.")
     for sentence in filter(None, (study.ceiling_text, study.why_k)):
         say(sentence)
     say(f"\n{study.target.where}:\n" if study.target.where else "")

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from anchorkit.anchors.darknet_file import DarknetFile
 from anchorkit.anchors.design import Sharing
 from anchorkit.anchors.objectives import OBJECTIVES
-from anchorkit.anchors.population import Population, class_numbers, usable_boxes, zooms_for
-from anchorkit.anchors.search import METHODS, Search
+from anchorkit.anchors.population import Population, usable_boxes, zooms_for
+from anchorkit.anchors.search import MAX_K, METHODS, Search
 from anchorkit.anchors.targets import ANY, TARGETS, Target
 from anchorkit.anchors.yolov5_file import Yolov5File
 from anchorkit.data import DataLike, Dataset, as_dataset
-from anchorkit.errors import AnchorkitError, choose
+from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike
 from anchorkit.geometry import Resize, SizeLike
 from anchorkit.network.store import find_cfg
@@ -58,7 +58,7 @@ class Brief:
     search: Search
     sharing: Sharing
     file: ModelFile | None
-    classes: int  # how many the data has, or were chosen
+    classes: int  # how many the data has, chosen or not
 
 
 def settle(data: BoxesLike, options: DesignOptions) -> Brief:
@@ -71,12 +71,13 @@ def settle(data: BoxesLike, options: DesignOptions) -> Brief:
         options.get("whole_pixels", False) or target.whole_pixels,
         options.get("seed", Search.seed),
     )
+    if not target.ratios and any(side % max(target.strides) for side in target.resize.size):
+        notices.warning(f"{target.resize.size} is not a multiple of the stride, {max(target.strides):g}.")
     if search.method != Search.method and search.objective != Search.objective:
         raise AnchorkitError("k-means has no choice of objective", "Leave out --method or --objective.")
     bands = choose(options.get("heads", "bands"), ("bands", "rank"), "way to share out anchors") == "bands"
-    population, chosen = gather(data, target.resize, options), options.get("classes")
-    names = population.dataset.names if population.dataset else ("",)
-    classes = len(names) if chosen is None else len(class_numbers(names, chosen))
+    population = gather(data, target.resize, options)
+    classes = len(population.dataset.names) if population.dataset else 1
     return Brief(population, target, search, Sharing(bands, options.get("uneven", False)), file, classes)
 
 
@@ -115,11 +116,15 @@ def _target(options: DesignOptions) -> tuple[Target, ModelFile | None]:
         file = (
             Yolov5File.read(Path(cfg), size, mode) if is_yaml else DarknetFile.read(find_cfg(cfg), size, mode)
         )
-        if name is not None and target.write is not file.target.write:
+        if name is not None and (
+            target.write is not file.target.write or len(target.strides) != len(file.target.strides)
+        ):
             raise AnchorkitError(f"this is not a model for {name}", "Give --for or --cfg.", Path(cfg))
+        if strides is not None and isinstance(file, DarknetFile):
+            raise AnchorkitError("a cfg's layers set its strides", "Leave out --strides.", Path(cfg))
         target = file.target
     if ratios is not None:
-        if not target.ratios or ratios < 1:
+        if not target.ratios or not 1 <= ratios * target.k // target.ratios <= MAX_K:
             raise AnchorkitError(f"{target.name} cannot take {ratios} ratios", "Leave out --ratios.")
         target = replace(target, ratios=ratios, k=target.k // target.ratios * ratios)
     return (target if strides is None else _with_strides(target, strides, fixed=file is not None)), file
@@ -139,7 +144,7 @@ def _with_strides(target: Target, strides: str | Sequence[float], *, fixed: bool
     if len(values) > target.most_heads or (len(values) != heads and (fixed or target.only)):
         raise AnchorkitError(
             f"{len(values)} strides do not fit {target.name}",
-            f"Give {heads}, or choose a framework with --for.",
+            f"Give {heads}, or use --for with a target of several heads.",
         )
     coarse_first = target.strides[0] > target.strides[-1]
     return replace(

@@ -13,11 +13,12 @@ from anchorkit.anchors.paste import Design
 from anchorkit.anchors.population import Population
 from anchorkit.anchors.scoring import score
 from anchorkit.anchors.search import check_k
-from anchorkit.anchors.study import Contender, Study
+from anchorkit.anchors.study import Study
 from anchorkit.anchors.targets import Target
+from anchorkit.anchors.verdict import Contender
 from anchorkit.data import DataLike, Dataset, as_dataset
 from anchorkit.data.reading import read_splits
-from anchorkit.errors import AnchorkitError, choose, notices
+from anchorkit.errors import AnchorkitError, choose, counted, notices
 from anchorkit.files import PathLike, check_free, encode_verbatim, write_file
 from anchorkit.geometry import Anchors, Floats
 from anchorkit.workflows.anchor_brief import Brief, DesignOptions, gather, settle
@@ -54,7 +55,7 @@ def study_anchors(
             f"{brief.target.name} has {classes} classes, and the data {brief.classes}. See --set-classes."
         )
     if flagged := int((dataset.difficult | dataset.crowd).sum()):
-        notices.info(f"Left out {flagged:,} boxes marked difficult or crowd.")
+        notices.info(f"Left out {counted(flagged, 'box')} marked difficult or crowd.")
 
     count, why_k = parse_k(k, brief.target.k), None
     if count is not None:
@@ -103,8 +104,8 @@ def study_anchors(
 def _check_outputs(
     cfg: PathLike | None, write: PathLike | None, set_classes: bool, report: PathLike | None, overwrite: bool
 ) -> None:
-    if cfg is None and (write or set_classes):
-        raise AnchorkitError("there is no model to change", "Give it with --cfg.")
+    if (write or set_classes) and not (cfg and write):
+        raise AnchorkitError("changing a model needs both files", "Give --cfg IN and --write OUT.")
     if report and Path(report).suffix.lower() not in (".html", ".htm"):
         raise AnchorkitError("the report's name does not end in .html", "Name a .html file.", Path(report))
     if write and report and Path(write).resolve() == Path(report).resolve():
@@ -115,6 +116,8 @@ def _check_outputs(
 
 def _pasted(text: str, unit: str | None, target: Target) -> Floats:
     """In input pixels. The unit is never guessed from how large the numbers are."""
+    if target.ratios and unit is None:
+        return stock.parse_grid(text, even_sides=target.even_sides)
     shapes = stock.parse_anchors(text)
     unit = choose(unit or ("cells" if target.cells else "pixels"), ("pixels", "cells"), "unit")
     notices.info(f"The pasted anchors are taken as {unit}; --compare-unit changes that.")
