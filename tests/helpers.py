@@ -116,3 +116,29 @@ def csv_dataset(folder, wh, size=(416, 416)):
         f"{i}.jpg,{size[0]},{size[1]},thing,0,0,{w},{h}\n" for i, (w, h) in enumerate(np.asarray(wh).tolist())
     ]
     return write(folder / "boxes.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\n" + "".join(rows))
+
+
+def coco_document():
+    """Three 100×50 images: a person; a brush and a crowd of them; nothing."""
+    boxes = [(70, 90, [10, 10, 20, 20], 0), ("4", 1, [1, 2, 30, 40], 0), (70, 90, [50, 0, 50, 50], 1)]
+    return {
+        "info": {},
+        "images": [
+            {"id": number, "file_name": f"{stem}.jpg", "width": 100, "height": 50}
+            for number, stem in ((70, "b"), (4, "a"), (71, "c"))
+        ],
+        "categories": [
+            {"id": number, "name": name} for number, name in ((90, "brush"), (1, "person"), (3, "car"))
+        ],
+        "annotations": [
+            {
+                "id": number,
+                "image_id": image,
+                "category_id": category,
+                "bbox": box,
+                "iscrowd": crowd,
+                "segmentation": [[1, 2]],
+            }
+            for number, (image, category, box, crowd) in enumerate(boxes, 1)
+        ],
+    }

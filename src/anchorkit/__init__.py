@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from anchorkit.workflows.anchors import anchor_ceiling as anchor_ceiling
     from anchorkit.workflows.anchors import design_anchors as design_anchors
     from anchorkit.workflows.anchors import score_anchors as score_anchors
+    from anchorkit.workflows.check import check_labels as check_labels
+    from anchorkit.workflows.convert import convert as convert
     from anchorkit.workflows.evaluate import evaluate as evaluate
+    from anchorkit.workflows.evaluate import evaluate_detections as evaluate_detections
     from anchorkit.workflows.export import export_onnx as export_onnx
     from anchorkit.workflows.train import train as train
 
@@ -41,8 +44,11 @@ _HOMES = {
     "Resize": "geometry",
     "Size": "geometry",
     "anchor_ceiling": "workflows.anchors",
+    "check_labels": "workflows.check",
+    "convert": "workflows.convert",
     "design_anchors": "workflows.anchors",
     "evaluate": "workflows.evaluate",
+    "evaluate_detections": "workflows.evaluate",
     "export_onnx": "workflows.export",
     "load_model": "network",
     "read_dataset": "data",

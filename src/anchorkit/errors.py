@@ -43,6 +43,8 @@ class Problem:
     line: int | None = None
     remedy: str = ""
     count: int = 1  # over 1 if it stands for all the rest of a long list
+    image: Path | None = None
+    box: tuple[float, ...] = ()  # the corners at fault, in that image
 
     @classmethod
     def from_error(cls, error: AnchorkitError, kind: str, file: Path) -> "Problem":

@@ -66,6 +66,15 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise AnchorkitError("this file already exists", "Choose another path, or pass --overwrite.", path)
 
 
+def check_output(path: PathLike, suffix: str, overwrite: bool) -> None:
+    """`check_free`, for a file that must be named for its kind, so that it cannot be a slip for an input."""
+    if Path(path).suffix.lower() != suffix:
+        raise AnchorkitError(
+            f"the name does not end in {suffix}", f"Name a {suffix} file to write.", Path(path)
+        )
+    check_free(Path(path), overwrite)
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A temporary path beside `path`, which replaces it if the block ends without an error."""

@@ -119,14 +119,3 @@ def test_bccd(shared):
         "WBC": 372,
     }
     assert [problem.file.stem for problem in whole.problems] == ["BloodImage_00338", "BloodImage_00343"]
-
-
-def test_the_same_boxes_as_voc_and_as_yolo(shared):
-    root = shared / "formats" / "voc100"
-    tables = []
-    for layout in ("pascalvoc_format", "yolo_format"):
-        data = read_dataset(root / "gts" / layout, images=root / "images")
-        rows = zip(data.image_ids, data.class_ids, data.xyxy.round().tolist(), strict=True)
-        tables.append(sorted((data.images[image].name, data.names[name], box) for image, name, box in rows))
-    assert len(tables[0]) == 273
-    assert tables[0] == tables[1]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import anchorkit
-from anchorkit.cli import anchors, demo, detect, evaluate, export, train
+from anchorkit.cli import anchors, check, convert, demo, detect, evaluate, export, train
 from anchorkit.cli.output import printable, show_notices
 from anchorkit.errors import AnchorkitError
 
@@ -21,6 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("anchors")(anchors.anchors)
+app.command("check")(check.check)
+app.command("convert")(convert.convert)
 app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("detect")(detect.detect)
@@ -44,7 +46,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 2 for bad input and 130 after Ctrl-C."""
+    """Exits with 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after Ctrl-C."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks

@@ -55,7 +55,7 @@ def anchors(
     ] = None,
     curve: Annotated[bool, Option("--curve", help="Show mean IoU against k.")] = False,
     certify: Annotated[bool, Option("--certify", help="Prove how high any k anchors could score.")] = False,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of charts.")] = None,
+    report: options.Report = None,
     split: options.Split = None,
     format: options.Format = None,
     images: options.Images = None,

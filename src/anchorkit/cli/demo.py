@@ -48,7 +48,7 @@ def demo(
     announce("train", data, "--out", run, "--model", _MODEL, "--size", _SIZE, "--time", time, "--seed", seed)
     train(data, run, model=_MODEL, size=_SIZE, time=time, seed=seed)
     announce("eval", run, data)
-    evaluate(run, data)
+    evaluate([run, data])
     announce("detect", run, *photos, "--out", pictures)
     detect(run, photos, out=pictures)
     say(f"\nOpen {run / REPORT} in a browser.")

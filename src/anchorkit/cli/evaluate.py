@@ -1,19 +1,35 @@
 """`anchorkit eval`"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from anchorkit.cli import options
-from anchorkit.cli.output import progress_bar, say_json, say_table
-from anchorkit.errors import notices
+from anchorkit.cli.output import progress_bar, say, say_json, say_table
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.files import check_output
 from anchorkit.inference.selection import EVALUATION_THRESHOLD, Selection
+
+if TYPE_CHECKING:
+    from anchorkit.workflows.evaluate import Evaluation
 
 
 def evaluate(
-    model: options.ModelPath,
-    data: options.Data,
-    protocol: Annotated[str, Option(metavar="coco", help="How mAP is defined.")] = "coco",
+    paths: Annotated[
+        list[Path], Argument(metavar="[MODEL] DATA", help="A model, unless --detections; a dataset.")
+    ],
+    detections: Annotated[
+        Path | None, Option(metavar="PATH", help="Score saved detections, not a model.")
+    ] = None,
+    detections_format: Annotated[
+        str | None, Option(metavar="xyxy|xywh|cxcywh|yolo", help="The columns of a text file an image.")
+    ] = None,
+    protocol: Annotated[str, Option(metavar="coco|voc07|voc12|darknet", help="How mAP is defined.")] = "coco",
+    report: options.Report = None,
+    results: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Save the detections as COCO results.")
+    ] = None,
     split: options.Split = None,
     format: options.Format = None,
     images: options.Images = None,
@@ -25,48 +41,94 @@ def evaluate(
     iou: options.Iou = Selection.iou,
     max_detections: options.MaxDetections = Selection.max_detections,
     threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Measure a model's mAP on a dataset's validation split."""
+    """Measure the mAP of a model, or of saved detections, on a dataset's validation split."""
     from anchorkit.data import read_dataset
-    from anchorkit.inference.detector import Detector
-    from anchorkit.workflows.evaluate import evaluate as evaluate_model
+    from anchorkit.workflows import evaluate as workflow
 
-    detector = Detector(
-        model,
-        weights=weights,
-        names=names,
-        size=size,
-        resize=resize,
-        iou=iou,
-        max_detections=max_detections,
-        threads=threads,
-    )
-    dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad, purpose="val")
-    notices.info(
-        f"{len(dataset):,} images ({dataset.split}) at {detector.resize}. Scores over "
-        f"{EVALUATION_THRESHOLD}, at most {max_detections} an image, of which COCO counts 100 a class."
-    )
-    with progress_bar() as show:
-        found = evaluate_model(
-            detector,
-            dataset,
-            protocol=protocol,
-            skip_bad=skip_bad,
-            progress=lambda done: show(done, "detecting"),
+    if len(paths) != (1 if detections else 2):
+        raise AnchorkitError("eval takes MODEL DATA, or --detections PATH DATA", "Give one of those.")
+    if detections and (
+        weights or size or resize or Selection(iou=iou, max_detections=max_detections) != Selection()
+    ):
+        raise AnchorkitError("saved detections are scored as they are", "Leave out the options for a model.")
+    for path, suffix in ((report, ".html"), (results, ".json")):
+        if path:
+            check_output(path, suffix, overwrite)
+    dataset = read_dataset(paths[-1], split, format=format, images=images, skip_bad=skip_bad, purpose="val")
+    cap = " COCO counts 100 an image and class." * (protocol.lower() == "coco")
+    if detections:
+        notices.info(f"{len(dataset):,} images ({dataset.split}), with the detections as saved.{cap}")
+        found = workflow.evaluate_detections(
+            detections, dataset, protocol=protocol, detections_format=detections_format, names=names
         )
-    if json:
-        say_json(
-            protocol=found.protocol,
-            map50=found.map50,
-            map=found.map,
-            classes=found.classes,
-            images=found.images,
+    else:
+        from anchorkit.inference.detector import Detector
+
+        detector = Detector(
+            paths[0],
+            weights=weights,
+            names=names,
+            size=size,
+            resize=resize,
+            iou=iou,
+            max_detections=max_detections,
+            threads=threads,
         )
-        return
+        notices.info(
+            f"{len(dataset):,} images ({dataset.split}) at {detector.resize}. "
+            f"Scores over {EVALUATION_THRESHOLD}, at most {max_detections} an image.{cap}"
+        )
+        with progress_bar() as show:
+            found = workflow.evaluate(
+                detector,
+                dataset,
+                protocol=protocol,
+                skip_bad=skip_bad,
+                progress=lambda done: show(done, "detecting"),
+            )
+    (_say_json if json else _say_text)(found)
+    for path, write in ((report, found.write_report), (results, found.write_results)):
+        if path:
+            write(path, overwrite=overwrite)
+            notices.info(f"Wrote {path}")
+
+
+def _say_json(found: "Evaluation") -> None:
+    diagnosis = found.diagnosis
+    say_json(
+        protocol=found.protocol,
+        map50=found.map50,
+        **({} if found.map is None else {"map": found.map}),
+        classes=found.classes,
+        images=found.images,
+        best_f1=diagnosis.best._asdict(),
+        curves={name: curve.round(4).tolist() for name, curve in diagnosis.curves.items()},
+        confusion=[
+            {"labelled": a, "detected": b, "count": count} for (a, b), count in diagnosis.confusion.items()
+        ],
+        worst=[
+            {
+                "image": found.dataset.images[one.image_id].name,
+                "missed": len(one.missed),
+                "false": len(one.false),
+            }
+            for one in diagnosis.worst
+        ],
+    )
+
+
+def _say_text(found: "Evaluation") -> None:
+    columns = {"AP50": (found.classes, found.map50)}
+    if found.map is not None:
+        columns["AP"] = found.classes_ap, found.map
     rows = [
-        (name, f"{found.truths[name]:,}", f"{ap50:.4f}", f"{found.classes_ap[name]:.4f}")
-        for name, ap50 in found.classes.items()
+        [name, f"{boxes:,}", *(f"{by_class[name]:.4f}" for by_class, _ in columns.values())]
+        for name, boxes in found.truths.items()
     ]
-    mean = ("mean", f"{sum(found.truths.values()):,}", f"{found.map50:.4f}", f"{found.map:.4f}")
-    say_table(("class", "boxes", "AP50", "AP"), [*rows, mean])
+    means = ["mean", f"{sum(found.truths.values()):,}", *(f"{mean:.4f}" for _, mean in columns.values())]
+    say_table(["class", "boxes", *columns], [*rows, means])
+    threshold, precision, recall, f1 = found.diagnosis.best
+    say(f"\nBest F1 {f1:.3f} at --threshold {threshold:.3f}: precision {precision:.3f}, recall {recall:.3f}.")

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A dataset's folder, data.yaml or CSV.", show_default=False)
-]
+Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder or file.", show_default=False)]
 Split = Annotated[str | None, Option(metavar="NAME", help="The split to use, or `all`.")]
 Format = Annotated[str | None, Option(metavar="NAME", help="The labels' format, if it is not recognised.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the images are, if the labels do not say.")]
@@ -29,4 +27,5 @@ Threads = Annotated[
 
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained page.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]

@@ -36,10 +36,10 @@ class Collector:
     def warn(self, kind: str, message: str, file: Path, line: int | None = None, remedy: str = "") -> None:
         self.problems.append(Problem("warning", kind, message, file, line, remedy))
 
-    def fail(self, error: AnchorkitError, kind: str = "unreadable labels") -> None:
-        """Record an error in the latest image."""
-        self.problems.append(Problem.from_error(error, kind, self._images[-1].file))
-        self._faulty[-1] = True
+    def fail(self, error: AnchorkitError, kind: str = "faulty labels", *, image_id: int = -1) -> None:
+        """Record an error in an image, by default the latest."""
+        self.problems.append(Problem.from_error(error, kind, self._images[image_id].file))
+        self._faulty[image_id] = True
 
     def add_image(self, image: ImageEntry, stated: Size | None = None) -> Size:
         """Returns the image's upright size: its own if it can be read, else the one that the labels state."""
@@ -87,10 +87,14 @@ class Collector:
         """A box of the latest image, in source pixels."""
         self._rows.append((*xyxy, class_id, len(self._images) - 1, line, difficult, crowd))
 
-    def add_boxes(self, xyxy: Floats, class_ids: Ints, image_ids: Ints, lines: Ints) -> None:
+    def add_boxes(
+        self, xyxy: Floats, class_ids: Ints, image_ids: Ints, lines: Ints, crowd: Bools | None = None
+    ) -> None:
         """Many boxes, of any images that are already added."""
         unflagged = np.zeros(len(xyxy), bool)
-        self._blocks.append((xyxy, class_ids, image_ids, lines, unflagged, unflagged))
+        self._blocks.append(
+            (xyxy, class_ids, image_ids, lines, unflagged, unflagged if crowd is None else crowd)
+        )
 
     def finish(self, names: Sequence[str]) -> Dataset:
         table = np.array(self._rows, dtype=np.float64).reshape(-1, 9)
@@ -127,10 +131,16 @@ class Collector:
         def report(found: Bools, kind: str, what: str, remedy: str, *, error: bool = False) -> None:
             rows = np.flatnonzero(found)
             for row in rows[:MAX_LISTED]:
-                corners = ", ".join(f"{value:.6g}" for value in xyxy[row])
-                where = self._images[image_ids[row]].file, int(lines[row]) or None
+                image, line, box = self._images[image_ids[row]], int(lines[row]), tuple(xyxy[row].tolist())
+                corners, where = (
+                    ", ".join(f"{value:.6g}" for value in box),
+                    "" if line else f" of {image.name}",
+                )
+                message = f"box ({corners}){where} {what}"
                 severity: Severity = "error" if error else "warning"
-                self.problems.append(Problem(severity, kind, f"box ({corners}) {what}", *where, remedy))
+                self.problems.append(
+                    Problem(severity, kind, message, image.file, line or None, remedy, 1, image.path, box)
+                )
             if len(rows) > MAX_LISTED:
                 self.problems[-1] = replace(self.problems[-1], count=len(rows) - MAX_LISTED + 1)
 

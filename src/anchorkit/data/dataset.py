@@ -20,6 +20,7 @@ class ImageEntry(NamedTuple):
     name: str
     path: Path | None
     labels: Path | None
+    id: int | str | None = None  # in COCO labels
 
     @property
     def file(self) -> Path:
@@ -56,6 +57,7 @@ class Dataset:
     crowd: Bools
     redundant: Bools  # no area inside the image, or a repeat of an earlier box
     problems: tuple[Problem, ...] = ()
+    category_ids: tuple[int | str, ...] = ()  # each class's id in COCO labels
     split: str = "all"
     source: Source | None = None
 
@@ -83,9 +85,9 @@ class Dataset:
             middles * resize.scales(self.sizes)[self.image_ids] + resize.corners(self.sizes)[self.image_ids]
         )
 
-    def cleaned(self) -> "Dataset":
-        """Boxes clipped to their images, without crowds, duplicates or boxes that have no area."""
-        kept = self.select_boxes(~self.redundant & ~self.crowd)
+    def cleaned(self, *, crowds: bool = False) -> "Dataset":
+        """Boxes clipped to their images, without duplicates, empty ones or, unless asked, crowds."""
+        kept = self.select_boxes(~self.redundant & (crowds | ~self.crowd))
         limits = np.tile(kept.sizes.astype(np.float64), 2)[kept.image_ids]
         return replace(kept, xyxy=np.clip(kept.xyxy, 0, limits, out=limits))
 

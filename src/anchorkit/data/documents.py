@@ -1,20 +1,26 @@
-"""XML, YAML and numbers from users' files, parsed within limits and never executed."""
+"""XML, YAML, JSON and rows of numbers from users' files, parsed within limits and never executed."""
 
+import codecs
+import csv
 import math
+import re
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
+import msgspec
 import yaml
 from lxml import etree
 
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.files import MAX_TEXT_BYTES, MEGABYTE, read_bytes
+from anchorkit.files import MAX_TEXT_BYTES, MEGABYTE, numbered_lines, read_bytes, read_text
 
+MAX_JSON_BYTES = 2048 * MEGABYTE
 MAX_YAML_BYTES = 4 * MEGABYTE
 MAX_YAML_DEPTH = 32
 MAX_YAML_ALIASES = 100
 
 Element = etree._Element
+T = TypeVar("T")
 
 
 def parse_number(text: str) -> float:
@@ -23,6 +29,49 @@ def parse_number(text: str) -> float:
     if not math.isfinite(value) or "_" in text:
         raise ValueError(text)
     return value
+
+
+def _split_cells(line: str) -> list[str]:
+    """Spaces, tabs, semicolons or bars separate values. Commas do only where nothing else does."""
+    content = line.partition("#")[0].strip()
+    cells = re.split(r",?[\s;|]+,?", content)
+    if len(cells) == 1 and len(content) < csv.field_size_limit():
+        cells = next(csv.reader(cells))
+    return [stripped for cell in cells if (stripped := cell.strip("\"',"))]
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """Whether a line is words, and not a row of numbers with a slip in it."""
+    return (
+        cells[0][0].isalpha()
+        and not any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
+        and (sum(cell.isdigit() for cell in cells) < 4)
+    )
+
+
+def data_rows(path: Path) -> list[tuple[int, list[str], str]]:
+    """Each row's line, cells and text. A title may stand above the rows, but not alone."""
+    rows = [
+        (number, cells, text)
+        for number, text in numbered_lines(read_text(path))
+        if (cells := _split_cells(text))
+    ]
+    return rows[next((index for index, (_, cells, _) in enumerate(rows) if not _is_heading(cells)), 0) :]
+
+
+def read_json(path: Path, shape: type[T], what: str) -> T:
+    return decode_json(read_bytes(path, MAX_JSON_BYTES).removeprefix(codecs.BOM_UTF8), shape, what, path)
+
+
+def decode_json(text: bytes | str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
+    """JSON of a known `shape`. Fields that it does not name are passed over without being loaded."""
+    try:
+        return msgspec.json.decode(text, type=shape, strict=False)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        if isinstance(text, bytes) and (place := re.search(r"\(byte (\d+)\)", str(error))):
+            line = text.count(b"\n", 0, int(place[1])) + 1
+        remedy = "Export it again, as JSON in UTF-8."
+        raise AnchorkitError(f"cannot be read as {what}: {error}", remedy, path, line) from error
 
 
 def read_xml(path: Path) -> Element:

@@ -8,7 +8,7 @@ from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError
 
 MAX_FOLDER_DEPTH = 32
-IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img")
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2")
 
 
 class Folders:

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from anchorkit.errors import AnchorkitError
+from anchorkit.data.folders import Folders
+from anchorkit.errors import AnchorkitError, Problem, Severity
 from anchorkit.files import MEGABYTE, numbered_lines, read_text
 
 MAX_CLASSES = 100_000
+NAMES_FILES = ("classes.txt", "_classes.txt", "_darknet.labels", "labels.txt", "names.txt")
 
 
 def tidy_name(text: str) -> str:
@@ -26,6 +29,17 @@ def read_names(path: Path) -> tuple[str, ...]:
     return tuple(match[1] for match in counted if match) if all(counted) else names
 
 
+def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] | None:
+    """The names in a folder's `.names` or `classes.txt` files, which must agree."""
+    folders = folders or Folders()
+    files = [*folders.files(folder, ".names"), *filter(None, [folders.child(folder, *NAMES_FILES)])]
+    lists = {read_names(file) for file in files}
+    if len(lists) > 1:
+        listed = ", ".join(file.name for file in files)
+        raise AnchorkitError(f"{listed} name the classes differently", "Keep only this dataset's.", folder)
+    return lists.pop() if lists else None
+
+
 def numbered_names(count: int) -> tuple[str, ...]:
     """What classes are called when nothing names them."""
     return tuple(map(str, range(count)))
@@ -33,3 +47,14 @@ def numbered_names(count: int) -> tuple[str, ...]:
 
 def are_numbered(names: tuple[str, ...]) -> bool:
     return names == numbered_names(len(names))
+
+
+def name_problems(names: Sequence[str], path: Path) -> Iterator[Problem]:
+    """Two classes of one name are an error, and two that differ only in letter case are suspect."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if other := seen.get(name.lower()):
+            severity: Severity = "error" if other == name else "warning"
+            message = f"two classes are named {name!r}" + f" and {other!r}" * (other != name)
+            yield Problem(severity, "classes named alike", message, path, None, "Merge them, or rename one.")
+        seen[name.lower()] = name

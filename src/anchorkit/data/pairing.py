@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from anchorkit.data.folders import Folders
+from anchorkit.data.names import NAMES_FILES
 from anchorkit.data.splits import standard_split
+from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
 
 # Files by key: the path below their folder, without the suffix.
 Index = dict[str, Path]
@@ -14,6 +16,13 @@ Index = dict[str, Path]
 def index(folder: Path, suffixes: Iterable[str], folders: Folders) -> Index:
     skip = len(folder.parts)
     return {"/".join([*path.parts[skip:-1], path.stem]): path for path in folders.walk(folder, *suffixes)}
+
+
+def is_label_file(path: Path) -> bool:
+    """Among text files, not a list of names or of images, or a readme."""
+    name = path.name.lower()
+    other = name in NAMES_FILES or name.startswith(("readme", "license")) or standard_split(path.stem)
+    return not (other and name.endswith(".txt"))
 
 
 def rekey(labels: Index, images: Index) -> Index:
@@ -53,5 +62,11 @@ class ImageFinder:
         if "/" in written or "\\" in written:
             found, _ = self._folders.locate(written, self._homes) or (None, False)
         else:
-            found = next(filter(None, (self._folders.child(home, written) for home in self._homes)), None)
+            names = (
+                [written]
+                if is_image(Path(written))
+                else [written + suffix for suffix in sorted(IMAGE_SUFFIXES)]
+            )
+            found = next(filter(None, (self._folders.child(home, *names) for home in self._homes)), None)
+        found = found if found and is_image(found) else None
         return found if found and self._taken.setdefault(found, written) == written else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anchorkit.data.dataset import Dataset, Source
 from anchorkit.data.formats import open_source
+from anchorkit.data.names import name_problems
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, Problem, notices
 from anchorkit.files import PathLike
@@ -51,7 +52,10 @@ def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: st
 def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dataset:
     name = splits[0] if len(splits) == 1 else "all" if len(splits) == len(source.splits) else "trainval"
     dataset = replace(source.read(splits), split=name, source=source)
-    _check_names(dataset.names, source.path)
+    for problem in name_problems(dataset.names, source.path):
+        if problem.severity == "error":
+            raise AnchorkitError(problem.message, problem.remedy, problem.file)
+        dataset = replace(dataset, problems=(*dataset.problems, problem))
     if not len(dataset):
         raise EmptySplitError(
             f"split {dataset.split!r} has no images", "Check its folder or list.", source.path
@@ -103,18 +107,6 @@ def shared_images(first: Dataset, second: Dataset) -> list[Path]:
     lengths = set(ours.values()) & set(theirs.values())
     known = {digest(path) for path, length in ours.items() if length in lengths}
     return [path for path, length in theirs.items() if length in lengths and digest(path) in known]
-
-
-def _check_names(names: Sequence[str], path: Path) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if other := seen.get(name.lower()):
-            if other == name:
-                raise AnchorkitError(f"two classes are named {name!r}", "Give each a name of its own.", path)
-            notices.warning(
-                f"{other!r} and {name!r} are separate classes. If they are one, spell them alike."
-            )
-        seen[name.lower()] = name
 
 
 def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Dataset:

@@ -33,3 +33,8 @@ def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path:
         return ["train", "val"]
     remedy = f"Choose with --split: {', '.join(available)} or all." if available else "Leave out --split."
     raise AnchorkitError(f"the data has no {asked or wanted!r} split", remedy, path)
+
+
+def disjoint_splits(splits: Sequence[str]) -> list[str]:
+    """Without `trainval` if its parts are there too."""
+    return [split for split in splits if split != "trainval" or "train" not in splits]

@@ -18,6 +18,7 @@ from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import MEGABYTE
 from anchorkit.geometry import Floats, Ints
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 MAX_TABLE_BYTES = 4096 * MEGABYTE  # once unpacked
 MAX_LINE = MEGABYTE
 MAX_FAULTS = 100_000  # past this, the first is raised without reading on
@@ -56,6 +57,8 @@ class _Header(NamedTuple):
     delimiter: str
     cells: list[str]
     positions: list[int]
+    required: int = 0  # how many of the text columns must be filled in
+    fractions: bool = False
 
 
 class _Rows(NamedTuple):
@@ -72,8 +75,13 @@ def has_columns(path: Path, columns: Spellings) -> bool:
         return False
 
 
-def read_table(path: Path, texts: Spellings, numbers: Spellings) -> Table:
-    """The named columns, each given by its spellings in lower case, without spaces or underscores."""
+def read_table(
+    path: Path, texts: Spellings, numbers: Spellings, *, optional: int = 0, fractions: bool = False
+) -> Table:
+    """The named columns, each given by its spellings in lower case, without spaces or underscores.
+
+    The last `optional` text columns may have empty cells. Among `fractions`, a comma is always decimal.
+    """
     values: list[dict[str, int]] = [{} for _ in texts]
     codes: list[list[Ints]] = [[np.empty(0, np.int32)] for _ in texts]
     blocks: list[Floats] = [np.empty((0, len(numbers)))]
@@ -81,6 +89,7 @@ def read_table(path: Path, texts: Spellings, numbers: Spellings) -> Table:
     faults: list[_Fault] = []
     with _open(path) as file:
         header = _find_header(file, [*texts, *numbers], path)
+        header = header._replace(required=len(texts) - optional, fractions=fractions)
         first = header.line + 1
         for block in _blocks(file, path):
             rows = _clean_rows(block, first, header, len(texts)) or _sifted_rows(
@@ -149,7 +158,9 @@ def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _R
         return None
     words = [table[f"f{place}"].tolist() for place in header.positions[:texts]]
     numbers = np.column_stack([table[f"f{place}"] for place in header.positions[texts:]])
-    plain = all(text.strip() and '"' not in text for column in words for text in set(column))
+    plain = all(
+        text.strip() and '"' not in text for column in words[: header.required] for text in set(column)
+    )
     if len(table) != len(block) or not plain or not np.isfinite(numbers).all():
         return None
     return _Rows(words, numbers, first + np.arange(len(block)))
@@ -186,15 +197,16 @@ def _numbers(row: list[str], cells: list[str], header: _Header, texts: int) -> l
     if "".join(row[len(header.cells) :]).strip():
         raise ValueError(f"the row has {len(row)} cells, and the header {len(header.cells)}")
     columns = [header.cells[place].strip() for place in header.positions]
-    if "" in cells:
-        raise ValueError(f"{columns[cells.index('')]} is empty")
+    for index, cell in enumerate(cells):
+        if not cell and not header.required <= index < texts:
+            raise ValueError(f"{columns[index]} is empty")
     if any(cell.count("\n") and header.delimiter in cell for cell in cells[:texts]):
         raise ValueError("an unclosed quote runs on over the next rows")
-    return list(map(_number, cells[texts:], columns[texts:]))
+    return [_number(*pair, header.fractions) for pair in zip(cells[texts:], columns[texts:], strict=True)]
 
 
-def _number(text: str, column: str) -> float:
-    if "," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+def _number(text: str, column: str, fraction: bool) -> float:
+    if "," in text and not fraction and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"{column} is {excerpt(text)}, whose comma may mark thousands or decimals")
     try:
         return parse_number(text)

@@ -1,6 +1,9 @@
 """Accuracy, from detections and labels alone."""
 
 from anchorkit.metrics.coco import coco_metrics
+from anchorkit.metrics.greedy import darknet_metrics, voc07_metrics, voc12_metrics
 from anchorkit.metrics.result import Metrics
 
-__all__ = ["Metrics", "coco_metrics"]
+PROTOCOLS = {"coco": coco_metrics, "voc07": voc07_metrics, "voc12": voc12_metrics, "darknet": darknet_metrics}
+
+__all__ = ["PROTOCOLS", "Metrics", "coco_metrics"]

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Detections, Floats
-from anchorkit.metrics.result import Metrics
+from anchorkit.metrics.result import Metrics, counted_classes
 
 
 def coco_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
@@ -15,10 +14,7 @@ def coco_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
     from hotcoco import COCO, COCOeval
 
     counts = np.bincount(truth.class_ids[~truth.crowd], minlength=len(truth.names))
-    if not counts.any():
-        raise AnchorkitError(
-            f"split {truth.split!r} has no boxes to measure against", "Choose a labelled split."
-        )
+    present = counted_classes(truth, counts)
     labels = COCO.from_arrays(
         images=[{"id": i, "width": w, "height": h} for i, (w, h) in enumerate(truth.sizes.tolist(), 1)],
         categories=[{"id": i, "name": str(i)} for i in range(1, len(truth.names) + 1)],
@@ -37,7 +33,6 @@ def coco_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
     assert evaluation.eval is not None
     # Axes: IoU threshold, recall, class, area range (0 is all), detection cap (the last is 100).
     ap = np.asarray(evaluation.eval["precision"])[:, :, :, 0, -1].mean(axis=1)
-    present = np.flatnonzero(counts)
     names = [truth.names[index] for index in present]
     return Metrics(
         protocol="coco",

@@ -1,22 +1,17 @@
 """The page that `anchorkit anchors --report` writes."""
 
-from contextlib import suppress
-
 import numpy as np
-from PIL import Image, ImageDraw
 
 from anchorkit.anchors.kmeans import DISTANCES, kmeans_rounds
 from anchorkit.anchors.objectives import IOU
 from anchorkit.anchors.optimiser import FINE_BINS
 from anchorkit.anchors.study import Study
-from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Floats, Pixels, shape_iou
-from anchorkit.media.images import read_image, shrink, size_of
+from anchorkit.geometry import shape_iou
 from anchorkit.report.anchor_charts import curve_axes, regions_axes, to_scale_axes
 from anchorkit.report.charts import to_svg
-from anchorkit.report.page import picture_url, render
+from anchorkit.report.page import box_url, render
 
-_WORST, _THUMBNAIL_SIDE = 12, 200
+_WORST = 12
 _DOTS, _ROUNDS_SHOWN = 700, 24
 
 
@@ -43,27 +38,14 @@ def _worst_fitted(study: Study) -> list[dict[str, object]]:
     iou = IOU.best(wh, study.anchors.shapes)
     boxes = []
     for row in np.argsort(iou, kind="stable")[:_WORST]:
-        entry, url = dataset.images[dataset.image_ids[row]], None
-        if entry.path:
-            with suppress(AnchorkitError):  # anchors need no images
-                url = picture_url(_thumbnail(read_image(entry.path), dataset.xyxy[row]))
+        entry = dataset.images[dataset.image_ids[row]]
+        url = box_url(entry.path, dataset.xyxy[row])
         where = f"{entry.file.name}:{dataset.lines[row]}" if dataset.lines[row] else entry.file.name
         name, shape = dataset.names[dataset.class_ids[row]], "{:.1f} × {:.1f}".format(*wh[row])
         boxes.append(
             {"image": entry.name, "where": where, "name": name, "shape": shape, "iou": iou[row], "url": url}
         )
     return boxes
-
-
-def _thumbnail(image: Pixels, xyxy: Floats) -> Pixels:
-    """The box outlined, with some of its surroundings."""
-    corners, margin = xyxy.reshape(2, 2), max(24, 0.3 * (xyxy[2:] - xyxy[:2]).max())
-    (x0, y0), (x1, y1) = np.clip(corners + np.array([[-margin], [margin]]), 0, size_of(image)).astype(int)
-    small = shrink(image[y0:y1, x0:x1], _THUMBNAIL_SIDE)
-    picture = Image.fromarray(small)
-    outline = (corners - (x0, y0)) * len(small) / (y1 - y0) + [[-1], [1]]
-    ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline="#ff3b30")
-    return np.asarray(picture)
 
 
 def _clustering_steps(study: Study, seed: int) -> dict[str, object]:

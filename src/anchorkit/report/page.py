@@ -1,11 +1,16 @@
 """Templates filled with escaped text, and pictures carried inside the page."""
 
 import base64
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from anchorkit.geometry import Pixels
-from anchorkit.media.images import encode_image
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Floats, Pixels
+from anchorkit.media.draw import close_up
+from anchorkit.media.images import encode_image, read_image
+
+_CLOSE_UP_SIDE = 200
 
 
 def render(template: str, **values: object) -> str:
@@ -27,3 +32,11 @@ def data_url(content: bytes, media_type: str) -> str:
 
 def picture_url(image: Pixels) -> str:
     return data_url(encode_image(image, ".jpg"), "image/jpeg")
+
+
+def box_url(image: Path | None, xyxy: Floats) -> str | None:
+    """A close-up of one box, if its image can be read."""
+    try:
+        return picture_url(close_up(read_image(image), xyxy, _CLOSE_UP_SIDE)) if image else None
+    except AnchorkitError:
+        return None

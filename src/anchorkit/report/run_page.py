@@ -36,7 +36,7 @@ def run_page(
     heads = [(f"stride {head.stride[0]:g}", head.anchors) for head in model.network.heads]
     curves = {
         "IoU 0.5": [found.map50 for _, found in checks],
-        "IoU 0.5 to 0.95": [found.map for _, found in checks],
+        "IoU 0.5 to 0.95": [found.map or 0 for _, found in checks],
     }
     return render(
         "run.html",

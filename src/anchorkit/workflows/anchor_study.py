@@ -19,7 +19,7 @@ from anchorkit.anchors.verdict import Contender
 from anchorkit.data import DataLike, Dataset, as_dataset
 from anchorkit.data.reading import read_splits
 from anchorkit.errors import AnchorkitError, choose, counted, notices
-from anchorkit.files import PathLike, check_free, encode_verbatim, write_file
+from anchorkit.files import PathLike, check_free, check_output, encode_verbatim, write_file
 from anchorkit.geometry import Anchors, Floats
 from anchorkit.workflows.anchor_brief import Brief, DesignOptions, gather, settle
 from anchorkit.workflows.anchors import ceiling_of, parse_k
@@ -106,12 +106,12 @@ def _check_outputs(
 ) -> None:
     if (write or set_classes) and not (cfg and write):
         raise AnchorkitError("changing a model needs both files", "Give --cfg IN and --write OUT.")
-    if report and Path(report).suffix.lower() not in (".html", ".htm"):
-        raise AnchorkitError("the report's name does not end in .html", "Name a .html file.", Path(report))
+    if report:
+        check_output(report, ".html", overwrite)
     if write and report and Path(write).resolve() == Path(report).resolve():
         raise AnchorkitError("--write and --report name the same file", "Give each its own.", Path(write))
-    for path in filter(None, (write, report)):
-        check_free(Path(path), overwrite)
+    if write:
+        check_free(Path(write), overwrite)
 
 
 def _pasted(text: str, unit: str | None, target: Target) -> Floats:

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from anchorkit.errors import AnchorkitError
-from anchorkit.files import PathLike, check_free, write_file
+from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import SizeLike
 from anchorkit.inference.onnx_file import serialise
 from anchorkit.network import Model, load_model
@@ -20,9 +19,7 @@ def export_onnx(
 ) -> Path:
     """Write a checked ONNX file with outputs `boxes` and `scores` or, if `raw`, each head's own tensor."""
     path = Path(out)
-    if path.suffix.lower() != ".onnx":
-        raise AnchorkitError("the export's name does not end in .onnx", "Name a .onnx file to write.", path)
-    check_free(path, overwrite)
+    check_output(path, ".onnx", overwrite)
     loaded = model if isinstance(model, Model) else load_model(model)
     write_file(path, serialise(loaded.with_resize(loaded.resize.override(size, resize)), raw=raw))
     return path

@@ -1,6 +1,5 @@
 """TensorFlow's CSV, gzipped or not: a row a box, with corners in pixels."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +8,13 @@ import numpy as np
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.folders import Folders
+from anchorkit.data.label_files import LabelFiles, find_label_files, image_finder
 from anchorkit.data.names import tidy_name
-from anchorkit.data.pairing import ImageFinder, images_for
-from anchorkit.data.splits import standard_split
-from anchorkit.data.tables import Table, has_columns, read_table
+from anchorkit.data.tables import TABLE_SUFFIXES, Table, has_columns, read_table
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Ints, Size
 
-_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 # Each column's spellings, in lower case and without spaces or underscores.
 _TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "label", "classname", "name"))
 _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",), ("width", "imagewidth"), ("height", "imageheight"))
@@ -26,7 +23,7 @@ _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",), ("width", "imagewidth"),
 @dataclass
 class CsvSource:
     path: Path
-    files: dict[str, list[Path]]  # by split, or one under ""
+    files: LabelFiles
     images: Path | None
     folders: Folders
 
@@ -53,7 +50,7 @@ class CsvSource:
             raise AnchorkitError(
                 "the corners look like fractions", "Give them in pixels.", file, int(table.lines[0])
             )
-        pictures = self._pictures(file)
+        pictures = image_finder(file, self.images, self.folders)
         image_ids: Ints = np.zeros(len(filenames.values), np.int64)
         faults = table.faults_by(0)
         sizes = list(map(Size._make, np.clip(stated, 0, 2**31).round().astype(int).tolist()))
@@ -72,37 +69,7 @@ class CsvSource:
         class_of = np.array([class_ids[tidy_name(name)] for name in classes.values], np.int64)
         collector.add_boxes(xyxy, class_of[classes.codes], image_ids[filenames.codes], table.lines)
 
-    def _pictures(self, file: Path) -> ImageFinder:
-        """In `--images`; else beside the file, or in a folder named for its split or for images."""
-        if self.images:
-            return ImageFinder([images_for(file.parent, self.images, self.folders)], self.folders)
-        homes = [file.parent, *filter(None, [self.folders.child(file.parent, *IMAGE_FOLDERS)])]
-        own = [place for home in homes for place in self.folders.split_folders(home).get(_split_of(file), [])]
-        return ImageFinder([*own, *homes], self.folders)
-
 
 def open_csv(path: Path, images: Path | None, folders: Folders) -> CsvSource | None:
-    if path.is_file():
-        return (
-            CsvSource(path, {"": [path]}, images, folders) if path.name.lower().endswith(_SUFFIXES) else None
-        )
-
-    def tables(folder: Path) -> list[Path]:
-        return [file for file in folders.files(folder, *_SUFFIXES) if has_columns(file, _TEXTS + _NUMBERS)]
-
-    files = {
-        split: found
-        for split, places in folders.split_folders(path).items()
-        if (found := [file for place in places for file in tables(place)])
-    }
-    for file in [] if files else tables(path):
-        files.setdefault(_split_of(file), []).append(file)
-    if "" in files and (len(files) > 1 or len(files[""]) > 1):
-        listed = ", ".join(file.name for group in files.values() for file in group)
-        raise AnchorkitError("this folder has several label files", f"Give one: {listed}.", path)
+    files = find_label_files(path, TABLE_SUFFIXES, lambda file: has_columns(file, _TEXTS + _NUMBERS), folders)
     return CsvSource(path, files, images, folders) if files else None
-
-
-def _split_of(file: Path) -> str:
-    """The split that a name like `train_labels.csv` gives, or an empty string."""
-    return next(filter(None, map(standard_split, re.split(r"[-_. ]", file.name))), "")

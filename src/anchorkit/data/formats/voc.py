@@ -1,191 +1,56 @@
-"""Pascal VOC: an XML file an image, split by lists of image names or by folders."""
+"""Pascal VOC and ImageNet: an XML file an image."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from pathlib import Path
 
-from anchorkit.data.collector import Collector
-from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.folders import IMAGE_FOLDERS, Folders
-from anchorkit.data.formats.voc_xml import Annotation, read_annotation
-from anchorkit.data.pairing import Index, images_for, index, rekey
-from anchorkit.data.splits import UNSPLIT, split_name, standard_split
+from anchorkit.data.documents import Element, line_of, read_xml, xml_number
+from anchorkit.data.names import tidy_name
+from anchorkit.data.per_image import PerImageFormat
+from anchorkit.data.records import Labelled, Record, stated_size
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.files import numbered_lines, read_text
-from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.geometry import Size
 
-_LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml")
-
-
-class _Part(NamedTuple):
-    """XML files with their images. If `pooled`, images without XML here may be another split's."""
-
-    labels: Index
-    images: Index
-    pooled: bool = False
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
-@dataclass
-class VocSource:
-    path: Path
-    parts: dict[str, list[_Part]]  # by split folder, or one under ""
-    lists: dict[str, Path]
-
-    @property
-    def splits(self) -> list[str]:
-        return list(self.lists or filter(None, self.parts))
-
-    @cached_property
-    def _parsed(self) -> dict[Path, Annotation]:
-        """Every split's files, so that a class has the same number in all of them."""
-        every = (part for parts in self.parts.values() for part in parts)
-        return {path: read_annotation(path) for part in every for path in part.labels.values()}
-
-    def read(self, splits: Sequence[str]) -> Dataset:
-        parsed = self._parsed
-        names = sorted({found.name for annotation in parsed.values() for found in annotation.objects})
-        class_ids = {name: number for number, name in enumerate(names)}
-        collector = Collector()
-        if self.lists:
-            known = _entries(self.parts[""][0], parsed)
-            keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
-            entries = [known[key] for key in sorted(keys)]
-        else:
-            parts = [part for split in splits or [""] for part in self.parts[split]]
-            entries = [entry for part in parts for entry in _entries(part, parsed).values()]
-        for entry in entries:
-            annotation = parsed[entry.labels] if entry.labels else Annotation("", None, [], [])
-            collector.add_image(entry, annotation.size)
-            for error in annotation.errors:
-                collector.fail(error)
-            for found in annotation.objects:
-                collector.add_box(found.xyxy, class_ids[found.name], found.line, difficult=found.difficult)
-        return collector.finish(names)
+def parse(path: Path) -> Record:
+    root = read_xml(path)
+    if root.tag != "annotation":
+        raise AnchorkitError(
+            f"<{root.tag}> is not a VOC <annotation>", "Move the file away.", path, line_of(root)
+        )
+    annotation = Record((root.findtext("filename") or "").strip(), _stated_size(root, path))
+    for element in root.iter("object"):
+        try:
+            annotation.objects.append(_object(element, path))
+        except AnchorkitError as error:
+            annotation.errors.append(error)
+    return annotation
 
 
-def open_voc(path: Path, images: Path | None, folders: Folders) -> VocSource | None:
-    if path.is_file():
-        if path.suffix.lower() != ".xml":
-            return None
-        pictures = index(images or _image_folder(path.parent, folders), IMAGE_SUFFIXES, folders)
-        return VocSource(path, {"": [_Part(rekey({path.stem: path}, pictures), pictures, True)]}, {})
-    root = _root(path, folders)
-    parts = {
-        split: found
-        for split, places in folders.split_folders(root).items()
-        if (found := [part for place in places if (part := _part(place, images, folders, pooled=True))])
-    }
-    whole = _part(root, images, folders, pooled=bool(parts), deep=not parts)
-    if whole is None:
-        return VocSource(path, parts, {}) if parts else None
-    if lists := _split_lists(root, folders):
-        return VocSource(path, {"": [whole]}, lists)
-    if parts and not folders.files(root, ".xml"):
-        return VocSource(path, {UNSPLIT if "train" in parts else "train": [whole], **parts}, {})
-    return VocSource(path, _by_top_folder(whole), {})
+def _stated_size(root: Element, path: Path) -> Size | None:
+    size = root.find("size")
+    if size is None:
+        return None
+    try:
+        return stated_size(xml_number(size, "width", path), xml_number(size, "height", path))
+    except AnchorkitError:
+        return stated_size(None, None)
 
 
-def _root(path: Path, folders: Folders) -> Path:
-    """The folder that holds `Annotations`, which may be inside `VOCdevkit`, or be above `path`."""
-    if path.name.lower() in _LABEL_FOLDERS and folders.child(path.parent, "ImageSets"):
-        return path.parent
-    kit = folders.child(path, "VOCdevkit") or path
-    years = [year for year in folders.subfolders(kit) if re.fullmatch(r"voc\d{4}", year.name.lower())]
-    if len(years) > 1:
-        raise AnchorkitError("this holds several datasets", f"Give one: {', '.join(map(str, years))}.", path)
-    return years[0] if years else path
-
-
-def _part(
-    folder: Path, images: Path | None, folders: Folders, *, pooled: bool, deep: bool = False
-) -> _Part | None:
-    """The XML files of a folder or its usual subfolder; if `deep`, also beside images in any subfolder."""
-    places = [place for name in (*_LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
-    inner = folders.subfolders(folder) if deep else []
-    if folders.files(folder, ".xml") or any(
-        folders.files(child, ".xml") and folders.files(child, *IMAGE_SUFFIXES) for child in inner
-    ):
-        places.append(folder)
-    for place in places:
-        if labels := index(place, [".xml"], folders):
-            home = images_for(place, images, folders) if images else _image_folder(place, folders)
-            pictures = index(home, IMAGE_SUFFIXES, folders)
-            return _Part(rekey(labels, pictures), pictures, pooled and home == images)
-    return None
-
-
-def _image_folder(labels: Path, folders: Folders) -> Path:
-    if folders.files(labels, *IMAGE_SUFFIXES):
-        return labels
-    if standard_split(labels.name) and labels.parent.name.lower() in _LABEL_FOLDERS:
-        return folders.mirror(labels, _LABEL_FOLDERS, IMAGE_FOLDERS)
-    return (
-        folders.child(labels.parent if labels.name.lower() in _LABEL_FOLDERS else labels, *IMAGE_FOLDERS)
-        or labels
+def _object(element: Element, path: Path) -> Labelled:
+    """Only the object's own `<bndbox>` is read: those inside a `<part>` are not objects."""
+    name, box = tidy_name(element.findtext("name") or ""), element.find("bndbox")
+    if not name or box is None:
+        raise AnchorkitError(
+            f"<object> has no <{'bndbox' if name else 'name'}>", "Add it.", path, line_of(element)
+        )
+    flag = (element.findtext("difficult") or "").strip()
+    if flag.lower() not in _FLAGS:
+        raise AnchorkitError(f"<difficult> is {excerpt(flag)}", "Write 0 or 1.", path, line_of(element))
+    return Labelled(
+        name, [xml_number(box, tag, path) for tag in _CORNERS], line_of(box), _FLAGS[flag.lower()]
     )
 
 
-def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
-    """The splits of `Annotations/train` or `images/train`, and the like; else the whole."""
-    tops = {key: key.partition("/")[0] if "/" in key else UNSPLIT for key in (*whole.labels, *whole.images)}
-    # Rekeying hides the labels' own folders if the images are all in one.
-    tops.update(
-        {key: path.parent.name for key, path in whole.labels.items() if standard_split(path.parent.name)}
-    )
-    if not any(standard_split(tops[key]) for key in whole.labels):
-        return {"": [whole]}
-    parts: dict[str, _Part] = {}
-    for key, top in tops.items():
-        part = parts.setdefault(split_name(top), _Part({}, {}))
-        for source, target in ((whole.labels, part.labels), (whole.images, part.images)):
-            if key in source:
-                target[key] = source[key]
-    return {split: [part] for split, part in parts.items()}
-
-
-def _split_lists(root: Path, folders: Folders) -> dict[str, Path]:
-    """VOC's own lists, less those like `cat_train.txt` that are for one class; else lists at the root."""
-    sets = folders.child(root, "ImageSets")
-    files = folders.files(folders.child(sets, "Main") or sets, ".txt") if sets else []
-    prefixed = {path: path.stem.rpartition("_") for path in files if "_" in path.stem}
-    prefixed = {path: parts for path, parts in prefixed.items() if standard_split(parts[2])}
-    lists = {split_name(path.stem): path for path in files if path not in prefixed}
-    if not lists and len({prefix for prefix, _, _ in prefixed.values()}) == 1:
-        lists = {split_name(split): path for path, (_, _, split) in prefixed.items()}
-    return lists or folders.split_lists(root)
-
-
-def _entries(part: _Part, parsed: dict[Path, Annotation]) -> dict[str, ImageEntry]:
-    """An XML file's image has its name or, failing that, the name in its `<filename>`."""
-    spare = {key.lower(): (key, path) for key, path in part.images.items() if key not in part.labels}
-    entries = {}
-    for key, labels in part.labels.items():
-        filename, image = PureWindowsPath(parsed[labels].filename), part.images.get(key)
-        for name in (filename.name, filename.stem):
-            image = image or spare.pop(name.lower(), (None, None))[1]
-        entries[key] = ImageEntry(image.name if image else filename.name or labels.stem, image, labels)
-    if not part.pooled:
-        entries.update({key: ImageEntry(path.name, path, None) for key, path in spare.values()})
-    return dict(sorted(entries.items()))
-
-
-def _listed(path: Path, entries: dict[str, ImageEntry], collector: Collector) -> list[str]:
-    """The keys that a split's list names, by id, file name or path."""
-    known = {key.rpartition("/")[2].lower(): key for key in entries}
-    known |= {key.lower(): key for key in entries} | {key: key for key in entries}
-    keys, unknown = [], []
-    for number, line in numbered_lines(read_text(path)):
-        written = PureWindowsPath(line.strip("\"',; \t"))
-        spellings = (written.as_posix(), f"{written.parent.name}/{written.stem}", written.name, written.stem)
-        if key := next((known[s] for text in spellings for s in (text, text.lower()) if s in known), None):
-            keys.append(key)
-        elif written.name and not line.startswith("#"):
-            unknown.append((number, f"{excerpt(line)} names no XML file and no image"))
-    for number, message in unknown:
-        if not keys:
-            raise AnchorkitError(message, "List one image id a line.", path, number)
-        collector.warn("listed names without files", message, path, number, "Restore the files.")
-    return keys
+FORMAT = PerImageFormat(".xml", lambda path: True, parse)

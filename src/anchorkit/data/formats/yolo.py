@@ -8,16 +8,15 @@ from pathlib import Path
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.formats.darknet_data import read_darknet_data
 from anchorkit.data.formats.yolo_rows import Row, read_rows
-from anchorkit.data.formats.yolo_yaml import DataYaml, find_data_yaml, read_data_yaml, read_yaml_names
-from anchorkit.data.names import MAX_CLASSES, numbered_names, read_names
-from anchorkit.data.pairing import images_for, index, rekey
+from anchorkit.data.formats.yolo_yaml import Description, find_data_yaml, read_data_yaml, read_yaml_names
+from anchorkit.data.names import MAX_CLASSES, find_names, numbered_names
+from anchorkit.data.pairing import images_for, index, is_label_file, rekey
 from anchorkit.data.splits import UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.files import numbered_lines, read_text
 from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
-
-_NAMES_FILES = ("classes.txt", "_darknet.labels", "labels.txt", "names.txt")
 
 
 @dataclass
@@ -84,7 +83,7 @@ class YoloSource:
                 if key in paired or not pooled
             ]
         used = {entry.labels for entry in entries}
-        orphans = [path for path in label_files.values() if path not in used and _is_label_file(path)]
+        orphans = [path for path in label_files.values() if path not in used and is_label_file(path)]
         if not entries:
             return [ImageEntry(path.stem, None, path) for path in orphans]
         for path in orphans:
@@ -125,20 +124,23 @@ class YoloSource:
 def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource | None:
     root = path if path.is_dir() else path.parent
     if path.is_dir():
-        yaml_path = find_data_yaml(root, folders)
-    elif path.suffix.lower() in (".yaml", ".yml", ".txt"):
-        yaml_path = None if path.suffix.lower() == ".txt" else path
+        data_files = folders.files(root, ".data")
+        file = find_data_yaml(root, folders) or (data_files[0] if len(data_files) == 1 else None)
+    elif path.suffix.lower() in (".yaml", ".yml", ".data", ".txt"):
+        file = None if path.suffix.lower() == ".txt" else path
     else:
         return None
-    described = read_data_yaml(yaml_path, folders) if yaml_path else DataYaml(None, {}, False)
-    places = described.places or (_places(root, folders) if path.is_dir() or yaml_path else {"": [path]})
+    described = Description(None, {}, False)
+    if file:
+        described = (read_darknet_data if file.suffix.lower() == ".data" else read_data_yaml)(file, folders)
+    places = described.places or (_places(root, folders) if path.is_dir() or file else {"": [path]})
     homes = [
         folders.mirror(place, IMAGE_FOLDERS, ["labels"]) if place.is_dir() else place.parent
         for split in places.values()
         for place in split
     ]
     if path.is_dir() and not any(
-        _is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
+        is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
     ):
         return None
     names = described.names or _find_names([root, *homes, *_enclosing(root)], folders)
@@ -178,20 +180,6 @@ def _find_names(homes: Sequence[Path], folders: Folders) -> tuple[str, ...] | No
     for home in homes:
         if (described := folders.child(home, "data.yaml")) and (names := read_yaml_names(described)):
             return names
-        files = [*folders.files(home, ".names"), *filter(None, [folders.child(home, *_NAMES_FILES)])]
-        lists = {read_names(file) for file in files}
-        if len(lists) > 1:
-            listed = ", ".join(file.name for file in files)
-            raise AnchorkitError(f"{listed} name the classes differently", "Keep only this dataset's.", home)
-        if lists:
-            return lists.pop()
+        if names := find_names(home, folders):
+            return names
     return None
-
-
-def _is_label_file(path: Path) -> bool:
-    name = path.name.lower()
-    return (
-        name not in _NAMES_FILES
-        and not name.startswith(("readme", "license"))
-        and not standard_split(path.stem)
-    )

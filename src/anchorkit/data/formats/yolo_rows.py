@@ -1,14 +1,11 @@
 """One YOLO label file: a row a box, `class x y width height`, as fractions of the image."""
 
-import csv
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from anchorkit.data.documents import parse_number
+from anchorkit.data.documents import data_rows, parse_number
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.files import numbered_lines, read_text
 
 # A box may hang over the edge, but no fraction of an image is as large as this.
 _LARGEST_FRACTION = 2.0
@@ -24,35 +21,15 @@ class Row(NamedTuple):
 def read_rows(path: Path, classes: int, keypoints: bool = False) -> Iterator[Row | AnchorkitError]:
     """Each row, or what is wrong with it. With `keypoints`, values after the box are passed over."""
     try:
-        lines = [(number, _cells(line), line) for number, line in numbered_lines(read_text(path))]
+        rows = data_rows(path)
     except AnchorkitError as error:
         yield error
         return
-    lines = [entry for entry in lines if entry[1]]
-    # A title or header may stand above the rows, but a file of nothing else is not a label file.
-    start = next((index for index, (_, cells, _) in enumerate(lines) if not _is_heading(cells)), 0)
-    for number, cells, line in lines[start:]:
+    for number, cells, line in rows:
         try:
             yield _row(number, cells[:5] if keypoints else cells, classes)
         except AnchorkitError as error:
             yield AnchorkitError(f"{excerpt(line)} {error.message}", error.remedy, path, number)
-
-
-def _cells(line: str) -> list[str]:
-    """Spaces, tabs, semicolons or bars separate values. Commas do only where nothing else does."""
-    content = line.partition("#")[0].strip()
-    cells = re.split(r",?[\s;|]+,?", content)
-    if len(cells) == 1 and len(content) < csv.field_size_limit():
-        cells = next(csv.reader(cells))
-    return [stripped for cell in cells if (stripped := cell.strip("\"',"))]
-
-
-def _is_heading(cells: list[str]) -> bool:
-    return (
-        cells[0][0].isalpha()
-        and not any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
-        and (sum(cell.isdigit() for cell in cells) < 4)
-    )
 
 
 def _row(line: int, cells: list[str], classes: int) -> Row:

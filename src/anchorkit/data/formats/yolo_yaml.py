@@ -10,7 +10,7 @@ from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError, excerpt, notices
 
 
-class DataYaml(NamedTuple):
+class Description(NamedTuple):
     names: tuple[str, ...] | None
     places: dict[str, list[Path]]  # each split's image folders or image lists
     keypoints: bool
@@ -27,7 +27,7 @@ def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
     return candidates[0] if candidates else None
 
 
-def read_data_yaml(path: Path, folders: Folders) -> DataYaml:
+def read_data_yaml(path: Path, folders: Folders) -> Description:
     """A split that is declared but not found stays, empty, so that no other is ever taken for it."""
     settings = _settings(path)
     bases, news = [path.parent], []
@@ -56,7 +56,7 @@ def read_data_yaml(path: Path, folders: Folders) -> DataYaml:
             news.append(f"{key} found beside it" if places[split] else f"{key} not found")
     if news:
         notices.warning(f"Paths in {path} do not exist as written: {', '.join(news)}.")
-    return DataYaml(_names(settings, path), places, "kpt_shape" in settings)
+    return Description(_names(settings, path), places, "kpt_shape" in settings)
 
 
 def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bool] | None:

@@ -1,0 +1,87 @@
+"""Everything that is wrong with a dataset, including what only a look at all of it can show."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from anchorkit.data.dataset import Dataset, Source
+from anchorkit.data.names import name_problems
+from anchorkit.data.reading import shared_images
+from anchorkit.data.splits import disjoint_splits
+from anchorkit.errors import AnchorkitError, Problem
+from anchorkit.media.images import read_image
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """`boxes` counts them as written, and `classes` gives each name's share. Errors come first."""
+
+    images: int
+    boxes: int
+    classes: dict[str, int]
+    problems: tuple[Problem, ...]
+
+    @property
+    def errors(self) -> int:
+        return sum(problem.count for problem in self.problems if problem.severity == "error")
+
+    @property
+    def warnings(self) -> int:
+        return sum(problem.count for problem in self.problems) - self.errors
+
+    @property
+    def by_kind(self) -> dict[tuple[str, str], list[Problem]]:
+        """By severity and kind."""
+        groups: dict[tuple[str, str], list[Problem]] = {}
+        for problem in self.problems:
+            groups.setdefault((problem.severity, problem.kind), []).append(problem)
+        return groups
+
+
+def check_source(source: Source, splits: Sequence[str], progress: Callable[[float], None] | None) -> Checkup:
+    whole = source.read(splits)
+    # Decoding finds every unreadable image again, and here that is an error.
+    problems = [problem for problem in whole.problems if problem.kind != "unreadable images"]
+    problems += _image_problems(whole, progress)
+    problems += name_problems(whole.names, source.path)
+    if not any(image.labels for image in whole.images):
+        problems.append(
+            Problem("error", "no labels", "no image has labels", source.path, None, "Check the layout.")
+        )
+    apart = disjoint_splits(splits)
+    if len(apart) > 1:
+        problems += _split_problems({split: source.read([split]) for split in apart}, whole, source)
+    counts = np.bincount(whole.class_ids, minlength=len(whole.names)).tolist()
+    ordered = sorted(problems, key=lambda problem: (problem.severity, problem.kind))
+    return Checkup(len(whole), len(whole.xyxy), dict(zip(whole.names, counts, strict=True)), tuple(ordered))
+
+
+def _image_problems(dataset: Dataset, progress: Callable[[float], None] | None) -> Iterator[Problem]:
+    known = {problem.file for problem in dataset.problems if problem.kind == "missing or unreadable images"}
+    for done, image in enumerate(dataset.images, 1):
+        if image.path and image.path not in known:
+            try:
+                read_image(image.path)
+            except AnchorkitError as error:
+                yield Problem.from_error(error, "missing or unreadable images", image.path)
+        if progress:
+            progress(done / len(dataset))
+
+
+def _split_problems(splits: dict[str, Dataset], whole: Dataset, source: Source) -> Iterator[Problem]:
+    for (first, earlier), (second, later) in combinations(splits.items(), 2):
+        for path in shared_images(earlier, later):
+            message, remedy = f"it is in both {first} and {second}", "Keep it in one, or scores will flatter."
+            yield Problem("warning", "images in two splits", message, path, None, remedy)
+    labelled = {whole.names[index] for index in np.unique(whole.class_ids)}
+    for split, dataset in splits.items():
+        if not len(dataset):
+            yield Problem(
+                "warning", "empty splits", f"{split} has no images", source.path, None, "Check its path."
+            )
+            continue
+        for name in sorted(labelled - {dataset.names[index] for index in np.unique(dataset.class_ids)}):
+            message, remedy = f"{split} has no {name!r}", "Move some images of that class into the split."
+            yield Problem("warning", "classes missing from a split", message, source.path, None, remedy)

@@ -1,0 +1,158 @@
+"""COCO JSON: one file a split, with boxes as left, top, width and height."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Dataset, ImageEntry
+from anchorkit.data.documents import read_json
+from anchorkit.data.folders import Folders
+from anchorkit.data.label_files import LabelFiles, find_label_files, image_finder, mentions
+from anchorkit.data.names import tidy_name
+from anchorkit.data.records import stated_size
+from anchorkit.errors import AnchorkitError, excerpt
+
+# Ids are compared as text, since tools mix 7 and "7".
+Id = int | str
+
+
+class Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+
+
+class Category(msgspec.Struct, gc=False):
+    id: Id
+    name: str | int
+    supercategory: str | None = None
+
+
+class Annotation(msgspec.Struct, gc=False):
+    """Other fields, such as the large segmentations, are never loaded."""
+
+    image_id: Id
+    category_id: Id
+    bbox: Any = None
+    id: Id | None = None
+    iscrowd: int | bool | None = 0
+    score: float | None = None
+
+
+class Document(msgspec.Struct):
+    images: list[Image]
+    categories: list[Category]
+    annotations: list[Annotation] = []
+
+
+def corners(annotation: Annotation, path: Path) -> tuple[float, float, float, float]:
+    try:
+        left, top, width, height = map(float, annotation.bbox if isinstance(annotation.bbox, list) else ())
+        if math.isfinite(left + top + width + height):
+            return left, top, left + width, top + height
+    except (OverflowError, TypeError, ValueError):
+        pass
+    raise AnchorkitError(
+        f"annotation {annotation.id} of image {annotation.image_id} has bbox {excerpt(str(annotation.bbox))}",
+        "Give four numbers: left, top, width and height.",
+        path,
+    )
+
+
+@dataclass
+class CocoSource:
+    path: Path
+    files: LabelFiles
+    images: Path | None
+    folders: Folders
+
+    @property
+    def splits(self) -> list[str]:
+        return list(filter(None, self.files))
+
+    def read(self, splits: Sequence[str]) -> Dataset:
+        collector, category_ids = Collector(), dict[str, Id]()
+        for split in splits or [""]:
+            for file in self.files[split]:
+                self._collect(file, read_json(file, Document, "COCO labels"), category_ids, collector)
+        return replace(collector.finish(list(category_ids)), category_ids=tuple(category_ids.values()))
+
+    def _collect(
+        self, file: Path, document: Document, category_ids: dict[str, Id], collector: Collector
+    ) -> None:
+        """Adds the file's classes to `category_ids`, which goes by name."""
+        names = _class_names(document, file)
+        for name, category_id in names.values():
+            category_ids.setdefault(name, category_id)
+        number = {name: index for index, name in enumerate(category_ids)}
+        class_of = {key: number[name] for key, (name, _) in names.items()}
+
+        pictures, index_of = image_finder(file, self.images, self.folders), dict[str, int]()
+        for image in sorted(document.images, key=lambda image: (isinstance(image.id, str), image.id)):
+            if index_of.setdefault(str(image.id), collector.image_count) != collector.image_count:
+                raise AnchorkitError(f"two images have the id {image.id}", "Give each its own.", file)
+            entry = ImageEntry(image.file_name, pictures.find(image.file_name), file, image.id)
+            collector.add_image(entry, stated_size(image.width, image.height))
+
+        table, count = np.empty((len(document.annotations), 7)), 0
+        for annotation in document.annotations:
+            index, class_id = (
+                index_of.get(str(annotation.image_id)),
+                class_of.get(str(annotation.category_id)),
+            )
+            if index is None:
+                message = (
+                    f"annotation {annotation.id} is for image {annotation.image_id}, which is not listed"
+                )
+                collector.warn(
+                    "labels without an image", message, file, None, "List the image, or delete this."
+                )
+                continue
+            try:
+                if class_id is None:
+                    message = f"annotation {annotation.id} has the unlisted category {annotation.category_id}"
+                    raise AnchorkitError(message, "Add it to the categories.", file)
+                table[count] = *corners(annotation, file), class_id, index, bool(annotation.iscrowd)
+                count += 1
+            except AnchorkitError as error:
+                collector.fail(error, image_id=index)
+        if count and table[:count, :4].max() < 2:
+            raise AnchorkitError("the boxes look like fractions", "Give them in pixels.", file)
+        class_ids, image_ids, crowd = table[:count, 4:].T.astype(np.int64)
+        collector.add_boxes(table[:count, :4], class_ids, image_ids, np.zeros(count, np.int64), crowd > 0)
+
+
+def _class_names(document: Document, file: Path) -> dict[str, tuple[str, Id]]:
+    """Each class's name and id, in order of id. Roboflow adds a parent of them all, which is no class."""
+    parents = {category.supercategory for category in document.categories if category.supercategory != "none"}
+    used = {str(annotation.category_id) for annotation in document.annotations}
+    kept = [
+        category
+        for category in sorted(
+            document.categories, key=lambda category: (isinstance(category.id, str), category.id)
+        )
+        if str(category.id) in used or category.supercategory != "none" or category.name not in parents
+    ]
+    names = {str(category.id): (tidy_name(str(category.name)), category.id) for category in kept}
+    if len({name for name, _ in names.values() if name}) < len(kept):
+        raise AnchorkitError(
+            "some categories share an id or a name, or have none", "Give each its own.", file
+        )
+    return names
+
+
+def open_coco(path: Path, images: Path | None, folders: Folders) -> CocoSource | None:
+    files = find_label_files(path, [".json"], _is_coco, folders)
+    return CocoSource(path, files, images, folders) if files else None
+
+
+def _is_coco(path: Path) -> bool:
+    """COCO's own download also has captions, which list no categories, and keypoints, for people alone."""
+    return not path.name.startswith("person_keypoints_") and mentions(path, b'"images"', b'"categories"')

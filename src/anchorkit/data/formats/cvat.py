@@ -1,0 +1,75 @@
+"""CVAT for images: one XML file. Boxes, turned or not, polygons, ellipses and masks give bounding boxes."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from anchorkit.data.documents import Element, line_of, parse_number, read_xml
+from anchorkit.data.label_files import mentions
+from anchorkit.data.names import tidy_name
+from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
+from anchorkit.errors import AnchorkitError
+
+
+def parse(path: Path) -> Parsed:
+    root = read_xml(path)
+    if (track := root.find("track")) is not None:
+        raise AnchorkitError("this holds video tracks", "Export it as CVAT for images.", path, line_of(track))
+    declared = [tidy_name(label.findtext("name") or "") for label in root.iterfind("meta/*/labels/label")]
+    return Parsed([_record(image, path) for image in root.iterfind("image")], list(filter(None, declared)))
+
+
+def _record(image: Element, path: Path) -> Record:
+    try:
+        size = stated_size(*_numbers(image, "width", "height"))
+    except ValueError:
+        size = None
+    record = Record(image.get("name") or "", size)
+    for shape in image:
+        name = tidy_name(shape.get("label") or "")
+        try:
+            if (xyxy := _box(shape)) is None:
+                record.warnings.append((NO_BOX, f"this is a <{shape.tag}>", line_of(shape)))
+            elif not name:
+                raise ValueError("it has no label")
+            else:
+                record.objects.append(Labelled(name, xyxy, line_of(shape)))
+        except ValueError as error:
+            record.errors.append(
+                AnchorkitError(f"<{shape.tag}>: {error}", "Draw it again.", path, line_of(shape))
+            )
+    return record
+
+
+def _box(shape: Element) -> Sequence[float] | None:
+    degrees = _numbers(shape, "rotation")[0] if shape.get("rotation") else 0
+    if shape.tag == "box":
+        x0, y0, x1, y1 = _numbers(shape, "xtl", "ytl", "xbr", "ybr")
+        return turned((x0, y0, x1, y1), degrees, ((x0 + x1) / 2, (y0 + y1) / 2))
+    if shape.tag == "polygon":
+        return bounds(list(map(parse_number, re.split("[,;]", shape.get("points") or ""))))
+    if shape.tag == "mask":
+        left, top, width, height = _numbers(shape, "left", "top", "width", "height")
+        return turned((left, top, left + width, top + height), 0, (0, 0))
+    if shape.tag == "ellipse":
+        x, y, across, down = _numbers(shape, "cx", "cy", "rx", "ry")
+        *_, dx, dy = map(abs, bounds([(across, 0)], degrees))
+        *_, ex, ey = map(abs, bounds([(0, down)], degrees))
+        half_width, half_height = (dx**2 + ex**2) ** 0.5, (dy**2 + ey**2) ** 0.5
+        return bounds([(x - half_width, y - half_height), (x + half_width, y + half_height)])
+    return None
+
+
+def _numbers(element: Element, *names: str) -> list[float]:
+    given = {str(key).lower(): str(value) for key, value in element.attrib.items()}
+    values = []
+    for name in names:
+        try:
+            values.append(parse_number(given.get(name, "")))
+        except ValueError:
+            raise ValueError(f"{name} is not a number") from None
+    return values
+
+
+FORMAT = PerSplitFormat((".xml",), lambda path: mentions(path, b"<annotations"), parse)

@@ -1,0 +1,53 @@
+"""LabelMe: a JSON file an image. Rectangles, polygons, circles and masks give their bounding boxes."""
+
+import math
+from pathlib import Path
+
+import msgspec
+
+from anchorkit.data.documents import read_json
+from anchorkit.data.label_files import mentions
+from anchorkit.data.names import tidy_name
+from anchorkit.data.per_image import PerImageFormat
+from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size
+from anchorkit.errors import AnchorkitError
+
+_WITH_AREA = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
+
+
+class _Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+
+
+class _File(msgspec.Struct, rename="camel"):
+    shapes: list[_Shape]
+    image_path: str | None = None
+    image_width: float | None = None
+    image_height: float | None = None
+
+
+def parse(path: Path) -> Record:
+    file = read_json(path, _File, "LabelMe labels")
+    stated = stated_size(file.image_width, file.image_height) if file.image_width else None
+    record = Record(file.image_path or "", stated)
+    for number, shape in enumerate(file.shapes, 1):
+        kind, points, name = shape.shape_type or "polygon", shape.points, tidy_name(shape.label)
+        if kind not in _WITH_AREA:
+            record.warnings.append((NO_BOX, f"shape {number} is a {kind}", None))
+            continue
+        try:
+            if not name or len(points) < 2:
+                raise ValueError("it needs a label and at least two points")
+            if kind == "circle":
+                (x, y), radius = points[0], math.dist(*points[:2])
+                points = [(x - radius, y - radius), (x + radius, y + radius)]
+            # A rectangle's two points are where the drag began and ended, in either order.
+            record.objects.append(Labelled(name, bounds(points)))
+        except ValueError as error:
+            record.errors.append(AnchorkitError(f"shape {number}: {error}", "Draw it again.", path))
+    return record
+
+
+FORMAT = PerImageFormat(".json", lambda path: mentions(path, b'"shapes"'), parse)

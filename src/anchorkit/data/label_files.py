@@ -1,0 +1,64 @@
+"""Formats with one label file a split: where those files are, and where their images are."""
+
+import mmap
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.pairing import ImageFinder, images_for
+from anchorkit.data.splits import standard_split
+from anchorkit.errors import AnchorkitError
+
+LabelFiles = dict[str, list[Path]]  # by split, or one under ""
+
+
+def find_label_files(
+    path: Path, suffixes: Sequence[str], recognises: Callable[[Path], bool], folders: Folders
+) -> LabelFiles:
+    """`path` itself; or the files in its split folders; or those in it or `annotations`, split by name."""
+    if path.is_file():
+        return {"": [path]} if path.name.lower().endswith(tuple(suffixes)) else {}
+
+    def inside(folder: Path) -> list[Path]:
+        homes = filter(None, (folder, folders.child(folder, "annotations")))
+        return [file for home in homes for file in folders.files(home, *suffixes) if recognises(file)]
+
+    files = {
+        split: found
+        for split, places in folders.split_folders(path).items()
+        if (found := [file for place in places for file in inside(place)])
+    }
+    for file in [] if files else inside(path):
+        files.setdefault(_split_in(file.name), []).append(file)
+    if ("" in files and len(files) > 1) or any(
+        len(group) > len({f.parent for f in group}) for group in files.values()
+    ):
+        listed = ", ".join(file.name for group in files.values() for file in group)
+        raise AnchorkitError("this folder has several label files", f"Give one: {listed}.", path)
+    return files
+
+
+def image_finder(file: Path, images: Path | None, folders: Folders) -> ImageFinder:
+    """Looks in `--images`; else beside the file, or in a folder named for its split or for images."""
+    root = file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
+    homes = (
+        [images_for(root, images, folders)]
+        if images
+        else [root, *filter(None, [folders.child(root, *IMAGE_FOLDERS)])]
+    )
+    own = [place for home in homes for place in folders.split_folders(home).get(_split_in(file.name), [])]
+    return ImageFinder([*own, *homes], folders)
+
+
+def mentions(path: Path, *words: bytes) -> bool:
+    """Whether a file holds all these words, found without loading it."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return all(content.find(word) >= 0 for word in words)
+
+
+def _split_in(name: str) -> str:
+    """The split that a name like `train_labels.csv` or `instances_val2017.json` gives, or an empty string."""
+    return next(filter(None, map(standard_split, re.split(r"[-_. ]", name))), "")

@@ -1,0 +1,214 @@
+"""Formats with a label file an image, such as VOC: laid out in folders, and split by lists or by folders."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Dataset, ImageEntry
+from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.pairing import Index, images_for, index, is_label_file, rekey
+from anchorkit.data.records import Record, number_classes
+from anchorkit.data.splits import UNSPLIT, split_name, standard_split
+from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.files import numbered_lines, read_text
+from anchorkit.media.headers import IMAGE_SUFFIXES
+
+_LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
+_PROBED = 8  # files of a folder that are tried, since an empty or damaged one shows no format
+
+
+class _Part(NamedTuple):
+    """Label files with their images. If `pooled`, images without labels here may be another split's."""
+
+    labels: Index
+    images: Index
+    pooled: bool = False
+
+
+@dataclass(frozen=True)
+class PerImageFormat:
+    suffix: str
+    recognises: Callable[[Path], bool]
+    parse: Callable[[Path], Record]
+
+    def __call__(self, path: Path, images: Path | None, folders: Folders) -> "PerImageSource | None":
+        return _open(self, path, images, folders)
+
+    def read(self, path: Path) -> Record:
+        try:
+            return self.parse(path)
+        except AnchorkitError as error:
+            return Record(errors=[error])
+
+
+@dataclass
+class PerImageSource:
+    kind: PerImageFormat
+    path: Path
+    parts: dict[str, list[_Part]]  # by split folder, or one under ""
+    lists: dict[str, Path]
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.lists or filter(None, self.parts))
+
+    @cached_property
+    def _parsed(self) -> dict[Path, Record]:
+        """Every split's files, so that a class has the same number in all of them."""
+        every = (part for parts in self.parts.values() for part in parts)
+        return {path: self.kind.read(path) for part in every for path in part.labels.values()}
+
+    def read(self, splits: Sequence[str]) -> Dataset:
+        parsed = self._parsed
+        class_ids = number_classes((), parsed.values())
+        collector = Collector()
+        if self.lists:
+            known = _entries(self.parts[""][0], parsed)
+            keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
+            entries = [known[key] for key in sorted(keys)]
+        else:
+            parts = [part for split in splits or [""] for part in self.parts[split]]
+            entries = [entry for part in parts for entry in _entries(part, parsed).values()]
+        for entry in entries:
+            (parsed[entry.labels] if entry.labels else Record()).collect(entry, class_ids, collector)
+        return collector.finish(list(class_ids))
+
+
+def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folders) -> PerImageSource | None:
+    if path.is_file():
+        if path.suffix.lower() != kind.suffix or not kind.recognises(path):
+            return None
+        pictures = index(images or _image_folder(path.parent, folders), IMAGE_SUFFIXES, folders)
+        return PerImageSource(
+            kind, path, {"": [_Part(rekey({path.stem: path}, pictures), pictures, True)]}, {}
+        )
+    root = _root(path, folders)
+    parts = {
+        split: found
+        for split, places in folders.split_folders(root).items()
+        if (found := [part for place in places if (part := _part(kind, place, images, folders, pooled=True))])
+    }
+    whole = _part(kind, root, images, folders, pooled=bool(parts), deep=not parts)
+    if whole is None:
+        return PerImageSource(kind, path, parts, {}) if parts else None
+    if lists := _split_lists(root, folders):
+        return PerImageSource(kind, path, {"": [whole]}, lists)
+    if parts and not folders.files(root, kind.suffix):
+        return PerImageSource(kind, path, {UNSPLIT if "train" in parts else "train": [whole], **parts}, {})
+    return PerImageSource(kind, path, _by_top_folder(whole), {})
+
+
+def _root(path: Path, folders: Folders) -> Path:
+    """The folder that holds `Annotations`, which may be inside `VOCdevkit`, or be above `path`."""
+    if path.name.lower() in _LABEL_FOLDERS and folders.child(path.parent, "ImageSets"):
+        return path.parent
+    kit = folders.child(path, "VOCdevkit") or path
+    years = [year for year in folders.subfolders(kit) if re.fullmatch(r"voc\d{4}", year.name.lower())]
+    if len(years) > 1:
+        raise AnchorkitError("this holds several datasets", f"Give one: {', '.join(map(str, years))}.", path)
+    return years[0] if years else path
+
+
+def _part(
+    kind: PerImageFormat,
+    folder: Path,
+    images: Path | None,
+    folders: Folders,
+    *,
+    pooled: bool,
+    deep: bool = False,
+) -> _Part | None:
+    """The label files of a folder or its usual subfolder; if `deep`, also beside images in any subfolder."""
+    places = [place for name in (*_LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
+    inner = folders.subfolders(folder) if deep else []
+    if folders.files(folder, kind.suffix) or any(
+        folders.files(child, kind.suffix) and folders.files(child, *IMAGE_SUFFIXES) for child in inner
+    ):
+        places.append(folder)
+    for place in places:
+        labels = {
+            key: file for key, file in index(place, [kind.suffix], folders).items() if is_label_file(file)
+        }
+        if any(map(kind.recognises, list(labels.values())[:: max(1, len(labels) // _PROBED)])):
+            home = images_for(place, images, folders) if images else _image_folder(place, folders)
+            pictures = index(home, IMAGE_SUFFIXES, folders)
+            return _Part(rekey(labels, pictures), pictures, pooled and home == images)
+    return None
+
+
+def _image_folder(labels: Path, folders: Folders) -> Path:
+    if folders.files(labels, *IMAGE_SUFFIXES):
+        return labels
+    if standard_split(labels.name) and labels.parent.name.lower() in _LABEL_FOLDERS:
+        return folders.mirror(labels, _LABEL_FOLDERS, IMAGE_FOLDERS)
+    return (
+        folders.child(labels.parent if labels.name.lower() in _LABEL_FOLDERS else labels, *IMAGE_FOLDERS)
+        or labels
+    )
+
+
+def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
+    """The splits of `Annotations/train` or `images/train`, and the like; else the whole."""
+    tops = {key: key.partition("/")[0] if "/" in key else UNSPLIT for key in (*whole.labels, *whole.images)}
+    # Rekeying hides the labels' own folders if the images are all in one.
+    tops.update(
+        {key: path.parent.name for key, path in whole.labels.items() if standard_split(path.parent.name)}
+    )
+    if not any(standard_split(tops[key]) for key in whole.labels):
+        return {"": [whole]}
+    parts: dict[str, _Part] = {}
+    for key, top in tops.items():
+        part = parts.setdefault(split_name(top), _Part({}, {}))
+        for source, target in ((whole.labels, part.labels), (whole.images, part.images)):
+            if key in source:
+                target[key] = source[key]
+    return {split: [part] for split, part in parts.items()}
+
+
+def _split_lists(root: Path, folders: Folders) -> dict[str, Path]:
+    """VOC's own lists, less those like `cat_train.txt` that are for one class; else lists at the root."""
+    sets = folders.child(root, "ImageSets")
+    files = folders.files(folders.child(sets, "Main") or sets, ".txt") if sets else []
+    prefixed = {path: path.stem.rpartition("_") for path in files if "_" in path.stem}
+    prefixed = {path: parts for path, parts in prefixed.items() if standard_split(parts[2])}
+    lists = {split_name(path.stem): path for path in files if path not in prefixed}
+    if not lists and len({prefix for prefix, _, _ in prefixed.values()}) == 1:
+        lists = {split_name(split): path for path, (_, _, split) in prefixed.items()}
+    return lists or folders.split_lists(root)
+
+
+def _entries(part: _Part, parsed: dict[Path, Record]) -> dict[str, ImageEntry]:
+    """A label file's image has its name or, failing that, the name that it states."""
+    spare = {key.lower(): (key, path) for key, path in part.images.items() if key not in part.labels}
+    entries = {}
+    for key, labels in part.labels.items():
+        filename, image = PureWindowsPath(parsed[labels].filename), part.images.get(key)
+        for name in (filename.name, filename.stem):
+            image = image or spare.pop(name.lower(), (None, None))[1]
+        entries[key] = ImageEntry(image.name if image else filename.name or labels.stem, image, labels)
+    if not part.pooled:
+        entries.update({key: ImageEntry(path.name, path, None) for key, path in spare.values()})
+    return dict(sorted(entries.items()))
+
+
+def _listed(path: Path, entries: dict[str, ImageEntry], collector: Collector) -> list[str]:
+    """The keys that a split's list names, by id, file name or path."""
+    known = {key.rpartition("/")[2].lower(): key for key in entries}
+    known |= {key.lower(): key for key in entries} | {key: key for key in entries}
+    keys, unknown = [], []
+    for number, line in numbered_lines(read_text(path)):
+        written = PureWindowsPath(line.strip("\"',; \t"))
+        spellings = (written.as_posix(), f"{written.parent.name}/{written.stem}", written.name, written.stem)
+        if key := next((known[s] for text in spellings for s in (text, text.lower()) if s in known), None):
+            keys.append(key)
+        elif written.name and not line.startswith("#"):
+            unknown.append((number, f"{excerpt(line)} names no label file and no image"))
+    for number, message in unknown:
+        if not keys:
+            raise AnchorkitError(message, "List one image id a line.", path, number)
+        collector.warn("listed names without files", message, path, number, "Restore the files.")
+    return keys

@@ -1,0 +1,109 @@
+"""Where detections go wrong, at IoU 0.5: curves, the best threshold, confusions and the worst images."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.data import Dataset
+from anchorkit.geometry import Bools, Boxes, Detections, Floats, Ints, pairwise_iou
+from anchorkit.metrics.greedy import MATCH_IOU, Outcomes, envelope, ignored_by, match
+
+RECALLS = np.linspace(0, 1, 101)
+_WORST_IMAGES = 12
+
+
+class OperatingPoint(NamedTuple):
+    """Over all classes, for scores above `threshold`."""
+
+    threshold: float
+    precision: float
+    recall: float
+    f1: float
+
+
+class Mistakes(NamedTuple):
+    """One image's truths that were not found, and its detections that are false."""
+
+    image_id: int
+    missed: Boxes
+    false: Detections
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`curves` gives each class's precision at `RECALLS`.
+
+    `confusion` counts (true class, detected class) at the best threshold, with None for nothing.
+    """
+
+    curves: dict[str, Floats]
+    best: OperatingPoint
+    confusion: dict[tuple[str | None, str | None], int]
+    worst: tuple[Mistakes, ...]
+
+
+def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diagnosis:
+    outcomes = match(protocol, truth, found)
+    curves = {}
+    for class_id in np.flatnonzero(outcomes.truths).tolist():
+        recall, precision = outcomes.curve(class_id)
+        curves[truth.names[class_id]] = np.append(envelope(precision), 0)[np.searchsorted(recall, RECALLS)]
+    best = _best_f1(outcomes)
+    ignored = ignored_by(protocol, truth)
+    starts = np.searchsorted(truth.image_ids, np.arange(len(truth) + 1))
+    names, confusion, mistakes = (*truth.names, None), Counter[tuple[str | None, str | None]](), []
+    for image_id, everything in enumerate(found):
+        one, boxes = _select(everything, everything.scores > best.threshold), truth.boxes(image_id)
+        excused = ignored[starts[image_id] : starts[image_id + 1]]
+        partners = _pair(one, boxes, excused)
+        counts = ~np.append(excused, False)[partners]
+        true_ids = np.append(boxes.class_ids, -1)[partners]
+        right, unfound = true_ids == one.class_ids, ~excused & ~np.isin(np.arange(len(boxes)), partners)
+        confusion.update(
+            (names[a], names[b]) for a, b in zip(true_ids[counts], one.class_ids[counts], strict=True)
+        )
+        confusion.update((names[class_id], None) for class_id in boxes.class_ids[unfound])
+        missed = ~excused & ~np.isin(np.arange(len(boxes)), partners[right])
+        if missed.any() or (counts & ~right).any():
+            mistakes.append(
+                Mistakes(
+                    image_id,
+                    Boxes(boxes.xyxy[missed], boxes.class_ids[missed]),
+                    _select(one, counts & ~right),
+                )
+            )
+    mistakes.sort(key=lambda image: -len(image.missed) - len(image.false))
+    return Diagnosis(curves, best, dict(confusion.most_common()), tuple(mistakes[:_WORST_IMAGES]))
+
+
+def _best_f1(outcomes: Outcomes) -> OperatingPoint:
+    """The threshold lies midway between the last score that is kept and the next."""
+    scores, total = outcomes.scores.astype(np.float64), outcomes.truths.sum()
+    if not outcomes.true.any():
+        return OperatingPoint(0, 0, 0, 0)
+    hits, kept, following = outcomes.true.cumsum(), np.arange(1, len(scores) + 1), np.append(scores[1:], 0)
+    f1 = 2 * hits / (kept + total) * (scores > following)  # no threshold can part equal scores
+    at = int(f1.argmax())
+    return OperatingPoint(
+        *map(float, ((scores[at] + following[at]) / 2, hits[at] / kept[at], hits[at] / total, f1[at]))
+    )
+
+
+def _pair(found: Detections, boxes: Boxes, excused: Bools) -> Ints:
+    """Each detection's truth, or −1. Those of one class pair first, so only leftovers are confusions."""
+    overlap = pairwise_iou(found.xyxy, boxes.xyxy)
+    rows, columns = np.nonzero(overlap > MATCH_IOU)
+    other = found.class_ids[rows] != boxes.class_ids[columns]
+    partners, taken = np.full(len(found), -1), np.zeros(len(boxes), bool)
+    for index in np.lexsort((-overlap[rows, columns], -found.scores[rows], other)):
+        row, column = rows[index], columns[index]
+        if partners[row] < 0 and not taken[column] and not (other[index] and excused[column]):
+            partners[row], taken[column] = column, not excused[column]
+    return partners
+
+
+def _select(found: Detections, keep: Bools) -> Detections:
+    return Detections(found.xyxy[keep], found.class_ids[keep], found.scores[keep])

@@ -1,0 +1,99 @@
+"""Matching at IoU 0.5 as PASCAL VOC and Darknet do it, and the protocols built on that.
+
+Each detection takes the truth of its class that it overlaps most. If a better detection has taken
+that one it is false: unlike COCO, it gets no second choice.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.data import Dataset
+from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
+from anchorkit.metrics.result import Metrics, counted_classes
+
+MATCH_IOU = 0.5
+# Not exact tenths: the reference code steps by 0.1 in floating point, and a recall of 0.3 misses its 0.3.
+_ELEVEN_RECALLS = np.arange(0, 1.1, 0.1)
+
+
+class Outcomes(NamedTuple):
+    """The detections that count, best first, and how many truths each class has."""
+
+    scores: Floats
+    class_ids: Ints
+    true: Bools
+    truths: Ints
+
+    def curve(self, class_id: int) -> tuple[Floats, Floats]:
+        """Recall and precision after each of the class's detections."""
+        hits = self.true[self.class_ids == class_id].cumsum()
+        return hits / max(1, self.truths[class_id]), hits / np.arange(1, len(hits) + 1)
+
+
+def match(protocol: str, truth: Dataset, found: Sequence[Detections]) -> Outcomes:
+    """In VOC, sides count one more pixel, and ignored truths compete for a detection like the others."""
+    ignored, voc = ignored_by(protocol, truth), protocol.startswith("voc")
+    grow = np.array([0, 0, 1, 1]) * voc
+    starts = np.searchsorted(truth.image_ids, np.arange(len(truth) + 1))
+    claims = []
+    for one, start, stop in zip(found, starts, starts[1:], strict=False):
+        overlap = pairwise_iou(one.xyxy + grow, truth.xyxy[start:stop] + grow)
+        overlap *= (overlap > MATCH_IOU) & (one.class_ids[:, None] == truth.class_ids[start:stop])
+        if not voc:
+            overlap[:, ignored[start:stop]] /= 2  # now below every other match
+        best = np.column_stack([np.zeros(len(one)), overlap]).argmax(axis=1)
+        claims.append(np.where(best > 0, start + best - 1, -1))
+    scores, class_ids = (
+        np.concatenate([getattr(one, field) for one in found]) for field in ("scores", "class_ids")
+    )
+    order = np.argsort(-scores, kind="stable")
+    claimed = np.concatenate(claims)[order]
+    true = np.zeros(len(order), bool)
+    true[np.unique(claimed, return_index=True)[1]] = True
+    counts = ~np.append(ignored, False)[claimed]
+    truths = np.bincount(truth.class_ids[~ignored], minlength=len(truth.names))
+    return Outcomes(scores[order][counts], class_ids[order][counts], (true & (claimed >= 0))[counts], truths)
+
+
+def voc07_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
+    return _metrics("voc07", truth, found, _eleven_points)
+
+
+def voc12_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
+    return _metrics("voc12", truth, found, _all_points)
+
+
+def darknet_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
+    """`darknet detector map`: no extra pixel, and a class without truths counts as 0."""
+    return _metrics("darknet", truth, found, _all_points)
+
+
+def ignored_by(protocol: str, truth: Dataset) -> Bools:
+    """Truths that need not be found, and whose detections do not count. COCO has no difficult boxes."""
+    return truth.crowd if protocol == "coco" else truth.crowd | truth.difficult
+
+
+def _metrics(
+    protocol: str, truth: Dataset, found: Sequence[Detections], area: Callable[[Floats, Floats], float]
+) -> Metrics:
+    outcomes = match(protocol, truth, found)
+    scored = counted_classes(truth, outcomes.truths)
+    class_ids = range(len(truth.names)) if protocol == "darknet" else scored.tolist()
+    classes = {truth.names[index]: area(*outcomes.curve(index)) for index in class_ids}
+    truths = {truth.names[index]: int(outcomes.truths[index]) for index in class_ids}
+    return Metrics(protocol, float(np.mean(list(classes.values()))), None, classes, {}, truths, len(truth))
+
+
+def _eleven_points(recall: Floats, precision: Floats) -> float:
+    return float(np.mean([precision[recall >= level].max(initial=0) for level in _ELEVEN_RECALLS]))
+
+
+def _all_points(recall: Floats, precision: Floats) -> float:
+    return float(np.diff(recall, prepend=0) @ envelope(precision))
+
+
+def envelope(precision: Floats) -> Floats:
+    """The best precision at each recall or any higher one."""
+    return np.maximum.accumulate(precision[::-1])[::-1]

@@ -1,0 +1,64 @@
+"""Recognising a file or folder of detections."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from anchorkit.data import Dataset
+from anchorkit.data.folders import Folders
+from anchorkit.errors import AnchorkitError, choose
+from anchorkit.geometry import Detections
+from anchorkit.results import json_files, text
+from anchorkit.results.tally import Tally
+
+_JSON_READERS = {
+    "coco": json_files.read_coco_results,
+    "coco-file": json_files.read_scored_coco,
+    "darknet": json_files.read_darknet,
+    "anchorkit": json_files.read_lines,
+}
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+DETECTION_FORMATS = (*_JSON_READERS, "comp4", *text.COLUMNS)
+
+
+def read_detections(
+    path: Path, truth: Dataset, format: str | None, names: Sequence[str] | None
+) -> list[Detections]:
+    """One `Detections` for each of the dataset's images, in its classes."""
+    if not path.exists():
+        raise AnchorkitError(
+            "no such file or folder", "Give --detections a results file or a folder of them.", path
+        )
+    texts = [path] if path.is_file() else [f for f in Folders().walk(path, ".txt") if f.name != "classes.txt"]
+    documents = [path] if path.is_file() else Folders().files(path, *_JSON_SUFFIXES)
+    kind = (
+        _recognise(path, texts, documents) if format is None else choose(format, DETECTION_FORMATS, "format")
+    )
+    tally = Tally(truth, path, names)
+    if kind in _JSON_READERS:
+        if len(documents) != 1:
+            raise AnchorkitError(f"this folder has {len(documents)} JSON files", "Give one.", path)
+        _JSON_READERS[kind](documents[0], tally)
+    elif not texts:
+        raise AnchorkitError("this folder has no text files", "Check --detections.", path)
+    elif kind == "comp4":
+        text.read_comp4([file for file in texts if text.COMP4.fullmatch(file.name)] or texts, tally)
+    else:
+        text.read_by_image(texts, text.COLUMNS[kind], tally)
+    return tally.finish()
+
+
+def _recognise(path: Path, texts: Sequence[Path], documents: Sequence[Path]) -> str:
+    if any(text.COMP4.fullmatch(file.name) for file in texts):
+        return "comp4"
+    if documents and documents[0].suffix.lower() in _JSON_SUFFIXES:
+        with documents[0].open("rb") as file:
+            start = file.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n")
+        if start.startswith(b"["):
+            return "darknet" if b'"objects"' in start else "coco"
+        return "anchorkit" if b'"detections"' in start else "coco-file"
+    if not texts:
+        raise AnchorkitError("this folder has no detections", "Give JSON or text files.", path)
+    choices = "\n".join(f"  {name}: {columns.text}" for name, columns in text.COLUMNS.items())
+    raise AnchorkitError(
+        "text detections do not say what their columns are", f"Give --detections-format:\n{choices}", path
+    )

@@ -1,0 +1,71 @@
+"""Detections in text files: VOC's file a class, or a file an image."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from anchorkit.data.documents import data_rows, parse_number
+from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.results.tally import Tally
+
+COMP4 = re.compile(r"comp\d_(?:[0-9a-f-]{36}_)?det_[a-z]+_(.+)\.txt", re.IGNORECASE)
+
+
+class Columns(NamedTuple):
+    """What follows the class."""
+
+    text: str
+    score_first: bool
+    sides: bool  # the last two are a width and height
+    centred_fractions: bool = False
+
+
+COLUMNS = {
+    "xyxy": Columns("class score x0 y0 x1 y1, in pixels", True, False),
+    "xywh": Columns("class score left top width height, in pixels", True, True),
+    "cxcywh": Columns("class score x_centre y_centre width height, in fractions", True, True, True),
+    "yolo": Columns("class x_centre y_centre width height score, in fractions", False, True, True),
+}
+
+
+def read_comp4(files: Sequence[Path], tally: Tally) -> None:
+    """Corners are taken as written: VOC's labels count from 1 too."""
+    for file in files:
+        named = COMP4.fullmatch(file.name)
+        label = tally.label(named[1] if named else file.stem, file)
+        for line, image, (score, *xyxy) in _rows(file, "image score x0 y0 x1 y1"):
+            tally.add(image, label, score, xyxy, (file, line))
+
+
+def read_by_image(files: Sequence[Path], columns: Columns, tally: Tally) -> None:
+    for file in files:
+        for line, label, values in _rows(file, columns.text):
+            score, x, y, across, down = values if columns.score_first else (values[4], *values[:4])
+            if columns.centred_fractions:
+                if max(x, y) >= 2:
+                    raise AnchorkitError(
+                        "the values look like pixels", "Check --detections-format.", file, line
+                    )
+                x, y = x - across / 2, y - down / 2
+            xyxy = (x, y, x + across, y + down) if columns.sides else (x, y, across, down)
+            name = tally.label(label, file, line)
+            tally.add(
+                f"{file.parent.name}/{file.stem}",
+                name,
+                score,
+                xyxy,
+                (file, line),
+                fractions=columns.centred_fractions,
+            )
+
+
+def _rows(file: Path, form: str) -> Iterator[tuple[int, str, list[float]]]:
+    """Each row's line, its leading words, and the five numbers after them."""
+    for number, cells, text in data_rows(file):
+        try:
+            if len(cells) < 6 or (len(cells) > 6 and re.fullmatch(r"[\d.,]+", "".join(cells[:-5]))):
+                raise ValueError(text)
+            yield number, " ".join(cells[:-5]), list(map(parse_number, cells[-5:]))
+        except ValueError:
+            raise AnchorkitError(f"cannot read {excerpt(text)}", f"Write: {form}.", file, number) from None

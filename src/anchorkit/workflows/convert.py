@@ -1,0 +1,148 @@
+"""Rewriting a dataset in another format."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from anchorkit.data import Dataset
+from anchorkit.data.formats import open_source
+from anchorkit.data.pairing import is_label_file
+from anchorkit.data.reading import EmptySplitError, read_splits
+from anchorkit.data.splits import disjoint_splits, pick_splits
+from anchorkit.data.writers import WRITERS, Split, Writer
+from anchorkit.errors import AnchorkitError, choose, counted, notices
+from anchorkit.files import PathLike
+from anchorkit.media.headers import IMAGE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """`splits` counts each one's images. `lost` says, a sentence each, what the new format could not hold."""
+
+    splits: dict[str, int]
+    boxes: int
+    lost: tuple[str, ...]
+
+
+def convert(
+    path: PathLike,
+    out: PathLike,
+    *,
+    to: str,
+    split: str | None = None,
+    val_share: float = 0,
+    test_share: float = 0,
+    seed: int = 0,
+    format: str | None = None,
+    images: PathLike | None = None,
+    skip_bad: bool = False,
+) -> Conversion:
+    """Write labels and copies of the images to a new folder. Splits stay, unless shares ask for new ones."""
+    to, folder = choose(to, WRITERS, "format to write"), Path(out)
+    if not (val_share >= 0 and test_share >= 0 and val_share + test_share < 1):
+        raise AnchorkitError(
+            "the shares must leave images to train on", "Give fractions, such as --val-share 0.2."
+        )
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise AnchorkitError("this already exists", "Give --out a new or empty folder.", folder)
+    source = open_source(Path(path), format, None if images is None else Path(images))
+    picked = pick_splits(source.splits, split, "all", source.path)
+    if val_share or test_share or len(picked) < 2:
+        whole = read_splits(source, picked, skip_bad=skip_bad)
+        parts = (
+            _deal(whole, val_share, test_share, seed)
+            if val_share or test_share
+            else {picked[0] if picked else "train": whole}
+        )
+    else:
+        parts = {}
+        for name in disjoint_splits(picked):
+            try:
+                parts[name] = read_splits(source, [name], skip_bad=skip_bad)
+            except EmptySplitError as error:
+                notices.warning(f"Left out: {error.message}.")
+        if not parts:
+            raise AnchorkitError("no split has labelled images", "Check the dataset.", source.path)
+    splits = list(_prepared(parts, WRITERS[to]))
+    _write_whole(WRITERS[to], splits, folder)
+    boxes = sum(len(one.data.xyxy) for one in splits)
+    return Conversion(
+        {one.name: len(one.data) for one in splits}, boxes, tuple(_losses(list(parts.values()), to))
+    )
+
+
+def _deal(dataset: Dataset, val_share: float, test_share: float, seed: int) -> dict[str, Dataset]:
+    val, test = (max(1, round(share * len(dataset))) if share else 0 for share in (val_share, test_share))
+    if val + test >= len(dataset):
+        raise AnchorkitError(
+            f"{counted(len(dataset), 'image')} cannot fill these splits", "Give smaller shares."
+        )
+    dealt = np.random.default_rng(seed).permutation(
+        np.repeat(["train", "val", "test"], [len(dataset) - val - test, val, test])
+    )
+    return {name: dataset.select_images(dealt == name) for name in ("train", "val", "test") if name in dealt}
+
+
+def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
+    """Cleaned boxes, one numbering of classes, and a safe name of its own for every image."""
+    names = tuple(dict.fromkeys(name for part in parts.values() for name in part.names))
+    numbers, first = {name: number for number, name in enumerate(names)}, next(iter(parts.values()))
+    category_ids = first.category_ids if len(set(first.category_ids)) == len(names) else ()
+    copies: dict[str, int] = {}
+    for split, part in parts.items():
+        data = part.cleaned(crowds=writer.crowd)
+        class_ids = np.array([numbers[name] for name in data.names], np.int64)[data.class_ids]
+        files = []
+        for image in data.images:
+            name = PureWindowsPath(image.path or image.name)
+            stem, suffix = (
+                (name.stem, name.suffix) if name.suffix.lower() in IMAGE_SUFFIXES else (name.name, ".jpg")
+            )
+            stem = re.sub(r"[^\w.()+\- ]", "_", stem).strip(". ")[:200] or "image"
+            stem = wanted = stem if is_label_file(Path(f"{stem}.txt")) else f"_{stem}"
+            while stem.lower() in copies:
+                copies[wanted.lower()] += 1
+                stem = f"{wanted}-{copies[wanted.lower()]}"
+            copies[stem.lower()] = 1
+            files.append(Path(stem + suffix))
+        yield Split(split, replace(data, names=names, class_ids=class_ids, category_ids=category_ids), files)
+
+
+def _write_whole(writer: Writer, splits: list[Split], folder: Path) -> None:
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        staging = Path(scratch, "dataset")
+        staging.mkdir()
+        writer.write(splits, staging)
+        if not folder.exists():
+            staging.rename(folder)
+        for entry in staging.iterdir() if staging.exists() else ():  # into the user's own empty folder
+            shutil.move(entry, folder)
+
+
+def _losses(parts: list[Dataset], to: str) -> Iterator[str]:
+    writer = WRITERS[to]
+    difficult, crowds = (
+        sum(int(getattr(part, flag).sum()) for part in parts) for flag in ("difficult", "crowd")
+    )
+    missing = sum(image.path is None for part in parts for image in part.images)
+    turned = sum(problem.kind.endswith("EXIF") for problem in {p for part in parts for p in part.problems})
+    if difficult and not writer.difficult:
+        yield f"{to} has no mark for difficult boxes: {difficult:,} became ordinary ones."
+    if crowds and not writer.crowd:
+        yield f"{to} has no crowd boxes: {crowds:,} left out."
+    if missing:
+        yield f"Images not found, so not copied: {missing:,}." + f" {to} cannot hold their sizes." * (
+            not writer.sizes
+        )
+    if turned and to == "darknet":
+        yield f"Images that EXIF turns: {turned:,}. Save them upright, as their boxes are."
+    used = {part.names[index] for part in parts for index in np.unique(part.class_ids)}
+    if to == "voc" and any(list(part.names) != sorted(used) for part in parts):
+        yield "voc has no list of classes: their order, and any without boxes, are lost."
