@@ -58,6 +58,8 @@ def main(name, seconds="600"):
             write(Path(scratch, "corpus", str(number)), text)
 
         def read(content):
+            if name in ("yaml", "data") and any(part in content for part in (b"/", b"\\", b"..")):
+                return  # these files name folders to search, which must stay inside the scratch folder
             path.write_bytes(content)
             with contextlib.suppress(AnchorkitError):
                 if name == "cfg":

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, check_labels, read_dataset
-from tests.helpers import picture, write
+from tests.helpers import coco_document, picture, voc_xml, write
 
 KITTI = "cat 0 0 -1.5 10 5 30 45 1 1 1 0 0 9 -1.5"
 OPEN_IMAGES = "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\n"
@@ -113,8 +113,64 @@ def test_faults_are_named(tmp_path, name, text, cause):
         read_dataset(dataset_with(tmp_path, name, text))
 
 
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"a b.txt": "0 .2 .5 .2 .8", "b.txt": "0 .2 .5 .2 .8", "b.xml": voc_xml([("old", 1, 1, 9, 9)])}, 2),
+        (
+            {
+                "a b.txt": "0 .2 .5 .2 .8",
+                "data.yaml": "train: .\nnames: [cat]",
+                "b.xml": voc_xml([("old", 1, 1, 9, 9)]),
+            },
+            1,
+        ),
+        ({"a b.txt": "0 .2 .5 .2 .8", "project.xml": "<project/>"}, 1),
+        (
+            {
+                "a b.txt": "0 .2 .5 .2 .8",
+                "x.json": json.dumps(coco_document()),
+                "y.json": json.dumps(coco_document()),
+            },
+            1,
+        ),
+        ({"a b.json": FILES[5][1], "notes.txt": "to do", "requirements.txt": ""}, 1),
+        (
+            {
+                **{f"{i}.txt": "" for i in range(20)},
+                **{f"{i}.jpg": None for i in range(20)},
+                "a b.txt": KITTI,
+            },
+            1,
+        ),
+    ],
+    ids=range(6),
+)
+def test_leftovers_do_not_take_a_dataset_over(tmp_path, files, expected):
+    for name, text in {"a b.jpg": None, "b.jpg": None, "classes.txt": "cat", **files}.items():
+        picture(tmp_path / name) if text is None else write(tmp_path / name, text)
+    dataset = read_dataset(tmp_path)
+    assert (dataset.names, dataset.xyxy.round(6).tolist()) == (("cat",), [[10, 5, 30, 45]] * expected)
+
+
+def test_a_cvat_projects_subsets_are_splits(tmp_path):
+    box = '<box label="cat" xtl="1" ytl="1" xbr="9" ybr="9"/>'
+    images = "".join(f'<image name="a.jpg" subset="{name}">{box}</image>' for name in ("Train", "Validation"))
+    write(tmp_path / "annotations.xml", f"<annotations>{images}</annotations>")
+    paths = [picture(tmp_path / "images" / name / "a.jpg") for name in ("Train", "Validation")]
+    assert [image.path for split in (None, "val") for image in read_dataset(tmp_path, split).images] == paths
+
+
+def test_kittis_lists_divide_its_training_folder(tmp_path):
+    for stem, split in (("a", "train"), ("b", "val")):
+        picture(tmp_path / f"training/image_2/{stem}.png")
+        write(tmp_path / f"training/label_2/{stem}.txt", KITTI)
+        write(tmp_path / f"ImageSets/{split}.txt", stem)
+    assert [image.name for image in read_dataset(tmp_path).images] == ["a.png"]
+
+
 def test_an_open_images_group_is_a_crowd(tmp_path):
-    text = OPEN_IMAGES + "a b,cat,0.1,0.3,0.1,0.9,1\na b,cat,0.1,0.5,0.1,0.9,-1"
+    text = OPEN_IMAGES + "a b,cat,0.1,0.3,0.1,0.9,1.0\na b,cat,0.1,0.5,0.1,0.9,-1"
     assert read_dataset(dataset_with(tmp_path, "x.csv", text)).crowd.tolist() == [True, False]
 
 

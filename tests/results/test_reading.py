@@ -55,7 +55,7 @@ def score(tmp_path):
 
     def run(name, columns, text, names="car\nbrush"):
         write(tmp_path / "found" / name, text)
-        listed = names and write(tmp_path / "a.names", names)
+        listed = write(tmp_path / "a.names", names) if names and name != "a.json" else None
         return evaluate_detections(tmp_path / "found", labels, detections_format=columns, names=listed)
 
     return run
@@ -123,3 +123,9 @@ def test_every_layout_of_voc100_agrees(shared):
             scores.append(found.map50)
     assert 0.5 < scores[0] < 0.8
     assert np.ptp(scores) < 1e-6
+
+
+def test_two_runs_files_are_not_merged(score, tmp_path):
+    write(tmp_path / "found/comp4_det_val_brush.txt", "b 0.1 10 10 30 30")
+    with pytest.raises(AnchorkitError, match="is for 'brush' too"):
+        score(*FILES[4])

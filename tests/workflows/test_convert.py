@@ -91,3 +91,13 @@ def test_names_that_clash_or_escape_stay_apart_and_inside(tmp_path, to):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out", "up.jpg"]
     with pytest.raises(AnchorkitError, match="already exists"):
         convert(labels, tmp_path / "out", to=to)
+
+
+@pytest.mark.parametrize("lists", [{"default": "a\nb"}, {"train": "a", "trainval": "a\nb"}])
+@pytest.mark.parametrize("to", WRITERS)
+def test_unusual_splits_lose_no_image(tmp_path, lists, to):
+    source = voc_folder(tmp_path / "in", {stem: [("cat", 1, 1, 9, 9)] for stem in "ab"})
+    for name, text in lists.items():
+        write(source / f"ImageSets/Main/{name}.txt", text)
+    convert(source, tmp_path / "out", to=to)
+    assert [image.path.name for image in read_dataset(tmp_path / "out").images] == ["a.jpg", "b.jpg"]

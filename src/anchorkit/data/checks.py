@@ -61,6 +61,11 @@ def check_source(source: Source, splits: Sequence[str], progress: Callable[[floa
 def _image_problems(dataset: Dataset, progress: Callable[[float], None] | None) -> Iterator[Problem]:
     known = {problem.file for problem in dataset.problems if problem.kind == "missing or unreadable images"}
     for done, image in enumerate(dataset.images, 1):
+        if image.labels and image.labels.is_file() and not image.labels.stat().st_size:
+            remedy = "Check that its image shows no object."
+            yield Problem(
+                "warning", "empty label files (background)", "it is empty", image.labels, None, remedy
+            )
         if image.path and image.path not in known:
             try:
                 read_image(image.path)

@@ -9,6 +9,7 @@ from anchorkit.errors import AnchorkitError
 
 MAX_FOLDER_DEPTH = 32
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2")
+LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
 
 
 class Folders:
@@ -32,7 +33,9 @@ class Folders:
             folders: list[Path] = []
             for entry in entries:
                 if not entry.name.startswith((".", "__MACOSX")):
-                    (folders if entry.is_dir() else files).append(folder / entry.name)
+                    # A link may lead where we cannot look, which only os.path takes calmly.
+                    is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+                    (folders if is_folder else files).append(folder / entry.name)
             self._listings[folder] = files, folders
         return self._listings[folder]
 
@@ -92,6 +95,14 @@ class Folders:
         for path in self.subfolders(folder):
             if name := standard_split(path.name):
                 found.setdefault(name, []).append(path)
+        return found
+
+    def all_split_folders(self, folder: Path) -> dict[str, list[Path]]:
+        """`split_folders` and, if there are any, their neighbours like `eval`, which may be splits too."""
+        found = self.split_folders(folder)
+        for path in self.subfolders(folder) if found else ():
+            if not standard_split(path.name) and path.name.lower() not in (*IMAGE_FOLDERS, *LABEL_FOLDERS):
+                found.setdefault(path.name.lower(), []).append(path)
         return found
 
     def split_lists(self, folder: Path) -> dict[str, Path]:

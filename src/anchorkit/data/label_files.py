@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.pairing import ImageFinder, images_for
-from anchorkit.data.splits import standard_split
+from anchorkit.data.splits import DEFAULT, split_name, standard_split
 from anchorkit.errors import AnchorkitError
 
 LabelFiles = dict[str, list[Path]]  # by split, or one under ""
@@ -26,11 +26,13 @@ def find_label_files(
 
     files = {
         split: found
-        for split, places in folders.split_folders(path).items()
+        for split, places in folders.all_split_folders(path).items()
         if (found := [file for place in places for file in inside(place)])
     }
-    for file in [] if files else inside(path):
-        files.setdefault(_split_in(file.name), []).append(file)
+    in_folders = set(files)
+    for file in inside(path):
+        if (split := _split_in(file.name)) not in in_folders and (split or not in_folders):
+            files.setdefault(split, []).append(file)
     if ("" in files and len(files) > 1) or any(
         len(group) > len({f.parent for f in group}) for group in files.values()
     ):
@@ -42,12 +44,15 @@ def find_label_files(
 def image_finder(file: Path, images: Path | None, folders: Folders) -> ImageFinder:
     """Looks in `--images`; else beside the file, or in a folder named for its split or for images."""
     root = file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
-    homes = (
-        [images_for(root, images, folders)]
-        if images
-        else [root, *filter(None, [folders.child(root, *IMAGE_FOLDERS)])]
-    )
-    own = [place for home in homes for place in folders.split_folders(home).get(_split_in(file.name), [])]
+    inner = filter(None, (folders.child(root, *IMAGE_FOLDERS), folders.child(root, "data")))
+    homes = [images_for(root, images, folders)] if images else [root, *inner]
+    own = [
+        place
+        for home in homes
+        for folder in folders.subfolders(home)
+        if split_name(folder.name) == _split_in(file.name)
+        for place in filter(None, (folder, folders.child(folder, *IMAGE_FOLDERS)))
+    ]
     return ImageFinder([*own, *homes], folders)
 
 
@@ -61,4 +66,5 @@ def mentions(path: Path, *words: bytes) -> bool:
 
 def _split_in(name: str) -> str:
     """The split that a name like `train_labels.csv` or `instances_val2017.json` gives, or an empty string."""
-    return next(filter(None, map(standard_split, re.split(r"[-_. ]", name))), "")
+    words = re.split(r"[-_. ]", name)
+    return next(filter(None, map(standard_split, words)), DEFAULT if DEFAULT in words else "")

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.folders import IMAGE_FOLDERS, Folders
+from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, Folders
 from anchorkit.data.pairing import Index, images_for, index, is_label_file, rekey
 from anchorkit.data.records import Record, number_classes
 from anchorkit.data.splits import UNSPLIT, split_name, standard_split
@@ -17,8 +18,7 @@ from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import numbered_lines, read_text
 from anchorkit.media.headers import IMAGE_SUFFIXES
 
-_LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
-_PROBED = 8  # files of a folder that are tried, since an empty or damaged one shows no format
+_PROBED = 8  # files of a folder that are tried, since a stray or damaged one shows no format
 
 
 class _Part(NamedTuple):
@@ -70,6 +70,11 @@ class PerImageSource:
             known = _entries(self.parts[""][0], parsed)
             keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
             entries = [known[key] for key in sorted(keys)]
+            for key in sorted(known.keys() - keys) if len(splits) == len(self.lists) else ():
+                if known[key].labels:
+                    collector.warn(
+                        "labels in no split (left out)", "no list names it", known[key].file, None, "List it."
+                    )
         else:
             parts = [part for split in splits or [""] for part in self.parts[split]]
             entries = [entry for part in parts for entry in _entries(part, parsed).values()]
@@ -89,10 +94,12 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
     root = _root(path, folders)
     parts = {
         split: found
-        for split, places in folders.split_folders(root).items()
+        for split, places in folders.all_split_folders(root).items()
         if (found := [part for place in places if (part := _part(kind, place, images, folders, pooled=True))])
     }
     whole = _part(kind, root, images, folders, pooled=bool(parts), deep=not parts)
+    if whole is None and (lists := _split_lists(root, folders)) and list(parts) == ["train"]:
+        return PerImageSource(kind, path, {"": parts["train"][:1]}, lists)  # KITTI's lists divide `training`
     if whole is None:
         return PerImageSource(kind, path, parts, {}) if parts else None
     if lists := _split_lists(root, folders):
@@ -104,7 +111,7 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
 
 def _root(path: Path, folders: Folders) -> Path:
     """The folder that holds `Annotations`, which may be inside `VOCdevkit`, or be above `path`."""
-    if path.name.lower() in _LABEL_FOLDERS and folders.child(path.parent, "ImageSets"):
+    if path.name.lower() in LABEL_FOLDERS and folders.child(path.parent, "ImageSets"):
         return path.parent
     kit = folders.child(path, "VOCdevkit") or path
     years = [year for year in folders.subfolders(kit) if re.fullmatch(r"voc\d{4}", year.name.lower())]
@@ -123,7 +130,7 @@ def _part(
     deep: bool = False,
 ) -> _Part | None:
     """The label files of a folder or its usual subfolder; if `deep`, also beside images in any subfolder."""
-    places = [place for name in (*_LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
+    places = [place for name in (*LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
     inner = folders.subfolders(folder) if deep else []
     if folders.files(folder, kind.suffix) or any(
         folders.files(child, kind.suffix) and folders.files(child, *IMAGE_SUFFIXES) for child in inner
@@ -133,7 +140,8 @@ def _part(
         labels = {
             key: file for key, file in index(place, [kind.suffix], folders).items() if is_label_file(file)
         }
-        if any(map(kind.recognises, list(labels.values())[:: max(1, len(labels) // _PROBED)])):
+        filled = (file for file in labels.values() if file.stat().st_size)
+        if any(map(kind.recognises, islice(filled, _PROBED))):
             home = images_for(place, images, folders) if images else _image_folder(place, folders)
             pictures = index(home, IMAGE_SUFFIXES, folders)
             return _Part(rekey(labels, pictures), pictures, pooled and home == images)
@@ -143,10 +151,10 @@ def _part(
 def _image_folder(labels: Path, folders: Folders) -> Path:
     if folders.files(labels, *IMAGE_SUFFIXES):
         return labels
-    if standard_split(labels.name) and labels.parent.name.lower() in _LABEL_FOLDERS:
-        return folders.mirror(labels, _LABEL_FOLDERS, IMAGE_FOLDERS)
+    if standard_split(labels.name) and labels.parent.name.lower() in LABEL_FOLDERS:
+        return folders.mirror(labels, LABEL_FOLDERS, IMAGE_FOLDERS)
     return (
-        folders.child(labels.parent if labels.name.lower() in _LABEL_FOLDERS else labels, *IMAGE_FOLDERS)
+        folders.child(labels.parent if labels.name.lower() in LABEL_FOLDERS else labels, *IMAGE_FOLDERS)
         or labels
     )
 

@@ -41,7 +41,10 @@ class PerSplitSource:
 
     @property
     def splits(self) -> list[str]:
-        return list(filter(None, self.files))
+        if "" not in self.files:
+            return list(self.files)
+        subsets = {record.subset for parsed in self._parsed.values() for record in parsed.records}
+        return [] if "" in subsets else sorted(subsets)
 
     @cached_property
     def _parsed(self) -> dict[Path, Parsed]:
@@ -55,9 +58,13 @@ class PerSplitSource:
             (one for parsed in every for one in parsed.records),
         )
         collector = Collector()
-        for file in (file for split in splits or [""] for file in self.files[split]):
+        for file in (file for split in ([""] if "" in self.files else splits) for file in self.files[split]):
             pictures = image_finder(file, self.images, self.folders)
-            for record in sorted(self._parsed[file].records, key=lambda record: record.filename):
+            by_subset = "" in self.files and bool(splits)
+            chosen = [
+                record for record in self._parsed[file].records if not by_subset or record.subset in splits
+            ]
+            for record in sorted(chosen, key=lambda record: record.filename):
                 record.collect(
                     ImageEntry(record.filename, pictures.find(record.filename), file), class_ids, collector
                 )

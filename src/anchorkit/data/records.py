@@ -33,6 +33,7 @@ class Record:
     errors: list[AnchorkitError] = field(default_factory=list)
     warnings: list[tuple[str, str, int | None]] = field(default_factory=list)
     fractions: bool = False
+    subset: str = ""  # its split, if one file holds several
 
     def collect(self, entry: ImageEntry, class_ids: Mapping[str, int], collector: Collector) -> None:
         size = collector.add_image(entry, self.size)

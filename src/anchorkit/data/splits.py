@@ -7,6 +7,7 @@ from pathlib import Path
 from anchorkit.errors import AnchorkitError
 
 _STANDARD = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data))?")
+DEFAULT = "default"  # what CVAT calls data that is not split
 UNSPLIT = "unsplit"  # images that lie beside a dataset's splits
 _DEFAULTS = {"train": ("train", "trainval"), "val": ("val",)}
 
@@ -36,5 +37,8 @@ def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path:
 
 
 def disjoint_splits(splits: Sequence[str]) -> list[str]:
-    """Without `trainval` if its parts are there too."""
-    return [split for split in splits if split != "trainval" or "train" not in splits]
+    """Without `trainval` if both its parts are there, or else without the one that is."""
+    if "trainval" not in splits:
+        return list(splits)
+    repeats = {"trainval"} if {"train", "val"} <= set(splits) else {"train", "val"}
+    return [split for split in splits if split not in repeats]

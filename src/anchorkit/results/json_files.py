@@ -49,13 +49,19 @@ def read_coco_results(path: Path, tally: Tally) -> None:
     truth = tally.truth
     images = {str(image_id): index for index, image_id in enumerate(coco_image_ids(truth))}
     names = {str(number): name for number, name in zip(truth.category_ids, truth.names, strict=False)}
+    if names and tally.names:
+        raise AnchorkitError(
+            "with COCO labels, COCO results use the labels' own categories", "Leave out --names.", path
+        )
     for result in read_json(path, list[Annotation], "COCO results"):
         category = str(result.category_id)
         if names and category not in names:
             raise AnchorkitError(
                 f"the labels have no category {category}", "Number them as the labels do.", path
             )
-        image = images.get(str(result.image_id), str(result.image_id))
+        key = str(result.image_id)
+        # A number that COCO labels lack is a stray, even if some file has it for a name.
+        image = images.get(key, f"id {key}" if names and key.isdecimal() else key)
         _add(result, image, names.get(category) or tally.label(category, path), path, tally)
 
 
@@ -98,7 +104,9 @@ def read_lines(path: Path, tally: Tally) -> None:
 def coco_image_ids(truth: Dataset) -> list[int | str]:
     """The labels' own ids, or else each file's stem: as a number if it is one."""
     stems = [Path(image.name).stem for image in truth.images]
-    plain = [int(stem) if stem.isdecimal() and len(stem) < 19 else stem for stem in stems]
+    plain: list[int | str] = [int(stem) if stem.isdecimal() and len(stem) < 19 else stem for stem in stems]
+    if len(set(plain)) < len(plain):  # 01.jpg and 1.jpg, or one name in two folders
+        plain = [str(image.path or image.name) for image in truth.images]
     return [stem if image.id is None else image.id for image, stem in zip(truth.images, plain, strict=True)]
 
 

@@ -20,7 +20,7 @@ class Tally:
     """`names` are for classes that the detections only number."""
 
     def __init__(self, truth: Dataset, path: Path, names: Sequence[str] | None) -> None:
-        self.truth, self._path, self._names = truth, path, names
+        self.truth, self._path, self.names = truth, path, names
         self._rows: list[tuple[float, ...]] = []
         self._labels: dict[str, int] = {}
         self._strays = set[str]()
@@ -54,15 +54,15 @@ class Tally:
         if (
             not written.isdecimal()
             or len(written) > 9
-            or (self._names is None and written in self.truth.names)
+            or (self.names is None and written in self.truth.names)
         ):
             return written
-        if self._names is None and are_numbered(self.truth.names):
+        if self.names is None and are_numbered(self.truth.names):
             return written
-        if self._names is None or int(written) >= len(self._names):
+        if self.names is None or int(written) >= len(self.names):
             remedy = "Give --names a file that lists the detector's classes, from number 0, one a line."
             raise AnchorkitError(f"class {written} has no name", remedy, file, line)
-        return self._names[int(written)]
+        return self.names[int(written)]
 
     def add(
         self,

@@ -31,9 +31,14 @@ COLUMNS = {
 
 def read_comp4(files: Sequence[Path], tally: Tally) -> None:
     """Corners are taken as written: VOC's labels count from 1 too."""
+    seen: dict[str, Path] = {}
     for file in files:
         named = COMP4.fullmatch(file.name)
         label = tally.label(named[1] if named else file.stem, file)
+        if seen.setdefault(label, file) != file:
+            raise AnchorkitError(
+                f"{seen[label].name} is for {label!r} too", "Keep one run's files together.", file
+            )
         for line, image, (score, *xyxy) in _rows(file, "image score x0 y0 x1 y1"):
             tally.add(image, label, score, xyxy, (file, line))
 

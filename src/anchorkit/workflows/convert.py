@@ -66,14 +66,29 @@ def convert(
                 parts[name] = read_splits(source, [name], skip_bad=skip_bad)
             except EmptySplitError as error:
                 notices.warning(f"Left out: {error.message}.")
+        if "trainval" in picked and sum(map(len, parts.values())) < len(source.read(picked)) and not skip_bad:
+            raise AnchorkitError(
+                "trainval has images that train and val lack", "Choose with --split.", source.path
+            )
         if not parts:
             raise AnchorkitError("no split has labelled images", "Check the dataset.", source.path)
-    splits = list(_prepared(parts, WRITERS[to]))
+    splits = list(_prepared(parts if to == "voc" else _standard_names(parts, to), WRITERS[to]))
     _write_whole(WRITERS[to], splits, folder)
     boxes = sum(len(one.data.xyxy) for one in splits)
     return Conversion(
         {one.name: len(one.data) for one in splits}, boxes, tuple(_losses(list(parts.values()), to))
     )
+
+
+def _standard_names(parts: dict[str, Dataset], to: str) -> dict[str, Dataset]:
+    """Only VOC's lists can have any name. Where there is no `train`, one other split can take its place."""
+    others = [name for name in parts if name not in ("train", "val", "test")]
+    if len(others) > 1 or (others and "train" in parts):
+        raise AnchorkitError(
+            f"{to} has no place for the split {others[-1]!r}",
+            "Take one split with --split, or deal all the images out anew with --val-share.",
+        )
+    return {"train" if name in others else name: part for name, part in parts.items()}
 
 
 def _deal(dataset: Dataset, val_share: float, test_share: float, seed: int) -> dict[str, Dataset]:

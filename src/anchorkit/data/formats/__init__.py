@@ -4,12 +4,10 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
 from pathlib import Path
 
 from anchorkit.data.archives import unpack
 from anchorkit.data.dataset import Source
-from anchorkit.data.folders import Folders
 from anchorkit.data.formats import (
     coco,
     createml,
@@ -23,10 +21,8 @@ from anchorkit.data.formats import (
     voc,
     yolo,
 )
-from anchorkit.errors import AnchorkitError, choose, notices
-
-# From the data's path, the images' folder and a cache of listings; None for data of another kind.
-Opener = Callable[[Path, Path | None, Folders], Source | None]
+from anchorkit.data.formats.recognise import Opener, recognise
+from anchorkit.errors import AnchorkitError, choose
 
 # Of formats that share a suffix, the last takes any file, and says what is wrong with it.
 FORMATS: dict[str, Opener] = {
@@ -42,12 +38,10 @@ FORMATS: dict[str, Opener] = {
     "openimages": open_images.FORMAT,
     "csv": tf_csv.open_csv,
 }
-# The first of a pair would take the second's files for its own.
-_LOOKALIKES = {("voc", "cvat"), ("yolo", "kitti"), ("yolo", "keras-yolo3")}
 
 
 def open_source(path: Path, format: str | None, images: Path | None) -> Source:
-    """Unless one is named, the first format that finds splits in `path`, or else finds anything."""
+    """The dataset at `path`, in the format that is named or else recognised."""
     if not path.exists():
         raise AnchorkitError("no such file or folder", "Give a dataset's folder or its data.yaml.", path)
     if images is not None and not images.is_dir():
@@ -55,25 +49,10 @@ def open_source(path: Path, format: str | None, images: Path | None) -> Source:
     if path.suffix.lower() == ".zip" and path.is_file():
         return _open_zip(path, format, images)
     tried = list(FORMATS) if format is None else [choose(format, FORMATS, "format")]
-    folders = Folders()
     if path.name in ("", ".."):  # a folder's name and its neighbours matter
         path = Path(os.path.abspath(path))  # noqa: PTH100 - links are to stay as they are
-    found: list[Source] = []
-    first = ""
-    for name in tried:
-        if found and (name, first) in _LOOKALIKES:
-            continue
-        if source := FORMATS[name](path, images, folders):
-            first = first or name
-            if source.splits or path.is_file():
-                if found:
-                    notices.warning(
-                        f"{path} has labels in several formats; reading {name}, which has splits."
-                    )
-                return source
-            found.append(source)
-    if found:
-        return found[0]
+    if source := recognise(path, images, {name: FORMATS[name] for name in tried}):
+        return source
     raise AnchorkitError(
         "no labels are found here",
         f"Give a folder, a file or a zip in one of these formats: {', '.join(tried)}.",

@@ -154,5 +154,7 @@ def open_coco(path: Path, images: Path | None, folders: Folders) -> CocoSource |
 
 
 def _is_coco(path: Path) -> bool:
-    """COCO's own download also has captions, which list no categories, and keypoints, for people alone."""
-    return not path.name.startswith("person_keypoints_") and mentions(path, b'"images"', b'"categories"')
+    """COCO's own download also has captions, keypoints for people alone, and unlabelled test images."""
+    return not path.name.startswith(("person_keypoints_", "image_info_")) and mentions(
+        path, b'"images"', b'"categories"'
+    )

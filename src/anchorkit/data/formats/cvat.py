@@ -9,6 +9,7 @@ from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
+from anchorkit.data.splits import split_name
 from anchorkit.errors import AnchorkitError
 
 
@@ -25,7 +26,8 @@ def _record(image: Element, path: Path) -> Record:
         size = stated_size(*_numbers(image, "width", "height"))
     except ValueError:
         size = None
-    record = Record(image.get("name") or "", size)
+    subset = image.get("subset") or ""  # a project's export keeps each one's images in a folder of that name
+    record = Record("/".join(filter(None, (subset, image.get("name")))), size, subset=split_name(subset))
     for shape in image:
         name = tidy_name(shape.get("label") or "")
         try:

@@ -1,5 +1,6 @@
 """Label Studio's JSON export. Sizes are percentages, and a rectangle turns about its top-left corner."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
 from anchorkit.errors import AnchorkitError
+from anchorkit.media.headers import is_image
 
 
 class _Value(msgspec.Struct):
@@ -29,6 +31,7 @@ class _Value(msgspec.Struct):
 
 class _Result(msgspec.Struct):
     type: str
+    id: str | None = None
     value: _Value = msgspec.field(default_factory=_Value)
     original_width: float | None = None
     original_height: float | None = None
@@ -44,6 +47,7 @@ class _Annotation(msgspec.Struct):
 class _Task(msgspec.Struct):
     data: dict[str, Any]
     annotations: list[_Annotation] = []
+    completions: list[_Annotation] = []  # their name before version 1
 
 
 def parse(path: Path) -> Parsed:
@@ -52,13 +56,13 @@ def parse(path: Path) -> Parsed:
 
 def _record(task: _Task, path: Path) -> Record:
     """Several people's boxes would repeat each other, so one's are used: the ground truth, or the latest."""
-    address = task.data.get("image") or next(
-        (text for text in task.data.values() if isinstance(text, str)), ""
-    )
+    texts = [text for text in task.data.values() if isinstance(text, str)]
+    address = task.data.get("image") or max(texts, key=lambda text: is_image(Path(text)), default="")
     # Local files are served as `/data/local-files/?d=PATH`; other addresses may end in a signature.
     name = unquote(str(address).partition("?d=")[2] or str(address).partition("?")[0])
+    name = re.sub(r"^/data/upload/\d+/[0-9a-f]{8}-", "", name)  # what it adds to an uploaded file's own name
     record = Record(name, fractions=True)
-    done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
+    done = [annotation for annotation in task.annotations or task.completions if not annotation.was_cancelled]
     if not done:
         record.warnings.append(("images without labels (background)", f"nobody has labelled {name}", None))
         return record
@@ -66,15 +70,17 @@ def _record(task: _Task, path: Path) -> Record:
         record.warnings.append(
             ("images labelled several times (one is used)", f"{name} has {len(done)}", None)
         )
-    for result in max(done, key=lambda one: (bool(one.ground_truth), one.updated_at or "")).result:
+    results = max(done, key=lambda one: (bool(one.ground_truth), one.updated_at or "")).result
+    named = {result.id for result in results if result.value.labels}
+    for result in results:
         if result.original_width:
             record.size = stated_size(result.original_width, result.original_height)
         names = result.value.rectanglelabels or result.value.polygonlabels or result.value.labels
         try:
             if names and (xyxy := _box(result)):
                 record.objects += [Labelled(tidy_name(label) or "?", xyxy) for label in names]
-            elif result.original_width and result.type not in ("rectangle", "polygon"):
-                record.warnings.append((NO_BOX, f"{name} has a {result.type}", None))
+            elif result.original_width and (names or result.id not in named):
+                record.warnings.append((NO_BOX, f"{name} has a {result.type} that is no labelled box", None))
         except (TypeError, ValueError, ZeroDivisionError):
             record.errors.append(
                 AnchorkitError(f"a {result.type} of {name} is incomplete", "Draw it again.", path)

@@ -50,4 +50,4 @@ def parse(path: Path) -> Record:
     return record
 
 
-FORMAT = PerImageFormat(".json", lambda path: mentions(path, b'"shapes"'), parse)
+FORMAT = PerImageFormat(".json", lambda path: mentions(path, b'"shapes":'), parse)

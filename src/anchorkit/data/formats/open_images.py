@@ -11,6 +11,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import numbered_lines, read_text
 
 _TEXTS, _GROUP = (("imageid",), ("labelname",)), ("isgroupof",)
+_YES = ("1", "1.0", "1,0", "true")
 _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
 
 
@@ -36,7 +37,7 @@ def parse(path: Path) -> Parsed:
             )
         else:
             record.objects.append(
-                Labelled(names[label], xyxy, line, crowd=grouped and groups[0][group[0]] == "1")
+                Labelled(names[label], xyxy, line, crowd=grouped and groups[0][group[0]].lower() in _YES)
             )
     return Parsed(list(records.values()))
 

@@ -124,7 +124,7 @@ class YoloSource:
 def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource | None:
     root = path if path.is_dir() else path.parent
     if path.is_dir():
-        data_files = folders.files(root, ".data")
+        data_files = folders.files(root, ".data") or folders.files(root / "data", ".data")
         file = find_data_yaml(root, folders) or (data_files[0] if len(data_files) == 1 else None)
     elif path.suffix.lower() in (".yaml", ".yml", ".data", ".txt"):
         file = None if path.suffix.lower() == ".txt" else path

@@ -1,0 +1,73 @@
+"""Which format a dataset is in, when its folder may hold leftovers of several."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from anchorkit.data.dataset import Source
+from anchorkit.data.folders import Folders
+from anchorkit.errors import AnchorkitError, notices
+
+# From the data's path, the images' folder and a cache of listings; None for data of another kind.
+Opener = Callable[[Path, Path | None, Folders], Source | None]
+
+_DESCRIPTIONS = (".yaml", ".yml", ".data")
+
+
+def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) -> Source | None:
+    """For a file, the first format that takes it.
+
+    For a folder, the one that a `data.yaml` or `.data` describes; else the one that labels the most
+    images; else one with splits; else the first.
+    """
+    folders, found, errors = Folders(), dict[str, Source](), list[AnchorkitError]()
+    for name, opener in openers.items():
+        try:
+            source = opener(path, images, folders)
+        except AnchorkitError as error:
+            if path.is_file() or (error.file and error.file.suffix.lower() in _DESCRIPTIONS):
+                raise
+            errors.append(error)
+            continue
+        if source and path.is_file():
+            return source
+        if source:
+            found[name] = source
+    if len(found) + len(errors) <= 1 or not found:
+        if errors:
+            raise errors[0]
+        return next(iter(found.values()), None)
+
+    labelled = {name: _labelled_images(source) for name, source in found.items()}
+    if errors and not any(labelled.values()):
+        raise errors[0]
+    described = bool(labelled.get("yolo") and folders.files(path, "data.yaml", "dataset.yaml", ".data"))
+    best = max(
+        found,
+        key=lambda name: (
+            described and name == "yolo",
+            labelled[name],
+            bool(found[name].splits and labelled[name]),
+        ),
+    )
+    others = [f"{name} ({count:,})" for name, count in labelled.items() if count and name != best]
+    if others:
+        notices.warning(
+            f"{path} has labels in several formats. Reading {best} (images with boxes: {labelled[best]:,}), "
+            f"not {', '.join(others)}; --format chooses."
+        )
+    for fault in errors:
+        notices.warning(f"Reading {best}, and passing over other labels: {fault.message}.")
+    return found[best]
+
+
+def _labelled_images(source: Source) -> int:
+    """A trial reading, whose notices are not for the user."""
+    notices.addFilter(silence := lambda record: False)
+    try:
+        return len(np.unique(source.read(source.splits).image_ids))
+    except AnchorkitError:
+        return 0
+    finally:
+        notices.removeFilter(silence)
