@@ -44,7 +44,7 @@ FILES = [
     ("x.xml", cvat('<ellipse label="cat" cx="20" cy="25" rx="20" ry="10" rotation="270"/>')),
     ("x.xml", cvat('<mask label="cat" left="10" top="5" width="20" height="40" rle="1"/>')),
     ("a b.json", labelme("rectangle", [30, 5], [10, 45])),
-    ("a b.json", labelme("polygon", [10, 5], [30, 20], [15, 45])),
+    ("a b.json", labelme("Polygon ", [10, 5], [30, 20], [15, 45])),
     ("x.json", label_studio({"result": [], "updated_at": "2023"}, x=10, y=10, width=20, height=80)),
     ("x.json", label_studio(x=30, y=10, width=40, height=40, rotation=90)),
     (
@@ -99,6 +99,7 @@ def test_every_format_gives_the_same_box(tmp_path, name, text, given):
         ("x.xml", cvat('<box label="cat" xtl="40" ytl="5" xbr="30" ybr="45"/>'), "negative side"),
         ("x.xml", "<annotations><track/></annotations>", "video tracks"),
         ("a b.json", labelme("rectangle", [30, 5]), "shape 1: it needs"),
+        ("a b.json", labelme("box", [1, 1], [9, 9]), "'box', is unknown"),
         ("x.json", label_studio(x=10, y=10, width=20), "is incomplete"),
         ("x.csv", OPEN_IMAGES + "a b,cat,10,30,5,45,0", r"x\.csv:2: the corners look like pixels"),
         ("a b.txt", f"{KITTI}\ncat 0 0 1", r"b\.txt:2: cannot read"),
@@ -106,7 +107,7 @@ def test_every_format_gives_the_same_box(tmp_path, name, text, given):
         ("x.data", "classes = 2\nnames = classes.txt\ntrain = classes.txt", r"x\.data:1: classes is 2, but"),
         ("x.data", "train = gone.txt", r"x\.data:1: train: 'gone.txt' is not found"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_faults_are_named(tmp_path, name, text, cause):
     with pytest.raises(AnchorkitError, match=cause):

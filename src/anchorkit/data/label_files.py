@@ -3,6 +3,7 @@
 import mmap
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from anchorkit.data.folders import IMAGE_FOLDERS, Folders
@@ -11,6 +12,20 @@ from anchorkit.data.splits import DEFAULT, split_name, standard_split
 from anchorkit.errors import AnchorkitError
 
 LabelFiles = dict[str, list[Path]]  # by split, or one under ""
+
+
+@dataclass
+class FileSource:
+    """What the sources of these formats share."""
+
+    path: Path
+    files: LabelFiles
+    images: Path | None
+    folders: Folders
+
+    @property
+    def splits(self) -> list[str]:
+        return list(filter(None, self.files))
 
 
 def find_label_files(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import LabelFiles, find_label_files, image_finder
+from anchorkit.data.label_files import FileSource, find_label_files, image_finder
 from anchorkit.data.records import Record, number_classes
 
 
@@ -28,16 +28,12 @@ class PerSplitFormat:
         if path.is_file() and not (path.name.lower().endswith(self.suffixes) and self.recognises(path)):
             return None
         files = find_label_files(path, self.suffixes, self.recognises, folders)
-        return PerSplitSource(path, files, self.parse, images, folders) if files else None
+        return PerSplitSource(path, files, images, folders, self.parse) if files else None
 
 
 @dataclass
-class PerSplitSource:
-    path: Path
-    files: LabelFiles
+class PerSplitSource(FileSource):
     parse: Callable[[Path], Parsed]
-    images: Path | None
-    folders: Folders
 
     @property
     def splits(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.documents import read_json
 from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import LabelFiles, find_label_files, image_finder, mentions
+from anchorkit.data.label_files import FileSource, find_label_files, image_finder, mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.records import stated_size
 from anchorkit.errors import AnchorkitError, excerpt
@@ -66,17 +66,7 @@ def corners(annotation: Annotation, path: Path) -> tuple[float, float, float, fl
     )
 
 
-@dataclass
-class CocoSource:
-    path: Path
-    files: LabelFiles
-    images: Path | None
-    folders: Folders
-
-    @property
-    def splits(self) -> list[str]:
-        return list(filter(None, self.files))
-
+class CocoSource(FileSource):
     def read(self, splits: Sequence[str]) -> Dataset:
         collector, category_ids = Collector(), dict[str, Id]()
         for split in splits or [""]:

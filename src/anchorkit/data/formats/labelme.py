@@ -12,6 +12,7 @@ from anchorkit.data.per_image import PerImageFormat
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size
 from anchorkit.errors import AnchorkitError
 
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
 _WITH_AREA = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
 
 
@@ -33,11 +34,17 @@ def parse(path: Path) -> Record:
     stated = stated_size(file.image_width, file.image_height) if file.image_width else None
     record = Record(file.image_path or "", stated)
     for number, shape in enumerate(file.shapes, 1):
-        kind, points, name = shape.shape_type or "polygon", shape.points, tidy_name(shape.label)
-        if kind not in _WITH_AREA:
+        kind, points, name = (
+            (shape.shape_type or "polygon").strip().lower(),
+            shape.points,
+            tidy_name(shape.label),
+        )
+        if kind in _WITHOUT_AREA:
             record.warnings.append((NO_BOX, f"shape {number} is a {kind}", None))
             continue
         try:
+            if kind not in _WITH_AREA:
+                raise ValueError(f"its type, {kind!r}, is unknown")
             if not name or len(points) < 2:
                 raise ValueError("it needs a label and at least two points")
             if kind == "circle":

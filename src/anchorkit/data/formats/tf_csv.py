@@ -1,7 +1,6 @@
 """TensorFlow's CSV, gzipped or not: a row a box, with corners in pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import LabelFiles, find_label_files, image_finder
+from anchorkit.data.label_files import FileSource, find_label_files, image_finder
 from anchorkit.data.names import tidy_name
 from anchorkit.data.tables import TABLE_SUFFIXES, Table, has_columns, read_table
 from anchorkit.errors import AnchorkitError
@@ -20,17 +19,7 @@ _TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "la
 _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",), ("width", "imagewidth"), ("height", "imageheight"))
 
 
-@dataclass
-class CsvSource:
-    path: Path
-    files: LabelFiles
-    images: Path | None
-    folders: Folders
-
-    @property
-    def splits(self) -> list[str]:
-        return list(filter(None, self.files))
-
+class CsvSource(FileSource):
     def read(self, splits: Sequence[str]) -> Dataset:
         # Every split is read, so that a class has the same number in all of them.
         tables = {file: read_table(file, _TEXTS, _NUMBERS) for files in self.files.values() for file in files}
