@@ -64,8 +64,8 @@ def _usable(numbers: Floats) -> bool:
     return 0 < len(numbers) <= _MAX_PASTED and bool(((numbers > 0) & (numbers < 1e9)).all())
 
 
-def _grid(sizes: Sequence[float], resize: ShortSide) -> Floats:
-    return grid_anchors([sizes], (0.5, 1, 2), resize).shapes
+def _grid(sizes: Sequence[float]) -> Floats:
+    return grid_anchors([sizes], (0.5, 1, 2), ShortSide()).shapes
 
 
 # All in input pixels.
@@ -74,5 +74,5 @@ YOLOV3 = parse_anchors(architectures.YOLOV3_ANCHORS)
 YOLOV3_TINY = parse_anchors(architectures.YOLOV3_TINY_ANCHORS)
 YOLOV4 = parse_anchors("12,16, 19,36, 40,28, 36,75, 76,55, 72,146, 142,110, 192,243, 459,401")
 FASTER_RCNN = grid_anchors([(128, 256, 512)], (0.5, 1, 2), ShortSide(Size(1000, 600)))
-PYRAMID = _grid((32, 64, 128, 256, 512), ShortSide())
-TENSORFLOW = _grid((64, 128, 256, 512), ShortSide())
+PYRAMID = _grid((32, 64, 128, 256, 512))
+TENSORFLOW = _grid((64, 128, 256, 512))

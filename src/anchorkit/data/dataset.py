@@ -74,6 +74,11 @@ class Dataset:
         start, stop = np.searchsorted(self.image_ids, [image_id, image_id + 1])
         return Boxes(self.xyxy[start:stop], self.class_ids[start:stop])
 
+    def rows_by_image(self) -> list[range]:
+        """Each image's rows in the box arrays."""
+        starts = np.searchsorted(self.image_ids, np.arange(len(self) + 1)).tolist()
+        return list(map(range, starts, starts[1:]))
+
     def shapes(self, resize: Resize) -> Floats:
         """M×2 box widths and heights in input pixels."""
         return (self.xyxy[:, 2:] - self.xyxy[:, :2]) * resize.scales(self.sizes)[self.image_ids]

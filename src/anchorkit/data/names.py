@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from anchorkit.data.folders import Folders
@@ -38,6 +38,13 @@ def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] 
         listed = ", ".join(file.name for file in files)
         raise AnchorkitError(f"{listed} name the classes differently", "Keep only this dataset's.", folder)
     return lists.pop() if lists else None
+
+
+def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
+    """Each one's place in `names`, spelt exactly or else in another letter case; −1 if it has none."""
+    known = {name.lower(): number for number, name in enumerate(names)}
+    known |= {name: number for number, name in enumerate(names)}
+    return [known.get(name, known.get(name.lower(), -1)) for name in wanted]
 
 
 def numbered_names(count: int) -> tuple[str, ...]:

@@ -98,11 +98,12 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
         if (found := [part for place in places if (part := _part(kind, place, images, folders, pooled=True))])
     }
     whole = _part(kind, root, images, folders, pooled=bool(parts), deep=not parts)
-    if whole is None and (lists := _split_lists(root, folders)) and list(parts) == ["train"]:
+    lists = _split_lists(root, folders)
+    if whole is None and lists and list(parts) == ["train"]:
         return PerImageSource(kind, path, {"": parts["train"][:1]}, lists)  # KITTI's lists divide `training`
     if whole is None:
         return PerImageSource(kind, path, parts, {}) if parts else None
-    if lists := _split_lists(root, folders):
+    if lists:
         return PerImageSource(kind, path, {"": [whole]}, lists)
     if parts and not folders.files(root, kind.suffix):
         return PerImageSource(kind, path, {UNSPLIT if "train" in parts else "train": [whole], **parts}, {})

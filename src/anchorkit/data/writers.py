@@ -30,8 +30,7 @@ class Split(NamedTuple):
 
     def each(self) -> Iterator[tuple[Path, list[int], range]]:
         """Each image's file, size, and the rows of its boxes."""
-        starts = np.searchsorted(self.data.image_ids, np.arange(len(self.data) + 1)).tolist()
-        return zip(self.files, self.data.sizes.tolist(), map(range, starts, starts[1:]), strict=True)
+        return zip(self.files, self.data.sizes.tolist(), self.data.rows_by_image(), strict=True)
 
 
 class Writer(NamedTuple):

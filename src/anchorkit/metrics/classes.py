@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import are_numbered
+from anchorkit.data.names import are_numbered, numbers_of
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Detections, Ints
 
@@ -24,9 +24,7 @@ def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
             )
         ids = np.array([index if index < len(truth.names) else -1 for index in range(len(names))])
     else:
-        known = {name.lower(): index for index, name in enumerate(truth.names)}
-        known.update({name: index for index, name in enumerate(truth.names)})
-        ids = np.array([known.get(name, known.get(name.lower(), -1)) for name in names])
+        ids = np.array(numbers_of(names, truth.names))
     if unmatched := [truth.names[index] for index in np.setdiff1d(truth.class_ids, ids)]:
         spare = [name for name, index in zip(names, ids, strict=True) if index < 0]
         raise AnchorkitError(

@@ -53,11 +53,11 @@ def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diag
         curves[truth.names[class_id]] = np.append(envelope(precision), 0)[np.searchsorted(recall, RECALLS)]
     best = _best_f1(outcomes)
     ignored = ignored_by(protocol, truth)
-    starts = np.searchsorted(truth.image_ids, np.arange(len(truth) + 1))
+    rows = truth.rows_by_image()
     names, confusion, mistakes = (*truth.names, None), Counter[tuple[str | None, str | None]](), []
     for image_id, everything in enumerate(found):
         one, boxes = _select(everything, everything.scores > best.threshold), truth.boxes(image_id)
-        excused = ignored[starts[image_id] : starts[image_id + 1]]
+        excused = ignored[rows[image_id]]
         partners = _pair(one, boxes, excused)
         counts = ~np.append(excused, False)[partners]
         true_ids = np.append(boxes.class_ids, -1)[partners]

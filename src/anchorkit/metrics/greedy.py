@@ -36,15 +36,14 @@ def match(protocol: str, truth: Dataset, found: Sequence[Detections]) -> Outcome
     """In VOC, sides count one more pixel, and ignored truths compete for a detection like the others."""
     ignored, voc = ignored_by(protocol, truth), protocol.startswith("voc")
     grow = np.array([0, 0, 1, 1]) * voc
-    starts = np.searchsorted(truth.image_ids, np.arange(len(truth) + 1))
     claims = []
-    for one, start, stop in zip(found, starts, starts[1:], strict=False):
-        overlap = pairwise_iou(one.xyxy + grow, truth.xyxy[start:stop] + grow)
-        overlap *= (overlap > MATCH_IOU) & (one.class_ids[:, None] == truth.class_ids[start:stop])
+    for one, rows in zip(found, truth.rows_by_image(), strict=True):
+        overlap = pairwise_iou(one.xyxy + grow, truth.xyxy[rows] + grow)
+        overlap *= (overlap > MATCH_IOU) & (one.class_ids[:, None] == truth.class_ids[rows])
         if not voc:
-            overlap[:, ignored[start:stop]] /= 2  # now below every other match
+            overlap[:, ignored[rows]] /= 2  # now below every other match
         best = np.column_stack([np.zeros(len(one)), overlap]).argmax(axis=1)
-        claims.append(np.where(best > 0, start + best - 1, -1))
+        claims.append(np.where(best > 0, rows.start + best - 1, -1))
     scores, class_ids = (
         np.concatenate([getattr(one, field) for one in found]) for field in ("scores", "class_ids")
     )

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import are_numbered, tidy_name
+from anchorkit.data.names import are_numbered, numbers_of, tidy_name
 from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.geometry import Detections
@@ -115,9 +115,7 @@ class Tally:
 
     def _class_ids(self) -> list[int]:
         """A class with no detections scores 0, unless an unknown name suggests another spelling."""
-        known = {name.lower(): index for index, name in enumerate(self.truth.names)}
-        known |= {name: index for index, name in enumerate(self.truth.names)}
-        ids = [known.get(name, known.get(name.lower(), -1)) for name in map(tidy_name, self._labels)]
+        ids = numbers_of(map(tidy_name, self._labels), self.truth.names)
         unknown = ", ".join(
             [repr(label) for label, index in zip(self._labels, ids, strict=True) if index < 0][:10]
         )
