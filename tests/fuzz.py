@@ -14,6 +14,8 @@ import atheris
 with atheris.instrument_imports(include=["anchorkit"]):
     import anchorkit.workflows.evaluate  # noqa: F401 - instrumented here, before it is first used
     from anchorkit import AnchorkitError, evaluate_detections, read_dataset
+    from anchorkit.data.folders import Folders
+    from anchorkit.media.headers import read_header
     from anchorkit.network import read_network
 
 from tests.data import test_other_formats as others
@@ -36,15 +38,29 @@ READERS = {
     "csv": ("x.csv", "csv", [CLEAN, CLEAN.replace(",", ";")]),
     "cvat": ("x.xml", "cvat", seeds(0, 1, 2, 3, 4)),
     "labelme": ("a b.json", "labelme", seeds(5, 6)),
-    "label-studio": ("x.json", "label-studio", seeds(7, 8)),
+    "label-studio": ("x.json", "label-studio", seeds(7, 8, 14)),
     "createml": ("x.json", "createml", seeds(9)),
     "openimages": ("x.csv", "openimages", seeds(10, 11)),
     "kitti": ("a b.txt", "kitti", seeds(12)),
     "keras-yolo3": ("x.txt", "keras-yolo3", seeds(13)),
     "detections-json": ("found/a.json", None, [text for _, _, text in detections.FILES[:4]]),
     "detections-text": ("found/b.txt", "xyxy", [text for _, _, text in detections.FILES[5:]]),
+    "jpeg": ("x.jpg", None, [bytes.fromhex("ffd8 ffe00004 0000 ffc0000b 08 0010 0020 01 011100")]),
     "cfg": ("x.cfg", None, [small_detector(), small_detector("region")]),
 }
+
+
+def confine(scratch):
+    """Labels name folders and lists to read. Any that is found outside `scratch` counts as missing."""
+    locate, descend = Folders.locate, Folders.descend
+
+    def inside(path):
+        return path and path.resolve().is_relative_to(scratch)
+
+    Folders.locate = lambda *args: found if (found := locate(*args)) and inside(found[0]) else None
+    Folders.descend = lambda self, folder, parts: (
+        found if ".." not in parts and inside(found := descend(self, folder, parts)) else None
+    )
 
 
 def main(name, seconds="600"):
@@ -57,13 +73,15 @@ def main(name, seconds="600"):
         for number, text in enumerate(texts):
             write(Path(scratch, "corpus", str(number)), text)
 
+        confine(Path(scratch).resolve())
+
         def read(content):
-            if name in ("yaml", "data") and any(part in content for part in (b"/", b"\\", b"..")):
-                return  # these files name folders to search, which must stay inside the scratch folder
             path.write_bytes(content)
             with contextlib.suppress(AnchorkitError):
                 if name == "cfg":
                     read_network(path)
+                elif name == "jpeg":
+                    read_header(path)
                 elif name.startswith("detections"):
                     evaluate_detections(path, truth, detections_format=kind, protocol="voc12")
                 else:

@@ -1,10 +1,14 @@
 """Bounded reads, and writes that appear whole or not at all."""
 
+import io
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import webencodings
 
 from anchorkit.errors import AnchorkitError
 
@@ -17,17 +21,20 @@ MAX_TEXT_BYTES = 256 * MEGABYTE
 def read_bytes(path: Path, limit: int) -> bytes:
     """A file's content, refused unread if it is longer than `limit`."""
     try:
-        if not path.is_file():
-            found = "this is not a file" if path.exists() else "no such file"
-            raise AnchorkitError(found, "Check the path.", path)
-        size = path.stat().st_size
+        status = path.stat()
+        size = status.st_size
+        if not stat.S_ISREG(status.st_mode):
+            raise AnchorkitError("this is not a file", "Check the path.", path)
         if size > limit:
             raise AnchorkitError(
                 f"{size / MEGABYTE:,.0f} MB is over the {limit // MEGABYTE:,} MB limit for such a file",
                 "Check that this is the file you meant.",
                 path,
             )
-        return path.read_bytes()
+        with io.FileIO(path) as file:
+            return file.readall()
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise AnchorkitError("no such file", "Check the path.", path) from error
     except OSError as error:
         raise AnchorkitError(f"cannot be read: {error.strerror}", "Check its permissions.", path) from error
 
@@ -42,13 +49,23 @@ def encode_verbatim(text: str) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A UTF-8 file's text, without its byte-order mark and with its line ends as they are."""
-    data = read_bytes(path, limit)
+    """Text in UTF-8, or in the UTF-16 that a byte-order mark declares, with its line ends as they are."""
     try:
-        return data.decode("utf-8-sig")
+        return webencodings.decode(read_bytes(path, limit), webencodings.UTF8, "strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise AnchorkitError("this is not UTF-8 text", "Save the file as UTF-8.", path, line) from error
+
+
+def text_chunks(file: io.BufferedIOBase, size: int, errors: str = "strict") -> Iterator[str]:
+    """What `read_text` gives, about `size` bytes at a time."""
+    return webencodings.iter_decode(iter(lambda: file.read(size), b""), webencodings.UTF8, errors)[0]
+
+
+def text_start(path: Path, size: int) -> str:
+    """The start of a file, to tell its format by."""
+    with path.open("rb") as file:
+        return next(text_chunks(file, size, "replace"), "")
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

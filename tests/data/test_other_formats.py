@@ -2,15 +2,19 @@ import gc
 import json
 import shutil
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, check_labels, read_dataset
-from tests.helpers import coco_document, picture, voc_xml, write
+from anchorkit.progress import shown_by
+from tests.helpers import coco_document, csv_dataset, picture, voc_xml, write
 
+CAT_XML = voc_xml([("cat", 10, 5, 30, 45)])
 KITTI = "cat 0 0 -1.5 10 5 30 45 1 1 1 0 0 9 -1.5"
 OPEN_IMAGES = "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\n"
+BARE = {"y": 10, "width": 20, "height": 80, "rectanglelabels": ["cat"], "original_width": 100}
 
 
 def cvat(*shapes):
@@ -64,7 +68,17 @@ FILES = [
     ("x.csv", OPEN_IMAGES + 'a b.jpg,cat,"0,100","0,3",0.1,0.9,'),
     ("a b.txt", f"{KITTI}\r\n\r\n{KITTI.replace('cat', 'DontCare')}"),
     ("x.txt", "Labels\nC:\\old\\a b.jpg 10,5,30,45,0\r\n"),
+    (
+        "x.json",  # JSON-MIN, by two people
+        json.dumps(
+            [
+                {"id": 1, "image": "a b.jpg", "updated_at": year, "box": [{**BARE, "x": x}]}
+                for year, x in (("2024", 10), ("2023", 12))
+            ]
+        ),
+    ),
 ]
+FILES.append(("a b.json", FILES[9][1]))  # CreateML, a file an image
 
 
 def dataset_with(folder, name, text):
@@ -86,6 +100,39 @@ def test_every_format_gives_the_same_box(tmp_path, name, text, given):
     dataset = read_dataset(paths[given])
     assert (dataset.names, [image.path.name for image in dataset.images]) == (("cat",), ["a b.jpg"])
     assert dataset.xyxy == pytest.approx(np.array([[10, 5, 30, 45]]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(("name", "text"), [*FILES, ("a b.txt", "0 .2 .5 .2 .8")], ids=range(len(FILES) + 1))
+def test_a_byte_order_mark_gives_the_encoding(tmp_path, name, text, encoding):
+    dataset_with(tmp_path, name, f"\ufeff{text}".encode(encoding))
+    write(tmp_path / "classes.txt", "\ufeffcat".encode(encoding))
+    dataset = read_dataset(tmp_path)
+    assert (dataset.names, dataset.xyxy.round(6).tolist()) == (("cat",), [[10, 5, 30, 45]])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.json": FILES[9][1].replace("a b", "a"), "b.json": FILES[9][1].replace("a b", "b")},
+        {"a.json": FILES[5][1], "b.json": FILES[5][1], "settings.json": "{}"},
+        {"a.xml": CAT_XML, "b.xml": CAT_XML, "project.xml": "<project/>"},
+        {f"default/label_2/{stem}.txt": KITTI for stem in "ab"},
+        {
+            f"notes/{s}.json": json.dumps({**json.loads(FILES[5][1]), "imagePath": f"..\\{s}.jpg"})
+            for s in "ab"
+        },
+    ],
+    ids=["labelImg", "stray JSON", "stray XML", "CVAT's KITTI", "LabelMe's own folder"],
+)
+def test_a_file_an_image(tmp_path, files):
+    for name, text in files.items():
+        write(tmp_path / name, text)
+    for stem in "ab":
+        picture(tmp_path / ("default/image_2" if "default" in name else "") / f"{stem}.jpg")
+    dataset = read_dataset(tmp_path / "notes" if "notes" in name else tmp_path)
+    assert [image.path.name for image in dataset.images] == ["a.jpg", "b.jpg"]
+    assert dataset.xyxy.tolist() == [[10, 5, 30, 45]] * 2
 
 
 @pytest.mark.parametrize(
@@ -228,3 +275,26 @@ def test_every_layout_of_voc100_has_the_same_boxes(shared):
 def test_real_samples(shared, path, images, boxes):
     found = check_labels(shared / "formats" / path)
     assert (found.images, found.boxes) == (images, boxes)
+
+
+def test_labelmes_grouped_shapes_are_one_object(tmp_path):
+    halves = [[10, 5], [30, 20]], [[12, 30], [20, 45]]
+    shapes = [
+        {"label": "cat", "points": points, "group_id": group} for group in (1, None) for points in halves
+    ]
+    dataset = read_dataset(dataset_with(tmp_path, "a b.json", json.dumps({"shapes": shapes})))
+    assert dataset.xyxy.tolist() == [[10, 5, 30, 45], [10, 5, 30, 20], [12, 30, 20, 45]]
+
+
+def test_keypoints_are_no_polygon_in_a_folder_below_data_yaml(tmp_path):
+    picture(tmp_path / "images/train/a.jpg")
+    write(tmp_path / "labels/train/a.txt", "0 .2 .5 .2 .8 .45 .45 1 .55 .55 1")
+    write(tmp_path / "data.yaml", "train: images/train\nnames: [cat]\nkpt_shape: [2, 3]")
+    assert read_dataset(tmp_path / "images/train").xyxy.round(6).tolist() == [[10, 5, 30, 45]]
+
+
+def test_a_long_reading_shows_its_progress(tmp_path):
+    shown = []
+    with shown_by(lambda: nullcontext(lambda done, text: shown.append(done))):
+        read_dataset(csv_dataset(tmp_path, [(5, 5)] * 1000))
+    assert shown == [0, 0.5]

@@ -62,7 +62,7 @@ def test_a_bad_row_is_named_or_its_whole_image_is_skipped(tmp_path, monkeypatch,
     ("name", "content", "cause"),
     [
         ("a.csv", b"a,b\n1,2", "no header is found"),
-        ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("a.csv", f"{CLEAN}é".encode("cp1252"), "not UTF-8"),
         ("a.csv", HEADER.encode(), "has no images"),
         ("a.csv", (HEADER + "a.jpg,100,50,cat,0.1,0.2,0.3,0.4\n").encode(), "look like fractions"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cannot be read"),

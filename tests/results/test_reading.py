@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, evaluate_detections, read_dataset
-from tests.helpers import coco_document, write
+from tests.helpers import coco_document, write, yolo_folder
 
 # Each is one detection of the brush at (10, 10, 30, 30) in b.jpg, which is 100×50, scoring 0.1.
 RESULT = {"image_id": 70, "category_id": 90, "bbox": [10, 10, 20, 20], "score": 0.1}
@@ -129,3 +129,15 @@ def test_two_runs_files_are_not_merged(score, tmp_path):
     write(tmp_path / "found/comp4_det_val_brush.txt", "b 0.1 10 10 30 30")
     with pytest.raises(AnchorkitError, match="is for 'brush' too"):
         score(*FILES[4])
+
+
+@pytest.mark.parametrize(
+    ("category", "more", "found"),
+    [(0, {}, "a"), (1, {}, "b"), (1, {"file_name": "x.jpg"}, "a"), (3, {}, "c")],
+)
+def test_coco_results_for_other_labels_count_from_0_or_1(tmp_path, category, more, found):
+    data = yolo_folder(tmp_path, {"x": "".join(f"{i} .5 .5 1 1\n" for i in range(3))}, names="a\nb\nc")
+    result = {"image_id": "x", "category_id": category, "bbox": [0, 0, 100, 50], "score": 0.9, **more}
+    file = write(tmp_path / "found/a.json", json.dumps([result]))
+    scores = evaluate_detections(file, data, names=data / "classes.txt").classes
+    assert [name for name, ap in scores.items() if ap] == [found]

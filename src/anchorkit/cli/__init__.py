@@ -9,8 +9,9 @@ import typer
 
 import anchorkit
 from anchorkit.cli import anchors, check, convert, demo, detect, evaluate, export, train
-from anchorkit.cli.output import printable, show_notices
+from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError
+from anchorkit.progress import shown_by
 
 app = typer.Typer(
     help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
@@ -51,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
-        with show_notices():
+        with show_notices(), shown_by(progress_bar):
             app(arguments, prog_name="anchorkit")
     except (AnchorkitError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)

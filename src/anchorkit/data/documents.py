@@ -1,6 +1,5 @@
 """XML, YAML, JSON and rows of numbers from users' files, parsed within limits and never executed."""
 
-import codecs
 import csv
 import math
 import re
@@ -60,17 +59,17 @@ def data_rows(path: Path) -> list[tuple[int, list[str], str]]:
 
 
 def read_json(path: Path, shape: type[T], what: str) -> T:
-    return decode_json(read_bytes(path, MAX_JSON_BYTES).removeprefix(codecs.BOM_UTF8), shape, what, path)
+    return decode_json(read_text(path, MAX_JSON_BYTES), shape, what, path)
 
 
-def decode_json(text: bytes | str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
+def decode_json(text: str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
     """JSON of a known `shape`. Fields that it does not name are passed over without being loaded."""
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        if isinstance(text, bytes) and (place := re.search(r"\(byte (\d+)\)", str(error))):
-            line = text.count(b"\n", 0, int(place[1])) + 1
-        remedy = "Export it again, as JSON in UTF-8."
+        if line is None and (place := re.search(r"\(byte (\d+)\)", str(error))):
+            line = text.encode().count(b"\n", 0, int(place[1])) + 1
+        remedy = "Mend or export it again."
         raise AnchorkitError(f"cannot be read as {what}: {error}", remedy, path, line) from error
 
 

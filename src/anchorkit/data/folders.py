@@ -48,7 +48,12 @@ class Folders:
         return self._listing(folder)[1]
 
     def walk(self, folder: Path, *suffixes: str) -> Iterator[Path]:
-        """Like `files`, at any depth. A folder that several links reach is visited once."""
+        """Like `files`, at any depth."""
+        for place in self.tree(folder):
+            yield from self.files(place, *suffixes)
+
+    def tree(self, folder: Path) -> Iterator[Path]:
+        """The folder and all below it. One that several links reach is visited once."""
         pending, visited = [(folder, 0)], set()
         while pending:
             current, depth = pending.pop()
@@ -56,7 +61,7 @@ class Folders:
                 raise AnchorkitError(f"folders nest over {MAX_FOLDER_DEPTH} deep", "Flatten them.", folder)
             if (real := current.resolve()) not in visited:
                 visited.add(real)
-                yield from self.files(current, *suffixes)
+                yield current
                 pending += [(child, depth + 1) for child in reversed(self.subfolders(current))]
 
     def child(self, folder: Path, *names: str) -> Path | None:

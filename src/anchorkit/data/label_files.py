@@ -1,6 +1,5 @@
 """Formats with one label file a split: where those files are, and where their images are."""
 
-import mmap
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.pairing import ImageFinder, images_for
 from anchorkit.data.splits import DEFAULT, split_name, standard_split
 from anchorkit.errors import AnchorkitError
+from anchorkit.files import MEGABYTE, text_chunks
 
 LabelFiles = dict[str, list[Path]]  # by split, or one under ""
 
@@ -71,12 +71,18 @@ def image_finder(file: Path, images: Path | None, folders: Folders) -> ImageFind
     return ImageFinder([*own, *homes], folders)
 
 
-def mentions(path: Path, *words: bytes) -> bool:
+def mentions(path: Path, *words: str) -> bool:
     """Whether a file holds all these words, found without loading it."""
-    if not path.is_file() or not path.stat().st_size:
+    if not path.is_file():
         return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return all(content.find(word) >= 0 for word in words)
+    missing, overlap = set(words), ""
+    with path.open("rb") as file:
+        for chunk in text_chunks(file, MEGABYTE, "replace"):
+            text = overlap + chunk
+            missing, overlap = {word for word in missing if word not in text}, text[-max(map(len, words)) :]
+            if not missing:
+                return True
+    return False
 
 
 def _split_in(name: str) -> str:

@@ -11,6 +11,7 @@ from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
 
 # Files by key: the path below their folder, without the suffix.
 Index = dict[str, Path]
+_SUFFIXES = tuple(sorted(IMAGE_SUFFIXES))
 
 
 def index(folder: Path, suffixes: Iterable[str], folders: Folders) -> Index:
@@ -62,11 +63,8 @@ class ImageFinder:
         if "/" in written or "\\" in written:
             found, _ = self._folders.locate(written, self._homes) or (None, False)
         else:
-            names = (
-                [written]
-                if is_image(Path(written))
-                else [written + suffix for suffix in sorted(IMAGE_SUFFIXES)]
-            )
+            whole = written.lower().endswith(_SUFFIXES)
+            names = [written] if whole else [written + suffix for suffix in _SUFFIXES]
             found = next(filter(None, (self._folders.child(home, *names) for home in self._homes)), None)
         found = found if found and is_image(found) else None
         return found if found and self._taken.setdefault(found, written) == written else None

@@ -1,5 +1,6 @@
 """Formats with a label file an image, such as VOC: laid out in folders, and split by lists or by folders."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, Folders
 from anchorkit.data.pairing import Index, images_for, index, is_label_file, rekey
 from anchorkit.data.records import Record, number_classes
-from anchorkit.data.splits import UNSPLIT, split_name, standard_split
+from anchorkit.data.splits import DEFAULT, UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import numbered_lines, read_text
-from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
+from anchorkit.progress import tracked
 
 _PROBED = 8  # files of a folder that are tried, since a stray or damaged one shows no format
 
@@ -42,7 +44,7 @@ class PerImageFormat:
         try:
             return self.parse(path)
         except AnchorkitError as error:
-            return Record(errors=[error])
+            return Record(errors=[error], foreign=not self.recognises(path))
 
 
 @dataclass
@@ -59,8 +61,8 @@ class PerImageSource:
     @cached_property
     def _parsed(self) -> dict[Path, Record]:
         """Every split's files, so that a class has the same number in all of them."""
-        every = (part for parts in self.parts.values() for part in parts)
-        return {path: self.kind.read(path) for part in every for path in part.labels.values()}
+        files = [path for parts in self.parts.values() for part in parts for path in part.labels.values()]
+        return {path: self.kind.read(path) for path in tracked(files, "reading labels")}
 
     def read(self, splits: Sequence[str]) -> Dataset:
         parsed = self._parsed
@@ -78,8 +80,14 @@ class PerImageSource:
         else:
             parts = [part for split in splits or [""] for part in self.parts[split]]
             entries = [entry for part in parts for entry in _entries(part, parsed).values()]
-        for entry in entries:
-            (parsed[entry.labels] if entry.labels else Record()).collect(entry, class_ids, collector)
+        for entry in tracked(entries, "finding images"):
+            record = parsed[entry.labels] if entry.labels else Record()
+            if record.foreign and not entry.path:
+                collector.warn(
+                    "other files (passed over)", "this holds no labels", entry.file, None, "Move it."
+                )
+            else:
+                record.collect(entry, class_ids, collector)
         return collector.finish(list(class_ids))
 
 
@@ -118,7 +126,8 @@ def _root(path: Path, folders: Folders) -> Path:
     years = [year for year in folders.subfolders(kit) if re.fullmatch(r"voc\d{4}", year.name.lower())]
     if len(years) > 1:
         raise AnchorkitError("this holds several datasets", f"Give one: {', '.join(map(str, years))}.", path)
-    return years[0] if years else path
+    only = folders.child(path, DEFAULT)  # CVAT's folder for data that is not split
+    return years[0] if years else only if only and folders.child(only, *LABEL_FOLDERS) else path
 
 
 def _part(
@@ -198,6 +207,9 @@ def _entries(part: _Part, parsed: dict[Path, Record]) -> dict[str, ImageEntry]:
         filename, image = PureWindowsPath(parsed[labels].filename), part.images.get(key)
         for name in (filename.name, filename.stem):
             image = image or spare.pop(name.lower(), (None, None))[1]
+        beside = labels.parent / filename.as_posix()  # LabelMe gives the way from the label file
+        if not image and not filename.anchor and is_image(beside) and os.path.isfile(beside):  # noqa: PTH113
+            image = beside
         entries[key] = ImageEntry(image.name if image else filename.name or labels.stem, image, labels)
     if not part.pooled:
         entries.update({key: ImageEntry(path.name, path, None) for key, path in spare.values()})

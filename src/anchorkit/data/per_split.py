@@ -11,6 +11,7 @@ from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import FileSource, find_label_files, image_finder
 from anchorkit.data.records import Record, number_classes
+from anchorkit.progress import tracked
 
 
 class Parsed(NamedTuple):
@@ -60,7 +61,7 @@ class PerSplitSource(FileSource):
             chosen = [
                 record for record in self._parsed[file].records if not by_subset or record.subset in splits
             ]
-            for record in sorted(chosen, key=lambda record: record.filename):
+            for record in tracked(sorted(chosen, key=lambda record: record.filename), "finding images"):
                 record.collect(
                     ImageEntry(record.filename, pictures.find(record.filename), file), class_ids, collector
                 )

@@ -34,6 +34,7 @@ class Record:
     warnings: list[tuple[str, str, int | None]] = field(default_factory=list)
     fractions: bool = False
     subset: str = ""  # its split, if one file holds several
+    foreign: bool = False  # the file is some other program's: an error only if it is named for an image
 
     def collect(self, entry: ImageEntry, class_ids: Mapping[str, int], collector: Collector) -> None:
         size = collector.add_image(entry, self.size)

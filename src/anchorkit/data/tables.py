@@ -6,16 +6,17 @@ import io
 import re
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import numpy as np
 
 from anchorkit.data.documents import parse_number
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.files import MEGABYTE
+from anchorkit.files import MEGABYTE, text_chunks
 from anchorkit.geometry import Floats, Ints
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -23,7 +24,7 @@ MAX_TABLE_BYTES = 4096 * MEGABYTE  # once unpacked
 MAX_LINE = MEGABYTE
 MAX_FAULTS = 100_000  # past this, the first is raised without reading on
 _HEADER_WITHIN = 50  # lines
-_BLOCK = 2**17  # characters
+_BLOCK = 2**17  # bytes
 _LINES_A_CELL = 100
 
 Spellings = Sequence[Sequence[str]]
@@ -69,8 +70,8 @@ class _Rows(NamedTuple):
 
 def has_columns(path: Path, columns: Spellings) -> bool:
     try:
-        with _open(path) as file:
-            return bool(_find_header(file, columns, path))
+        with closing(_blocks(path, "replace")) as blocks:
+            return bool(_find_header(_top(blocks), columns, path))
     except AnchorkitError:
         return False
 
@@ -87,11 +88,12 @@ def read_table(
     blocks: list[Floats] = [np.empty((0, len(numbers)))]
     lines: list[Ints] = [np.empty(0, np.int64)]
     faults: list[_Fault] = []
-    with _open(path) as file:
-        header = _find_header(file, [*texts, *numbers], path)
+    with closing(_blocks(path, "strict")) as runs:
+        top = _top(runs)
+        header = _find_header(top, [*texts, *numbers], path)
         header = header._replace(required=len(texts) - optional, fractions=fractions)
         first = header.line + 1
-        for block in _blocks(file, path):
+        for block in filter(None, chain([top[header.line :]], runs)):
             rows = _clean_rows(block, first, header, len(texts)) or _sifted_rows(
                 block, first, header, len(texts), path, faults
             )
@@ -105,22 +107,20 @@ def read_table(
     return Table(columns, np.concatenate(blocks), np.concatenate(lines), faults)
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise AnchorkitError("this is not UTF-8 text", "Save the file as CSV in UTF-8.", path) from error
-    except (OSError, EOFError, zlib.error) as error:
-        raise AnchorkitError(f"cannot be read: {error}", "Copy or export it again.", path) from error
+def _top(blocks: Iterator[list[str]]) -> list[str]:
+    """Enough of the first blocks to hold the header."""
+    lines: list[str] = []
+    for block in blocks:
+        lines += block
+        if len(lines) >= _HEADER_WITHIN:
+            break
+    return lines
 
 
-def _find_header(file: TextIO, columns: Spellings, path: Path) -> _Header:
+def _find_header(lines: list[str], columns: Spellings, path: Path) -> _Header:
     """The first line that names every column, with whichever separator makes it do so."""
-    for number in range(1, _HEADER_WITHIN + 1):
-        line = file.readline(csv.field_size_limit() - 1)
+    for number, whole in enumerate(lines[:_HEADER_WITHIN], 1):
+        line = whole[: csv.field_size_limit() - 1]
         for delimiter in ",;\t| ":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter == " "), [])
             names = [re.sub(r"[\s_\"'-]", "", cell.lower()) for cell in cells]
@@ -131,21 +131,28 @@ def _find_header(file: TextIO, columns: Spellings, path: Path) -> _Header:
     raise AnchorkitError("no header is found", f"Name these columns in the first row: {wanted}.", path, 1)
 
 
-def _blocks(file: TextIO, path: Path) -> Iterator[list[str]]:
+def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
     """Runs of whole rows, as lines. What a small archive could unpack into is refused early."""
-    total = 0
-    while block := file.read(_BLOCK):
-        quotes = block.count('"')
-        for _ in range(_LINES_A_CELL):  # to the end of the line, and of any quoted cell that goes on
-            rest = file.readline(MAX_LINE)
-            block, quotes = block + rest, quotes + rest.count('"')
-            if quotes % 2 == 0 or len(rest) == MAX_LINE:
-                break
-        total += len(block)
-        if len(rest) == MAX_LINE or total > MAX_TABLE_BYTES:
-            limits = f"{MAX_LINE // MEGABYTE} MB a line and {MAX_TABLE_BYTES // MEGABYTE:,} MB in all"
-            raise AnchorkitError(f"the table is over the limits of {limits}", "Split the file.", path)
-        yield io.StringIO(block, newline="").readlines()
+    total, rest = 0, ""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            for chunk in text_chunks(file, _BLOCK, errors):
+                total, text = total + len(chunk), rest + chunk
+                *block, rest = io.StringIO(text, newline="").readlines()
+                if len(rest) > MAX_LINE or total > MAX_TABLE_BYTES:
+                    limits = f"{MAX_LINE // MEGABYTE} MB a line and {MAX_TABLE_BYTES // MEGABYTE:,} MB in all"
+                    raise AnchorkitError(f"the table is over the limits of {limits}", "Split the file.", path)
+                if (text.count('"') - rest.count('"')) % 2:  # a quoted cell goes on, so its row must wait
+                    opened = max(index for index, line in enumerate(block) if line.count('"') % 2)
+                    if len(block) - opened < _LINES_A_CELL:
+                        block, rest = block[:opened], "".join(block[opened:]) + rest
+                if block:
+                    yield block
+    except UnicodeDecodeError as error:
+        raise AnchorkitError("this is not UTF-8 text", "Save the file as CSV in UTF-8.", path) from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise AnchorkitError(f"cannot be read: {error}", "Copy or export it again.", path) from error
+    yield io.StringIO(rest, newline="").readlines()
 
 
 def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _Rows | None:

@@ -53,8 +53,10 @@ def read_coco_results(path: Path, tally: Tally) -> None:
         raise AnchorkitError(
             "with COCO labels, COCO results use the labels' own categories", "Leave out --names.", path
         )
-    for result in read_json(path, list[Annotation], "COCO results"):
-        category = str(result.category_id)
+    results = read_json(path, list[Annotation], "COCO results")
+    from_one = not names and _counts_from_one(results, len(tally.names or truth.names))
+    for result in results:
+        category = str(int(result.category_id) - 1 if from_one else result.category_id)
         if names and category not in names:
             raise AnchorkitError(
                 f"the labels have no category {category}", "Number them as the labels do.", path
@@ -63,6 +65,14 @@ def read_coco_results(path: Path, tally: Tally) -> None:
         # A number that COCO labels lack is a stray, even if some file has it for a name.
         image = images.get(key, f"id {key}" if names and key.isdecimal() else key)
         _add(result, image, names.get(category) or tally.label(category, path), path, tally)
+
+
+def _counts_from_one(results: Sequence[Annotation], classes: int) -> bool:
+    """Without a class 0, either a class past the last or Ultralytics' `file_name` shows that they do."""
+    used = {result.category_id for result in results}
+    if not results or not used <= set(range(1, classes + 1)):
+        return False
+    return classes in used or results[0].file_name is not None
 
 
 def read_scored_coco(path: Path, tally: Tally) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from anchorkit.data import Dataset
 from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError, choose
+from anchorkit.files import text_start
 from anchorkit.geometry import Detections
 from anchorkit.results import json_files, text
 from anchorkit.results.tally import Tally
@@ -51,11 +52,10 @@ def _recognise(path: Path, texts: Sequence[Path], documents: Sequence[Path]) -> 
     if any(text.COMP4.fullmatch(file.name) for file in texts):
         return "comp4"
     if documents and documents[0].suffix.lower() in _JSON_SUFFIXES:
-        with documents[0].open("rb") as file:
-            start = file.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n")
-        if start.startswith(b"["):
-            return "darknet" if b'"objects"' in start else "coco"
-        return "anchorkit" if b'"detections"' in start else "coco-file"
+        start = text_start(documents[0], 4096).lstrip()
+        if start.startswith("["):
+            return "darknet" if '"objects"' in start else "coco"
+        return "anchorkit" if '"detections"' in start else "coco-file"
     if not texts:
         raise AnchorkitError("this folder has no detections", "Give JSON or text files.", path)
     choices = "\n".join(f"  {name}: {columns.text}" for name, columns in text.COLUMNS.items())

@@ -130,6 +130,8 @@ def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
 
 def _write_whole(writer: Writer, splits: list[Split], folder: Path) -> None:
     folder = folder.resolve()
+    if any(parent.is_file() for parent in folder.parents):
+        raise AnchorkitError("part of this path is a file", "Give --out a new or empty folder.", folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         staging = Path(scratch, "dataset")

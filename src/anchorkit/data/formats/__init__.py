@@ -33,7 +33,7 @@ FORMATS: dict[str, Opener] = {
     "yolo": yolo.open_yolo,
     "labelme": labelme.FORMAT,
     "label-studio": label_studio.FORMAT,
-    "createml": createml.FORMAT,
+    "createml": createml.open_createml,
     "coco": coco.open_coco,
     "openimages": open_images.FORMAT,
     "csv": tf_csv.open_csv,

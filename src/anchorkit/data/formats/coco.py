@@ -1,6 +1,7 @@
 """COCO JSON: one file a split, with boxes as left, top, width and height."""
 
 import math
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,9 +18,11 @@ from anchorkit.data.label_files import FileSource, find_label_files, image_finde
 from anchorkit.data.names import tidy_name
 from anchorkit.data.records import stated_size
 from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.progress import tracked
 
 # Ids are compared as text, since tools mix 7 and "7".
 Id = int | str
+_OTHER_TASKS = ("person_keypoints_", "image_info_", "stuff_", "panoptic_")
 
 
 class Image(msgspec.Struct, gc=False):
@@ -44,6 +47,7 @@ class Annotation(msgspec.Struct, gc=False):
     id: Id | None = None
     iscrowd: int | bool | None = 0
     score: float | None = None
+    file_name: str | None = None  # in Ultralytics' results
 
 
 class Document(msgspec.Struct):
@@ -85,14 +89,15 @@ class CocoSource(FileSource):
         class_of = {key: number[name] for key, (name, _) in names.items()}
 
         pictures, index_of = image_finder(file, self.images, self.folders), dict[str, int]()
-        for image in sorted(document.images, key=lambda image: (isinstance(image.id, str), image.id)):
+        ordered = sorted(document.images, key=lambda image: (isinstance(image.id, str), image.id))
+        for image in tracked(ordered, "finding images"):
             if index_of.setdefault(str(image.id), collector.image_count) != collector.image_count:
                 raise AnchorkitError(f"two images have the id {image.id}", "Give each its own.", file)
             entry = ImageEntry(image.file_name, pictures.find(image.file_name), file, image.id)
             collector.add_image(entry, stated_size(image.width, image.height))
 
-        table, count = np.empty((len(document.annotations), 7)), 0
-        for annotation in document.annotations:
+        values = array("d")
+        for annotation in tracked(document.annotations, "reading labels"):
             index, class_id = (
                 index_of.get(str(annotation.image_id)),
                 class_of.get(str(annotation.category_id)),
@@ -109,14 +114,14 @@ class CocoSource(FileSource):
                 if class_id is None:
                     message = f"annotation {annotation.id} has the unlisted category {annotation.category_id}"
                     raise AnchorkitError(message, "Add it to the categories.", file)
-                table[count] = *corners(annotation, file), class_id, index, bool(annotation.iscrowd)
-                count += 1
+                values.extend((*corners(annotation, file), class_id, index, bool(annotation.iscrowd)))
             except AnchorkitError as error:
                 collector.fail(error, image_id=index)
-        if count and table[:count, :4].max() < 2:
+        table = np.reshape(values, (-1, 7))
+        if len(table) and table[:, :4].max() < 2:
             raise AnchorkitError("the boxes look like fractions", "Give them in pixels.", file)
-        class_ids, image_ids, crowd = table[:count, 4:].T.astype(np.int64)
-        collector.add_boxes(table[:count, :4], class_ids, image_ids, np.zeros(count, np.int64), crowd > 0)
+        class_ids, image_ids, crowd = table[:, 4:].T.astype(np.int64)
+        collector.add_boxes(table[:, :4], class_ids, image_ids, np.zeros_like(image_ids), crowd > 0)
 
 
 def _class_names(document: Document, file: Path) -> dict[str, tuple[str, Id]]:
@@ -144,7 +149,5 @@ def open_coco(path: Path, images: Path | None, folders: Folders) -> CocoSource |
 
 
 def _is_coco(path: Path) -> bool:
-    """COCO's own download also has captions, keypoints for people alone, and unlabelled test images."""
-    return not path.name.startswith(("person_keypoints_", "image_info_")) and mentions(
-        path, b'"images"', b'"categories"'
-    )
+    """COCO's own download also has captions, keypoints, regions of stuff, and unlabelled test images."""
+    return not path.name.startswith(_OTHER_TASKS) and mentions(path, '"images"', '"categories"')

@@ -1,12 +1,15 @@
 """Apple's CreateML JSON. A box is its centre and its size, in pixels."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import msgspec
 
+from anchorkit.data.dataset import Source
 from anchorkit.data.documents import read_json
+from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
+from anchorkit.data.per_image import PerImageFormat
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import Labelled, Record, turned
 from anchorkit.errors import AnchorkitError
@@ -52,4 +55,27 @@ def parse(path: Path) -> Parsed:
     return Parsed(records)
 
 
-FORMAT = PerSplitFormat((".json",), lambda path: mentions(path, b'"coordinates"', b'"label"'), parse)
+def _is_createml(path: Path) -> bool:
+    return mentions(path, '"coordinates"', '"label"')
+
+
+def _parse_one(path: Path) -> Record:
+    records = parse(path).records
+    if len(records) > 1:
+        raise AnchorkitError("this labels several images, and its neighbours one each", "Move it away.", path)
+    return records[0] if records else Record()
+
+
+def _is_for_one_image(path: Path) -> bool:
+    try:
+        return _is_createml(path) and PureWindowsPath(_parse_one(path).filename).stem == path.stem
+    except AnchorkitError:
+        return False
+
+
+_EACH_IMAGE = PerImageFormat(".json", _is_for_one_image, _parse_one)  # as labelImg saves it
+_EACH_SPLIT = PerSplitFormat((".json",), _is_createml, parse)
+
+
+def open_createml(path: Path, images: Path | None, folders: Folders) -> Source | None:
+    return _EACH_IMAGE(path, images, folders) or _EACH_SPLIT(path, images, folders)

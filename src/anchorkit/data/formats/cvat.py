@@ -74,4 +74,4 @@ def _numbers(element: Element, *names: str) -> list[float]:
     return values
 
 
-FORMAT = PerSplitFormat((".xml",), lambda path: mentions(path, b"<annotations"), parse)
+FORMAT = PerSplitFormat((".xml",), lambda path: mentions(path, "<annotations"), parse)

@@ -8,11 +8,11 @@ from anchorkit.data.names import MAX_CLASSES, find_names, numbered_names
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import Labelled, Record
 from anchorkit.errors import AnchorkitError, excerpt, notices
-from anchorkit.files import numbered_lines, read_text
+from anchorkit.files import numbered_lines, read_text, text_start
 from anchorkit.media.headers import IMAGE_SUFFIXES
 
 _PATH_END = re.compile(rf"(?i)({'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\"?(?=\s|$)")
-_LOOKS_LIKE = re.compile(rb"\.\w{3,4}\"?\s+-?[\d.]+(, ?-?[\d.]+){4}\s")
+_LOOKS_LIKE = re.compile(r"\.\w{3,4}\"?\s+-?[\d.]+(, ?-?[\d.]+){4}\s")
 
 
 def parse(path: Path) -> Parsed:
@@ -51,8 +51,7 @@ def parse(path: Path) -> Parsed:
 
 
 def _is_list(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_LOOKS_LIKE.search(file.read(65_536) + b"\n"))
+    return bool(_LOOKS_LIKE.search(text_start(path, 65_536) + "\n"))
 
 
 FORMAT = PerSplitFormat((".txt",), _is_list, parse)

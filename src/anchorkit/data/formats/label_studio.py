@@ -1,4 +1,4 @@
-"""Label Studio's JSON export. Sizes are percentages, and a rectangle turns about its top-left corner."""
+"""Label Studio's JSON and JSON-MIN. Sizes are percentages, and a rectangle turns about its top left."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
 from anchorkit.errors import AnchorkitError
+from anchorkit.files import text_start
 from anchorkit.media.headers import is_image
+
+_WHAT = "a Label Studio export"
 
 
 class _Value(msgspec.Struct):
@@ -51,7 +54,22 @@ class _Task(msgspec.Struct):
 
 
 def parse(path: Path) -> Parsed:
-    return Parsed([_record(task, path) for task in read_json(path, list[_Task], "a Label Studio export")])
+    tasks = read_json(path, list[_Task], _WHAT) if mentions(path, '"from_name"') else _expanded(path)
+    return Parsed([_record(task, path) for task in tasks])
+
+
+def _expanded(path: Path) -> list[_Task]:
+    """JSON-MIN has a flat item for each annotation, with its shapes under the name of their tool."""
+    tasks: dict[str, _Task] = {}
+    for number, item in enumerate(read_json(path, list[dict[str, Any]], _WHAT)):
+        shapes = [one for value in item.values() if isinstance(value, list) for one in value]
+        results = [{**one, "type": "shape", "value": one} for one in shapes if isinstance(one, dict)]
+        try:
+            annotation = msgspec.convert({**item, "result": results}, _Annotation, strict=False)
+        except msgspec.ValidationError as error:
+            raise AnchorkitError(f"item {number + 1}: {error}", "Export it again.", path) from error
+        tasks.setdefault(str(item.get("id", f"item {number}")), _Task(item)).annotations.append(annotation)
+    return list(tasks.values())
 
 
 def _record(task: _Task, path: Path) -> Record:
@@ -112,4 +130,9 @@ def _box(result: _Result) -> Sequence[float] | None:
     ]
 
 
-FORMAT = PerSplitFormat((".json",), lambda path: mentions(path, b'"result"', b'"from_name"'), parse)
+def _is_export(path: Path) -> bool:
+    listed = text_start(path, 4096).lstrip().startswith("[")
+    return listed and (mentions(path, '"original_width"') or mentions(path, '"result"', '"from_name"'))
+
+
+FORMAT = PerSplitFormat((".json",), _is_export, parse)

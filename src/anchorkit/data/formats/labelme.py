@@ -20,6 +20,7 @@ class _Shape(msgspec.Struct):
     label: str
     points: list[tuple[float, float]]
     shape_type: str | None = None
+    group_id: int | str | None = None
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -33,6 +34,7 @@ def parse(path: Path) -> Record:
     file = read_json(path, _File, "LabelMe labels")
     stated = stated_size(file.image_width, file.image_height) if file.image_width else None
     record = Record(file.image_path or "", stated)
+    parts: dict[tuple[str, object], list[tuple[float, float]]] = {}
     for number, shape in enumerate(file.shapes, 1):
         kind, points, name = (
             (shape.shape_type or "polygon").strip().lower(),
@@ -51,10 +53,14 @@ def parse(path: Path) -> Record:
                 (x, y), radius = points[0], math.dist(*points[:2])
                 points = [(x - radius, y - radius), (x + radius, y + radius)]
             # A rectangle's two points are where the drag began and ended, in either order.
-            record.objects.append(Labelled(name, bounds(points)))
+            x0, y0, x1, y1 = bounds(points)
+            # Shapes of one label and group are parts of one object, as in LabelMe's own converter.
+            group = (number,) if shape.group_id is None else shape.group_id
+            parts.setdefault((name, group), []).extend([(x0, y0), (x1, y1)])
         except ValueError as error:
             record.errors.append(AnchorkitError(f"shape {number}: {error}", "Draw it again.", path))
+    record.objects = [Labelled(name, bounds(corners)) for (name, _), corners in parts.items()]
     return record
 
 
-FORMAT = PerImageFormat(".json", lambda path: mentions(path, b'"shapes":'), parse)
+FORMAT = PerImageFormat(".json", lambda path: mentions(path, '"shapes":'), parse)

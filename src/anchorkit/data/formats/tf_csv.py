@@ -13,6 +13,7 @@ from anchorkit.data.names import tidy_name
 from anchorkit.data.tables import TABLE_SUFFIXES, Table, has_columns, read_table
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Ints, Size
+from anchorkit.progress import tracked
 
 # Each column's spellings, in lower case and without spaces or underscores.
 _TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "label", "classname", "name"))
@@ -43,7 +44,7 @@ class CsvSource(FileSource):
         image_ids: Ints = np.zeros(len(filenames.values), np.int64)
         faults = table.faults_by(0)
         sizes = list(map(Size._make, np.clip(stated, 0, 2**31).round().astype(int).tolist()))
-        for name in sorted({*filenames.values, *faults}):
+        for name in tracked(sorted({*filenames.values, *faults}), "finding images"):
             code = filenames.values.get(name)
             if code is not None:
                 image_ids[code] = collector.image_count

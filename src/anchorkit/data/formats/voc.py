@@ -16,8 +16,9 @@ _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True
 def parse(path: Path) -> Record:
     root = read_xml(path)
     if root.tag != "annotation":
-        raise AnchorkitError(
-            f"<{root.tag}> is not a VOC <annotation>", "Move the file away.", path, line_of(root)
+        message = f"<{root.tag}> is not a VOC <annotation>"
+        return Record(
+            errors=[AnchorkitError(message, "Move the file away.", path, line_of(root))], foreign=True
         )
     annotation = Record((root.findtext("filename") or "").strip(), _stated_size(root, path))
     for element in root.iter("object"):

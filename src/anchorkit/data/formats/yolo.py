@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.formats.darknet_data import read_darknet_data
-from anchorkit.data.formats.yolo_rows import Row, read_rows
-from anchorkit.data.formats.yolo_yaml import Description, find_data_yaml, read_data_yaml, read_yaml_names
+from anchorkit.data.formats.yolo_rows import read_rows
+from anchorkit.data.formats.yolo_yaml import Description, find_data_yaml, read_data_yaml, read_yaml_classes
 from anchorkit.data.names import MAX_CLASSES, find_names, numbered_names
 from anchorkit.data.pairing import images_for, index, is_label_file, rekey
 from anchorkit.data.splits import UNSPLIT, split_name, standard_split
-from anchorkit.errors import AnchorkitError, excerpt, notices
+from anchorkit.errors import excerpt, notices
 from anchorkit.files import numbered_lines, read_text
 from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
+from anchorkit.progress import tracked
+
+_BATCH = 128  # label files that are parsed together
 
 
 @dataclass
@@ -27,6 +33,7 @@ class YoloSource:
     keypoints: bool
     images: Path | None
     folders: Folders
+    _mirrors: dict[Path, Path] = field(default_factory=dict)
 
     @property
     def splits(self) -> list[str]:
@@ -35,24 +42,25 @@ class YoloSource:
     def read(self, splits: Sequence[str]) -> Dataset:
         names = self.names or self._numbered_names()
         collector = Collector()
-        for entry in self._entries(splits or [""], collector):
-            width, height = collector.add_image(entry)
-            for row in read_rows(entry.labels, len(names), self.keypoints) if entry.labels else ():
-                if isinstance(row, AnchorkitError):
-                    collector.fail(row)
-                else:
-                    x0, y0, x1, y1 = row.xyxy_fractions
-                    collector.add_box(
-                        (x0 * width, y0 * height, x1 * width, y1 * height), row.class_id, row.line
-                    )
+        entries = tracked(self._entries(splits or [""], collector), "reading labels")
+        while batch := list(islice(entries, _BATCH)):
+            first, sizes = collector.image_count, np.array([collector.add_image(entry) for entry in batch])
+            table, faults = read_rows([entry.labels for entry in batch], len(names), self.keypoints)
+            for number, error in faults:
+                collector.fail(error, image_id=first + number)
+            owners, lines, class_ids = table[:, :3].T.astype(np.int64)
+            collector.add_boxes(table[:, 3:] * np.tile(sizes, 2)[owners], class_ids, first + owners, lines)
         return collector.finish(names)
 
     def _numbered_names(self) -> tuple[str, ...]:
         """Enough for every split, so that all have the same classes."""
-        files = [entry.labels for entry in self._entries(list(self.places), Collector()) if entry.labels]
-        rows = (row for file in files for row in read_rows(file, MAX_CLASSES, self.keypoints))
+        files = [entry.labels for entry in self._entries(list(self.places), Collector())]
+        tables = (
+            read_rows(files[start : start + _BATCH], MAX_CLASSES, self.keypoints).table
+            for start in range(0, len(files), _BATCH)
+        )
         notices.warning(f"No data.yaml, .names or classes.txt is with {self.path}, so classes are numbered.")
-        return numbered_names(1 + max((row.class_id for row in rows if isinstance(row, Row)), default=0))
+        return numbered_names(1 + int(max((table[:, 2].max(initial=0) for table in tables), default=0)))
 
     def _entries(self, splits: Sequence[str], collector: Collector) -> list[ImageEntry]:
         entries = {
@@ -67,10 +75,11 @@ class YoloSource:
         home = self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"])
         label_files = index(home, [".txt"], self.folders)
         if self.images is None:
-            pictures = self.folders.walk(
-                self.folders.mirror(folder, ["labels"], IMAGE_FOLDERS), *IMAGE_SUFFIXES
-            )
-            entries = [ImageEntry(path.name, path, self._labels_of(path)) for path in pictures]
+            entries = [
+                ImageEntry(path.name, path, self._labels_of(path, place))
+                for place in self.folders.tree(self.folders.mirror(folder, ["labels"], IMAGE_FOLDERS))
+                for path in self.folders.files(place, *IMAGE_SUFFIXES)
+            ]
         else:
             pool = images_for(folder, self.images, self.folders)
             by_key = index(pool, IMAGE_SUFFIXES, self.folders)
@@ -110,15 +119,16 @@ class YoloSource:
                 continue
             if moved:
                 collector.warn("images not at their listed path", f"found at {image}", path, number)
-            labels = self._labels_of(image) if image else None
+            labels = self._labels_of(image, image.parent) if image else None
             if labels is None:  # the image may have moved away from them
                 labels, _ = self.folders.locate(f"{written.rpartition('.')[0]}.txt", bases) or (None, False)
             yield ImageEntry(image.name if image else written, image, labels)
 
-    def _labels_of(self, image: Path) -> Path | None:
+    def _labels_of(self, image: Path, folder: Path) -> Path | None:
+        if folder not in self._mirrors:
+            self._mirrors[folder] = self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"])
         name = f"{image.stem}.txt"
-        mirrored = self.folders.mirror(image.parent, IMAGE_FOLDERS, ["labels"])
-        return self.folders.child(mirrored, name) or self.folders.child(image.parent, name)
+        return self.folders.child(self._mirrors[folder], name) or self.folders.child(folder, name)
 
 
 def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource | None:
@@ -143,8 +153,8 @@ def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource |
         is_label_file(file) for home in homes for file in folders.walk(home, ".txt")
     ):
         return None
-    names = described.names or _find_names([root, *homes, *_enclosing(root)], folders)
-    return YoloSource(path, names, places, described.keypoints, images, folders)
+    found = described if described.names else _find_names([root, *homes, *_enclosing(root)], folders)
+    return YoloSource(path, found.names, places, described.keypoints or found.keypoints, images, folders)
 
 
 def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
@@ -176,10 +186,10 @@ def _enclosing(folder: Path) -> Iterator[Path]:
         yield folder
 
 
-def _find_names(homes: Sequence[Path], folders: Folders) -> tuple[str, ...] | None:
+def _find_names(homes: Sequence[Path], folders: Folders) -> Description:
     for home in homes:
-        if (described := folders.child(home, "data.yaml")) and (names := read_yaml_names(described)):
-            return names
+        if (file := folders.child(home, "data.yaml")) and (described := read_yaml_classes(file)).names:
+            return described
         if names := find_names(home, folders):
-            return names
-    return None
+            return Description(names, {}, False)
+    return Description(None, {}, False)

@@ -1,25 +1,63 @@
-"""One YOLO label file: a row a box, `class x y width height`, as fractions of the image."""
+"""YOLO label files: a row a box, `class x y width height`, as fractions of the image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from anchorkit.data.documents import data_rows, parse_number
 from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.files import read_text
+from anchorkit.geometry import Floats
 
 # A box may hang over the edge, but no fraction of an image is as large as this.
 _LARGEST_FRACTION = 2.0
 _FORM = "Write `class x_centre y_centre width height`, with the last four from 0 to 1."
 
 
-class Row(NamedTuple):
-    line: int
-    class_id: int
-    xyxy_fractions: tuple[float, float, float, float]
+class Rows(NamedTuple):
+    """Each row of `table` is a file's number, a line, a class, and four corners as fractions."""
+
+    table: Floats
+    faults: list[tuple[int, AnchorkitError]]  # by the file's number
 
 
-def read_rows(path: Path, classes: int, keypoints: bool = False) -> Iterator[Row | AnchorkitError]:
-    """Each row, or what is wrong with it. With `keypoints`, values after the box are passed over."""
+def read_rows(files: Sequence[Path | None], classes: int, keypoints: bool) -> Rows:
+    """The boxes of these files. With `keypoints`, values after the box are passed over."""
+    if (table := _clean_rows(files, classes)) is not None:
+        return Rows(table, [])
+    rows, faults = [], []
+    for number, file in enumerate(files):
+        for row in _sifted_rows(file, classes, keypoints) if file else ():
+            if isinstance(row, AnchorkitError):
+                faults.append((number, row))
+            else:
+                rows.append((number, *row))
+    return Rows(np.reshape(rows, (-1, 7)), faults)
+
+
+def _clean_rows(files: Sequence[Path | None], classes: int) -> Floats | None:
+    """All the files at once by NumPy's reader, or None if any line needs a closer look."""
+    try:
+        texts = [read_text(file).rstrip().splitlines() if file else [] for file in files]
+        lines = [line for text in texts for line in text]
+        values = np.loadtxt(lines, comments=None, ndmin=2) if lines else np.empty((0, 5))
+    except (AnchorkitError, ValueError):
+        return None
+    if values.shape != (len(lines), 5):
+        return None
+    class_ids, centres, sides = values[:, 0], values[:, 1:3], values[:, 3:]
+    known = (class_ids >= 0) & (class_ids < classes) & (class_ids == class_ids.round())
+    if not (known.all() and (np.abs(values[:, 1:]) < _LARGEST_FRACTION).all() and (sides >= 0).all()):
+        return None
+    owners = np.repeat(np.arange(len(files)), list(map(len, texts)))
+    numbers = 1 + np.arange(len(lines)) - np.searchsorted(owners, owners)
+    return np.column_stack([owners, numbers, class_ids, centres - sides / 2, centres + sides / 2])
+
+
+def _sifted_rows(path: Path, classes: int, keypoints: bool) -> Iterator[tuple[float, ...] | AnchorkitError]:
+    """Each row's line, class and corners, or what is wrong with it."""
     try:
         rows = data_rows(path)
     except AnchorkitError as error:
@@ -32,7 +70,7 @@ def read_rows(path: Path, classes: int, keypoints: bool = False) -> Iterator[Row
             yield AnchorkitError(f"{excerpt(line)} {error.message}", error.remedy, path, number)
 
 
-def _row(line: int, cells: list[str], classes: int) -> Row:
+def _row(line: int, cells: list[str], classes: int) -> tuple[float, ...]:
     if len(cells) < 5 or len(cells) % 2 == 0:
         raise AnchorkitError(f"has {len(cells)} values, where a box has 5", _FORM)
     try:
@@ -51,8 +89,8 @@ def _row(line: int, cells: list[str], classes: int) -> Row:
         )
     if len(values) > 4:  # a polygon
         xs, ys = values[0::2], values[1::2]
-        return Row(line, int(class_id), (min(xs), min(ys), max(xs), max(ys)))
+        return line, class_id, min(xs), min(ys), max(xs), max(ys)
     x, y, width, height = values
     if width < 0 or height < 0:
         raise AnchorkitError("has a negative width or height", _FORM)
-    return Row(line, int(class_id), (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return line, class_id, x - width / 2, y - height / 2, x + width / 2, y + height / 2

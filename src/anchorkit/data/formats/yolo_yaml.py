@@ -66,8 +66,10 @@ def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bo
     return folders.locate(written, bases)
 
 
-def read_yaml_names(path: Path) -> tuple[str, ...] | None:
-    return _names(_settings(path), path)
+def read_yaml_classes(path: Path) -> Description:
+    """The description without its splits."""
+    settings = _settings(path)
+    return Description(_names(settings, path), {}, "kpt_shape" in settings)
 
 
 def _settings(path: Path) -> dict[str, Any]:
