@@ -34,7 +34,7 @@ frameworks: .venv-frameworks/.installed
 
 .venv-peers/.installed:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet 'opencv-python-headless>=4.12,<5'
+	.venv-peers/bin/pip install --quiet 'opencv-python-headless>=4.12,<5' 'supervision==0.34.*'
 	touch $@
 
 # The detectors go in without their dependencies, which conflict and include cloud clients.

@@ -70,14 +70,14 @@ def darknet(tmp_path_factory):
     flags = [f"-I{DARKNET}/include", f"-L{DARKNET}", f"-Wl,-rpath,{DARKNET}", "-ldarknet"]
     subprocess.run(["cc", REFERENCES / "darknet_probe.c", "-o", folder / "probe", *flags], check=True)
 
-    def probe(cfg, image, truths=None, seen=0):
+    def probe(cfg, image, truths=None, seen=0, boxes=False):
         image.astype(np.float32).tofile(folder / "input")
         command = [folder / "probe", cfg, cfg.with_suffix(".weights"), folder / "input", folder / "output"]
         if truths is not None:
             np.asarray(truths, np.float32).tofile(folder / "truth")
             command += [folder / "truth", str(seen)]
         subprocess.run(command, check=True, capture_output=True)
-        return np.fromfile(folder / "output", np.float32)
+        return np.fromfile(folder / ("output.boxes" if boxes else "output"), np.float32)
 
     return probe
 

@@ -8,6 +8,9 @@ import pytest
 from PIL import Image
 
 from anchorkit import Model, Network
+from anchorkit.backends.onnx_edits import append_decode
+from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.network.weights import ConvWeights, random_weights
 
 
@@ -103,6 +106,13 @@ def constant_model(cfg, slot_values):
     index = model.network.heads[0].index - 1
     output = ConvWeights(0 * model.weights[index].kernel, np.array(slot_values, np.float32).ravel())
     return replace(model, weights={**model.weights, index: output})
+
+
+def run_onnx(model, images, raw=True):
+    proto = raw_graph(model)
+    if not raw:
+        append_decode(proto, model.network)
+    return OnnxRunner(proto.SerializeToString())(images)
 
 
 def noise(network, batch=1):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anchorkit.network import Model as Model
     from anchorkit.network import Network as Network
     from anchorkit.network import load_model as load_model
+    from anchorkit.network import save_model as save_model
     from anchorkit.workflows.anchor_study import study_anchors as study_anchors
     from anchorkit.workflows.anchors import anchor_ceiling as anchor_ceiling
     from anchorkit.workflows.anchors import design_anchors as design_anchors
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
     from anchorkit.workflows.convert import convert as convert
     from anchorkit.workflows.evaluate import evaluate as evaluate
     from anchorkit.workflows.evaluate import evaluate_detections as evaluate_detections
+    from anchorkit.workflows.export import export_header as export_header
     from anchorkit.workflows.export import export_onnx as export_onnx
+    from anchorkit.workflows.inspect import inspect_model as inspect_model
     from anchorkit.workflows.train import train as train
 
 _HOMES = {
@@ -49,9 +52,12 @@ _HOMES = {
     "design_anchors": "workflows.anchors",
     "evaluate": "workflows.evaluate",
     "evaluate_detections": "workflows.evaluate",
+    "export_header": "workflows.export",
     "export_onnx": "workflows.export",
+    "inspect_model": "workflows.inspect",
     "load_model": "network",
     "read_dataset": "data",
+    "save_model": "network",
     "score_anchors": "workflows.anchors",
     "study_anchors": "workflows.anchor_study",
     "train": "workflows.train",

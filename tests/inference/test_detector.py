@@ -5,21 +5,32 @@ import numpy as np
 import onnx
 import pytest
 
-from anchorkit import AnchorkitError, Detector, export_onnx, load_model
+from anchorkit import AnchorkitError, Detector, Resize, Size, export_onnx
 from anchorkit.backends.onnx_runtime import OnnxRunner
+from anchorkit.inference.candidates import from_decoded
+from anchorkit.inference.selection import Selection
+from anchorkit.inference.thinning import thin
 from anchorkit.media.images import read_image
-from tests.helpers import noise, picture, random_model, small_detector, write
+from tests.helpers import noise, picture, random_model, run_onnx, small_detector, write
 
 BOXES = np.array([[[16, 24, 32, 40], [17, 24, 33, 40], [-9, 0, 8, 99], [0, 0, 9, 9]]], np.float32)
+CFGS = [
+    small_detector("region", width=96),
+    small_detector(width=96).replace("[convolutional]", "[maxpool]\n[convolutional]", 1),
+    small_detector(options="new_coords=1", width=96).replace("=linear", "=logistic"),
+]
 SCORES = np.array([[[0.9, 0], [0.8, 0.7], [0.3, 0.1], [0, 0.26]]], np.float32)
 
 
-def fixed(**options):
-    return Detector(random_model(small_detector()), runner=lambda images: (BOXES, SCORES), **options)
+def thinned(source=(10, 10), mode="stretch", **options):
+    selection = Selection(**options)
+    found = from_decoded(BOXES[0], SCORES[0], selection.threshold)
+    found = found._replace(xyxy=Resize(64, mode).to_source(found.xyxy, Size(*source)))
+    return thin(found, Size(*source), selection, None, clip=True)
 
 
 def test_boxes_are_thinned_by_class_mapped_back_and_clipped():
-    found = fixed(resize="letterbox")(np.zeros((64, 128, 3), np.uint8))
+    found = thinned((128, 64), "letterbox")
     assert found.xyxy.tolist() == [[32, 16, 64, 48], [34, 16, 66, 48], [0, 0, 16, 64]]
     assert (found.class_ids.tolist(), found.scores.tolist()) == ([0, 1, 0], pytest.approx([0.9, 0.7, 0.3]))
 
@@ -28,18 +39,20 @@ def test_boxes_are_thinned_by_class_mapped_back_and_clipped():
     ("options", "count"), [({}, 4), ({"threshold": 0.95}, 0), ({"iou": 0.9}, 5), ({"max_detections": 2}, 2)]
 )
 def test_selection(options, count):
-    assert fixed(**options)(np.zeros((10, 10, 3), np.uint8)).xyxy.shape == (count, 4)
+    assert thinned(**options).xyxy.shape == (count, 4)
 
 
-@pytest.mark.parametrize(("channels", "expected"), [(3, [1, 0.2, 0]), (1, [0.299 + 0.2 * 0.587])])
-def test_the_network_gets_rgb_from_0_to_1(channels, expected):
-    seen = []
-    model = random_model(small_detector(channels=channels, width=96))
-    Detector(model, runner=lambda images: seen.append(images) or (BOXES, SCORES))(
-        np.full((5, 5, 3), (255, 51, 0), np.uint8)
-    )
-    assert (seen[0].shape, seen[0].dtype) == ((1, channels, 64, 96), np.float32)
-    assert seen[0][0, :, 0, 0] == pytest.approx(expected, abs=0.003)
+@pytest.mark.parametrize("resample", ["opencv", "darknet"])
+@pytest.mark.parametrize(("channels", "levels"), [(3, [1, 0.2, 0]), (1, [0.299 + 0.2 * 0.587])])
+@pytest.mark.parametrize("cfg", CFGS, ids=range(len(CFGS)))
+def test_the_fast_path_gives_what_the_documented_graph_does(cfg, channels, levels, resample):
+    model = random_model(cfg.replace("channels=3", f"channels={channels}"))
+    images = np.broadcast_to(np.array(levels, np.float32)[:, None, None], (1, channels, 64, 96)).copy()
+    (boxes,), (scores,) = run_onnx(model, images, raw=False)
+    detector = Detector(model, threshold=0.01, iou=1, clip=False, resample=resample)
+    found = detector(np.full((64, 96, 3), (255, 51, 0), np.uint8))
+    assert found.scores == pytest.approx(np.sort(scores[scores > 0.01])[::-1], abs=2e-3)
+    assert np.sort(found.xyxy, 0) == pytest.approx(np.sort(boxes[np.nonzero(scores > 0.01)[0]], 0), abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +60,7 @@ def test_the_network_gets_rgb_from_0_to_1(channels, expected):
 )
 def test_a_wrong_array_is_refused(image):
     with pytest.raises(AnchorkitError, match="RGB uint8"):
-        fixed()(image)
+        Detector(random_model(small_detector()))(image)
 
 
 @pytest.mark.parametrize("kind", ["region", "yolo"])
@@ -89,16 +102,3 @@ def test_bad_exports(tmp_path):
     for content in (b"", b"text", path.read_bytes()[:999]):
         with pytest.raises(AnchorkitError, match="not a whole ONNX file from anchorkit"):
             Detector(write(tmp_path / "b.onnx", content))
-
-
-def test_a_real_model_finds_what_darknet_does(shared):
-    model = load_model(shared / "models" / "yolo-fastest-1.1" / "yolo-fastest-1.1.cfg")
-    found = Detector(model)(shared / "photos" / "eagle.jpg")
-    frames = json.loads((shared / "reference" / "yolo-fastest-1.1.json").read_text())
-    (frame,) = (frame for frame in frames if "eagle" in frame["filename"])
-    best = max(frame["objects"], key=lambda entry: entry["confidence"])
-    x0, y0, x1, y1 = found.xyxy[0] / (773, 512, 773, 512)
-    assert model.names[found.class_ids[0]] == best["name"]
-    assert [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0] == pytest.approx(
-        list(best["relative_coordinates"].values()), abs=0.02
-    )

@@ -1,7 +1,9 @@
+import copy
 import struct
 
 import numpy as np
 import pytest
+import torch
 
 from anchorkit import AnchorkitError, Anchors, load_model
 from anchorkit.network import save_model
@@ -90,3 +92,18 @@ def test_new_anchors_must_fit_the_weights(saved):
     ]
     with pytest.raises(AnchorkitError, match="do not fit"):
         load_model(saved).with_anchors(Anchors([[1, 2]]))
+
+
+def test_the_torch_module_is_ordinary_and_leads_back_to_the_same_bytes(saved, tmp_path):
+    model, state = load_model(saved), torch.get_rng_state()
+    module = copy.deepcopy(model.to_torch())
+    assert torch.equal(state, torch.get_rng_state())
+    assert {torch.nn.Conv2d, torch.nn.BatchNorm2d} < set(map(type, module.modules()))
+    assert sum(parameter.numel() for parameter in module.parameters()) == model.network.parameters
+    save_model(module.to_model(), tmp_path / "b.cfg")
+    assert (tmp_path / "b.weights").read_bytes() == saved.with_suffix(".weights").read_bytes()
+    module(torch.rand(2, 3, 32, 96))[0].sum().backward()
+    torch.optim.SGD(module.parameters(), 1).step()
+    assert not np.array_equal(
+        module.requires_grad_(False).to_model().weights[0].kernel, model.weights[0].kernel
+    )

@@ -3,6 +3,7 @@
  * darknet_probe CFG WEIGHTS INPUT OUT              OUT: the tensor that enters the last layer
  * darknet_probe CFG WEIGHTS INPUT OUT TRUTH SEEN   trains once; OUT: that tensor, then the head's delta
  *
+ * Without TRUTH, OUT.boxes has a row for each slot: x, y, width and height as fractions, then the scores.
  * All files but the cfg and weights are bare float32.
  */
 #include "darknet.h"
@@ -27,6 +28,16 @@ int main(int argc, char **argv) {
         train_network_datum(net);
     } else {
         network_predict(net, input);
+        int count = 0;
+        char path[4096];
+        snprintf(path, sizeof path, "%s.boxes", argv[4]);
+        detection *found = get_network_boxes(net, net->w, net->h, 0, 0, 0, 1, &count);
+        FILE *boxes = fopen(path, "wb");
+        for (int i = 0; i < count; i++) {
+            fwrite(&found[i].bbox, sizeof(box), 1, boxes);
+            fwrite(found[i].prob, sizeof(float), head.classes, boxes);
+        }
+        fclose(boxes);
     }
     FILE *out = fopen(argv[4], "wb");
     fwrite(feeder.output, sizeof(float), feeder.outputs, out);

@@ -3,20 +3,19 @@ import shutil
 import signal
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 import anchorkit
 from anchorkit import AnchorkitError, Detector, evaluate, load_model, read_dataset
-from anchorkit.backends.onnx_graph import build_onnx
-from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.media.images import fit, read_image
 from anchorkit.training import loop, trainer
 from anchorkit.workflows import train as workflow
 from anchorkit.workflows.demo_data import write_demo_dataset
 from anchorkit.workflows.duration import parse_duration
-from tests.helpers import need, small_detector, write
+from tests.helpers import need, run_onnx, small_detector, write
 
 FILES = ["model.cfg", "model.names", "model.onnx", "model.weights", "report.html"]
 
@@ -136,6 +135,30 @@ def test_greyscale_letterboxed_training(train, tmp_path, kind):
     assert (model.resize.mode, model.network.flip, model.network.classes) == ("letterbox", False, 3)
 
 
+def assert_same_boxes(run, photo, corners, scores):
+    """Another reader's A×4 corners and A×classes scores, beside ours before NMS."""
+    ours = Detector(run, threshold=0.1, iou=1, clip=False)(fit(read_image(photo), run.model.resize))
+    slots, class_ids = np.nonzero(scores > 0.1)
+    order = np.argsort(-scores[slots, class_ids])
+    assert 0 < len(ours) == len(order)
+    assert np.sort(corners[slots], axis=0) == pytest.approx(np.sort(ours.xyxy, axis=0), abs=0.05)
+    assert scores[slots, class_ids][order] == pytest.approx(ours.scores, abs=1e-3)
+
+
+def corners_of(rows, size):
+    return np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2]) * np.tile(size, 2)
+
+
+def test_a_trained_model_gives_the_same_boxes_in_both_opencvs(trained, shapes, opencv4):
+    photo, folder = shapes / "images/val/0000.jpg", trained.folder
+    images = fit(read_image(photo), trained.model.resize).transpose(2, 0, 1)[None].astype(np.float32) / 255
+    (rows,) = opencv4(folder / "model.cfg", folder / "model.weights", images)
+    assert_same_boxes(trained, photo, corners_of(rows, trained.model.resize.size), rows[:, 5:])
+    net = cv2.dnn.readNetFromONNX(str(folder / "model.onnx"))
+    net.setInput(images)
+    assert_same_boxes(trained, photo, *(output[0] for output in net.forward(["boxes", "scores"])))
+
+
 def test_yolov2_fits_eight_images_and_loads_in_darknet(train, darknet, tmp_path):
     need(shutil.which("darknet"), "Debian's darknet")
     write_demo_dataset(tmp_path / "eight", train=8, val=0)
@@ -147,8 +170,10 @@ def test_yolov2_fits_eight_images_and_loads_in_darknet(train, darknet, tmp_path)
 
     photo = data.images[0].path
     images = fit(read_image(photo), run.model.resize).transpose(2, 0, 1)[None].astype(np.float32) / 255
-    (ours,) = OnnxRunner(build_onnx(run.model, raw=True).SerializeToString())(images)
+    (ours,) = run_onnx(run.model, images)
     assert np.abs(darknet(run.folder / "model.cfg", images) - ours.ravel()).max() < 1e-3 * np.abs(ours).max()
+    rows = darknet(run.folder / "model.cfg", images, boxes=True).reshape(-1, 7)
+    assert_same_boxes(run, photo, corners_of(rows, (128, 96)), rows[:, 4:])
     settings = write(tmp_path / "obj.data", f"classes=3\nnames={run.folder / 'model.names'}\n")
     command = [
         "darknet",

@@ -15,12 +15,16 @@ COARSE_BINS, FINE_BINS, _FINEST_BINS = 800, 8_000, 60_000
 _STARTS, _LEADERS, _SWAP_ROUNDS, _MOST_EFFORT = 24, 6, 3, 3
 
 
-def optimise(shapes: Shapes, k: int, rng: np.random.Generator, objective: Objective = IOU) -> Floats:
-    """k×2 anchors for at least k distinct shapes."""
+def optimise(
+    shapes: Shapes, k: int, rng: np.random.Generator, objective: Objective = IOU
+) -> tuple[Floats, int]:
+    """k×2 anchors for at least k distinct shapes, and the rounds of ascent that they took."""
     if len(shapes.wh) == k:
-        return shapes.wh
+        return shapes.wh, 0
+    spent: list[int] = []
 
     def ascend(points: Shapes, sets: Floats, rounds: int, step: float) -> tuple[Floats, Floats]:
+        spent.append(rounds)
         logs, scores = climb(points, objective, np.log(sets).reshape(len(sets), -1), rounds=rounds, step=step)
         return np.exp(logs).reshape(sets.shape), scores
 
@@ -41,7 +45,7 @@ def optimise(shapes: Shapes, k: int, rng: np.random.Generator, objective: Object
         swapped, swapped_scores = ascend(coarse, _add_anchor(coarse, thinned, objective, rng), 30, 0.1)
         sets, scores = np.concatenate([sets, swapped]), np.concatenate([scores, swapped_scores])
     sets, scores = ascend(fine, _leaders(sets, scores)[0], 50, 0.02)
-    return ascend(finest, sets[scores.argmax(), None], 20, 0.005)[0][0]
+    return ascend(finest, sets[scores.argmax(), None], 20, 0.005)[0][0], sum(spent)
 
 
 def to_whole_pixels(shapes: Shapes, anchors: Floats, objective: Objective) -> Floats:

@@ -25,12 +25,17 @@ class Search:
 
     def __call__(self, shapes: Shapes, k: int) -> Floats:
         """k×2 anchors by rising area, rounded as they will be written."""
+        return self.run(shapes, k)[0]
+
+    def run(self, shapes: Shapes, k: int) -> tuple[Floats, int]:
+        """The anchors, and the rounds that they took."""
         check_enough(shapes, k)
         rng, decimals = np.random.default_rng(self.seed), 0 if self.whole_pixels else DECIMALS
         if self.method in DISTANCES:
-            *_, anchors = kmeans_rounds(shapes, k, rng, DISTANCES[self.method])
+            *earlier, anchors = kmeans_rounds(shapes, k, rng, DISTANCES[self.method])
+            rounds = len(earlier)
         else:
-            anchors = optimise(shapes, k, rng, self.objective)
+            anchors, rounds = optimise(shapes, k, rng, self.objective)
             if self.whole_pixels:
                 anchors = to_whole_pixels(shapes, anchors, self.objective)
         anchors = np.maximum(anchors.round(decimals), 10.0**-decimals)
@@ -38,7 +43,7 @@ class Search:
             raise AnchorkitError(
                 f"the boxes are too small for {k} different anchors in whole pixels", "Use a larger --size."
             )
-        return anchors[by_area(anchors)]
+        return anchors[by_area(anchors)], rounds
 
 
 def check_k(k: int) -> None:

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from anchorkit.geometry import Floats
-from anchorkit.network import Model, Network
+from anchorkit.network import Model
 from anchorkit.network.layers import Convolution
 from anchorkit.network.weights import Weights
 
@@ -36,10 +36,12 @@ class Value:
 
 
 class Builder:
-    """The primitives of `network.ops`, appended to `graph`."""
+    """The primitives of `network.ops`, appended to `graph`, with constants of type `real`."""
 
-    def __init__(self, graph: onnx.GraphProto, weights: Weights) -> None:
-        self.graph, self.weights = graph, weights
+    def __init__(
+        self, graph: onnx.GraphProto, weights: Weights, real: type[np.floating] = np.float32
+    ) -> None:
+        self.graph, self.weights, self.real = graph, weights, real
 
     def node(self, kind: str, *inputs: Value | None, **attributes: Any) -> Value:
         name = f"{kind.lower()}_{len(self.graph.node)}"
@@ -51,13 +53,13 @@ class Builder:
         self.graph.node.append(helper.make_node("Identity", [value.name], [name], f"{name}_node"))
         self.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", *shape]))
 
-    def _stored(self, values: object, dtype: type[np.generic]) -> Value:
+    def stored(self, values: object, dtype: type[np.generic]) -> Value:
         name = f"constant_{len(self.graph.initializer)}"
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return Value(self, name)
 
     def constant(self, values: Floats) -> Value:
-        return self._stored(values, np.float32)
+        return self.stored(values, self.real)
 
     def convolve(self, x: Value, layer: Convolution) -> Value:
         folded = self.weights[layer.index].folded()
@@ -69,6 +71,7 @@ class Builder:
             kernel_shape=[layer.size] * 2,
             strides=[layer.stride] * 2,
             pads=[layer.padding] * 4,
+            dilations=[layer.dilation] * 2,
             group=layer.groups,
         )
 
@@ -80,7 +83,7 @@ class Builder:
         return self.node("GlobalAveragePool", x)
 
     def upsample(self, x: Value, stride: int) -> Value:
-        scales = self._stored([1, 1, stride, stride], np.float32)
+        scales = self.stored([1, 1, stride, stride], np.float32)
         nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
         return self.node("Resize", x, None, scales, **nearest)
 
@@ -90,6 +93,21 @@ class Builder:
     def rectify(self, x: Value, slope: float) -> Value:
         return self.node("LeakyRelu", x, alpha=slope) if slope else self.node("Relu", x)
 
+    def mish(self, x: Value) -> Value:
+        return x * self.tanh(self.node("Softplus", x))
+
+    def swish(self, x: Value) -> Value:
+        return x * self.sigmoid(x)
+
+    def tanh(self, x: Value) -> Value:
+        return self.node("Tanh", x)
+
+    def scale(self, x: Value, factor: float) -> Value:
+        return x * self.stored([factor], self.real)
+
+    def cast(self, x: Value, dtype: type[np.generic]) -> Value:
+        return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
     def sigmoid(self, x: Value) -> Value:
         return self.node("Sigmoid", x)
 
@@ -97,7 +115,7 @@ class Builder:
         return self.node("Exp", x)
 
     def at_most(self, x: Value, limit: float) -> Value:
-        return self.node("Min", x, self._stored([limit], np.float32))
+        return self.node("Min", x, self.stored([limit], self.real))
 
     def softmax(self, x: Value, axis: int) -> Value:
         return self.node("Softmax", x, axis=axis)
@@ -106,47 +124,30 @@ class Builder:
         return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=axis)
 
     def slice(self, x: Value, axis: int, start: int, stop: int) -> Value:
-        return self.node("Slice", x, *(self._stored([number], np.int64) for number in (start, stop, axis)))
+        return self.node("Slice", x, *(self.stored([number], np.int64) for number in (start, stop, axis)))
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
-        return self.node("Reshape", x, self._stored([-1, *shape], np.int64))
+        return self.node("Reshape", x, self.stored([-1, *shape], np.int64))
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
         return self.node("Transpose", x, perm=list(order))
 
 
-def build_onnx(model: Model, *, raw: bool = False) -> onnx.ModelProto:
-    """A graph from `images` to `boxes` and `scores` or, if `raw`, to `head0`, `head1`, …"""
+def raw_graph(model: Model, *, half: bool = False) -> onnx.ModelProto:
+    """From `images` to `head0`, `head1`, … All are float32, even if the layers between are `half`."""
     network = model.network
     shape: list[str | int] = ["N", network.channels, network.resize.size.height, network.resize.size.width]
-    images = helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape)
     proto = helper.make_model(
-        helper.make_graph([], "anchorkit", [images], []),
+        helper.make_graph(
+            [], "anchorkit", [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape)], []
+        ),
         producer_name="anchorkit",
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
     )
-    builder = Builder(proto.graph, model.weights)
-    tensors = network.run(builder, Value(builder, INPUT))
-    if raw:
-        for position, (layer, tensor) in enumerate(zip(network.outputs, tensors, strict=True)):
-            builder.output(tensor, f"head{position}", layer.shape)
-    else:
-        _add_decode(builder, network, tensors)
+    builder = Builder(proto.graph, model.weights, np.float16 if half else np.float32)
+    images = Value(builder, INPUT)
+    tensors = network.run(builder, builder.cast(images, np.float16) if half else images)
+    for position, (layer, tensor) in enumerate(zip(network.outputs, tensors, strict=True)):
+        builder.output(builder.cast(tensor, np.float32) if half else tensor, f"head{position}", layer.shape)
     return proto
-
-
-def append_decode(proto: onnx.ModelProto, network: Network) -> None:
-    """Turn a raw graph into one that gives `boxes` and `scores`, in place."""
-    builder = Builder(proto.graph, {})
-    tensors = [Value(builder, output.name) for output in proto.graph.output]
-    del proto.graph.output[:]
-    _add_decode(builder, network, tensors)
-
-
-def _add_decode(builder: Builder, network: Network, tensors: Sequence[Value]) -> None:
-    network.require_detector()
-    boxes, scores = network.decode(builder, tensors)
-    slots = sum(len(head.slot_cells) for head in network.heads)
-    builder.output(boxes, "boxes", (slots, 4))
-    builder.output(scores, "scores", (slots, network.classes))

@@ -3,13 +3,12 @@
 import os
 from pathlib import Path
 
-from anchorkit.backends.onnx_graph import INPUT
 from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Floats
+from anchorkit.geometry import Floats, Pixels
 
 
 class OnnxRunner:
-    """Maps N×C×H×W float32 images to the outputs of a serialised graph."""
+    """Maps a batch of images to the outputs of a serialised graph."""
 
     def __init__(self, graph: bytes, *, threads: int | None = None, file: Path | None = None) -> None:
         # Official builds report usage to Microsoft unless this is set before they load.
@@ -26,6 +25,7 @@ class OnnxRunner:
             raise AnchorkitError(
                 f"ONNX Runtime cannot load the model: {error}", "Export it again from its cfg.", file
             ) from error
+        self._input = self._session.get_inputs()[0].name
 
-    def __call__(self, images: Floats) -> list[Floats]:
-        return self._session.run(None, {INPUT: images})
+    def __call__(self, images: Floats | Pixels) -> list[Floats]:
+        return self._session.run(None, {self._input: images})

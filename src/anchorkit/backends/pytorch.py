@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from anchorkit.geometry import Floats, Size
+from anchorkit.geometry import Floats, Pixels, Size
 from anchorkit.network import Model, Network
 from anchorkit.network.layers import Convolution
 from anchorkit.network.weights import EPSILON, ConvWeights
@@ -19,30 +19,35 @@ class ConvBlock(nn.Module):
 
     def __init__(self, layer: Convolution, weights: ConvWeights) -> None:
         super().__init__()
-        self.stride, self.padding, self.groups = layer.stride, layer.padding, layer.groups
-        self.kernel = nn.Parameter(torch.tensor(weights.kernel))
-        self.bias = nn.Parameter(torch.tensor(weights.bias))
-        self.normalised = weights.norm is not None
-        if weights.norm is not None:
-            scale, mean, variance = (torch.tensor(row) for row in weights.norm)
-            self.scale, self.mean, self.variance = nn.Parameter(scale), nn.Buffer(mean), nn.Buffer(variance)
+        inputs = layer.kernel_shape[1] * layer.groups
+        geometry = layer.size, layer.stride, layer.padding, layer.dilation, layer.groups
+        # Made without values, so that no random numbers are drawn.
+        self.conv = nn.Conv2d(inputs, layer.filters, *geometry, bias=False, device="meta")
+        self.conv.weight, bias = (nn.Parameter(torch.tensor(part)) for part in (weights.kernel, weights.bias))
+        self.norm = None if weights.norm is None else nn.BatchNorm2d(layer.filters, EPSILON)
+        if self.norm is None or weights.norm is None:
+            self.conv.bias = bias
+        else:
+            scale, self.norm.running_mean, self.norm.running_var = map(torch.tensor, weights.norm)
+            self.norm.weight, self.norm.bias = nn.Parameter(scale), bias
 
     def forward(self, x: Tensor) -> Tensor:
-        bias = None if self.normalised else self.bias
-        x = functional.conv2d(x, self.kernel, bias, self.stride, self.padding, groups=self.groups)
-        if not self.normalised:
-            return x
-        learning = self.training and x[:, 0].numel() > 1  # one value has no variance
-        return functional.batch_norm(
-            x, self.mean, self.variance, self.scale, self.bias, learning, eps=EPSILON
-        )
+        x, norm = self.conv(x), self.norm
+        if norm is not None and norm.training and x[:, 0].numel() == 1:  # one value has no variance
+            return functional.batch_norm(
+                x, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
+            )
+        return x if norm is None else norm(x)
 
     def to_weights(self) -> ConvWeights:
-        def array(tensor: Tensor) -> Floats:
-            return np.array(tensor.detach().cpu().numpy(), order="C")
+        def array(tensor: Tensor | None) -> Floats:
+            assert tensor is not None
+            return np.array(tensor.detach().float().cpu().numpy(), order="C")
 
-        norm = array(torch.stack([self.scale, self.mean, self.variance])) if self.normalised else None
-        return ConvWeights(array(self.kernel), array(self.bias), norm)
+        if self.norm is None:
+            return ConvWeights(array(self.conv.weight), array(self.conv.bias))
+        rows = self.norm.weight, self.norm.running_mean, self.norm.running_var
+        return ConvWeights(array(self.conv.weight), array(self.norm.bias), np.stack(list(map(array, rows))))
 
 
 class TorchOps:
@@ -70,13 +75,22 @@ class TorchOps:
         return functional.interpolate(x, scale_factor=stride)
 
     def dropout(self, x: Tensor, probability: float) -> Tensor:
-        if self.module is None or not self.module.training:
-            return x
-        kept = torch.rand(x.shape, generator=self.module.generator) >= probability
-        return x * (kept.to(x.device) / (1 - probability))
+        return functional.dropout(x, probability, self.module is not None and self.module.training)
 
     def rectify(self, x: Tensor, slope: float) -> Tensor:
         return functional.leaky_relu_(x, slope) if slope else x.relu_()
+
+    def mish(self, x: Tensor) -> Tensor:
+        return functional.mish(x)
+
+    def swish(self, x: Tensor) -> Tensor:
+        return functional.silu(x)
+
+    def tanh(self, x: Tensor) -> Tensor:
+        return x.tanh()
+
+    def scale(self, x: Tensor, factor: float) -> Tensor:
+        return x * factor
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return x.sigmoid()
@@ -97,7 +111,7 @@ class TorchOps:
         return x.narrow(axis, start, stop - start)
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        return x.reshape(len(x), *shape)
+        return x.reshape(x.shape[0], *shape)
 
     def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
         return x.permute(*order)
@@ -109,10 +123,9 @@ class TorchNetwork(nn.Module):
     Layers before `frozen` do not learn, and run with their batch norm folded.
     """
 
-    def __init__(self, model: Model, frozen: int = 0, seed: int = 0) -> None:
+    def __init__(self, model: Model, frozen: int = 0) -> None:
         super().__init__()
-        self.model = model
-        self.generator = torch.Generator().manual_seed(seed)  # for dropout
+        self.model, self.frozen = model, frozen
         self.blocks = nn.ModuleDict()
         self._networks = {model.resize.size: model.network}
         for layer in model.network.convolutions:
@@ -122,7 +135,7 @@ class TorchNetwork(nn.Module):
 
     def network_for(self, images: Tensor) -> Network:
         """The network laid out for the size of these images."""
-        size = Size(images.shape[3], images.shape[2])
+        size = Size(int(images.shape[3]), int(images.shape[2]))
         if size not in self._networks:
             self._networks[size] = self.model.network.with_resize(self.model.resize.override(size))
         return self._networks[size]
@@ -130,18 +143,27 @@ class TorchNetwork(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.network_for(images).run(TorchOps(images.device, self), images)
 
+    def decode(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """N×A×4 corners in input pixels and N×A×classes scores, before NMS."""
+        network = self.network_for(images)
+        network.require_detector()
+        return network.decode(TorchOps(images.device), [raw.float() for raw in self(images)])
+
     @torch.inference_mode()
-    def predict(self, images: Floats) -> list[Floats]:
-        """Boxes and scores as NumPy arrays: a runner for `Detector`."""
-        device = next(self.parameters()).device
-        batch = torch.from_numpy(images).to(device, memory_format=torch.channels_last)
-        return [part.cpu().numpy() for part in self.network_for(batch).decode(TorchOps(device), self(batch))]
+    def predict(self, pixels: Pixels) -> list[Floats]:
+        """The raw tensors for N×H×W×C pixels, as NumPy arrays: a runner for `Detector`."""
+        return [raw.cpu().numpy() for raw in self(to_images(pixels, next(self.parameters()).device))]
 
     def to_model(self) -> Model:
         """The model with the weights learnt so far."""
         learnt = {
             int(index): block.to_weights()
             for index, block in self.blocks.items()
-            if isinstance(block, ConvBlock) and block.kernel.requires_grad
+            if isinstance(block, ConvBlock) and int(index) >= self.frozen
         }
         return replace(self.model, weights={**self.model.weights, **learnt})
+
+
+def to_images(pixels: Pixels, device: torch.device) -> Tensor:
+    """N×H×W×C pixels as the N×C×H×W fractions that a network takes, with channels last in memory."""
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div(255)

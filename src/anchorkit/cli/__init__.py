@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import anchorkit
-from anchorkit.cli import anchors, check, convert, demo, detect, evaluate, export, train
+from anchorkit.cli import anchors, check, convert, darknet, demo, detect, evaluate, export, inspect, train
 from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError
 from anchorkit.progress import shown_by
@@ -28,7 +28,11 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("detect")(detect.detect)
 app.command("export")(export.export)
+app.command("inspect")(inspect.inspect)
 app.command("demo")(demo.demo)
+for _name, _text in darknet.HELP.items():
+    _as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
+    app.command(_name, help=_text, context_settings=_as_typed, add_help_option=False)(darknet.command)
 
 
 def _show_version(asked: bool) -> None:
@@ -53,7 +57,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         with show_notices(), shown_by(progress_bar):
-            app(arguments, prog_name="anchorkit")
+            app(
+                darknet.with_command_first(sys.argv[1:] if arguments is None else arguments),
+                prog_name="anchorkit",
+            )
     except (AnchorkitError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

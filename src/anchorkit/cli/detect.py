@@ -16,7 +16,7 @@ from anchorkit.inference.selection import Selection
 def detect(
     model: options.ModelPath,
     sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Images, or folders of them.")],
-    threshold: Annotated[float, Option(help="Keep scores over this.")] = Selection.threshold,
+    threshold: options.Threshold = Selection.threshold,
     out: Annotated[
         Path | None,
         Option(
@@ -27,6 +27,7 @@ def detect(
     names: options.Names = None,
     size: options.InputSize = None,
     resize: options.ResizeMode = None,
+    resample: options.Resample = "opencv",
     iou: options.Iou = Selection.iou,
     max_detections: options.MaxDetections = Selection.max_detections,
     threads: options.Threads = None,
@@ -50,6 +51,7 @@ def detect(
         names=names,
         size=size,
         resize=resize,
+        resample=resample,
         threshold=threshold,
         iou=iou,
         max_detections=max_detections,

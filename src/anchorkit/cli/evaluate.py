@@ -38,6 +38,7 @@ def evaluate(
     names: options.Names = None,
     size: options.InputSize = None,
     resize: options.ResizeMode = None,
+    resample: options.Resample = "opencv",
     iou: options.Iou = Selection.iou,
     max_detections: options.MaxDetections = Selection.max_detections,
     threads: options.Threads = None,
@@ -51,7 +52,11 @@ def evaluate(
     if len(paths) != (1 if detections else 2):
         raise AnchorkitError("eval takes MODEL DATA, or --detections PATH DATA", "Give one of those.")
     if detections and (
-        weights or size or resize or Selection(iou=iou, max_detections=max_detections) != Selection()
+        weights
+        or size
+        or resize
+        or resample != "opencv"
+        or Selection(iou=iou, max_detections=max_detections) != Selection()
     ):
         raise AnchorkitError("saved detections are scored as they are", "Leave out the options for a model.")
     for path, suffix in ((report, ".html"), (results, ".json")):
@@ -73,6 +78,7 @@ def evaluate(
             names=names,
             size=size,
             resize=resize,
+            resample=resample,
             iou=iou,
             max_detections=max_detections,
             threads=threads,

@@ -18,7 +18,9 @@ Weights = Annotated[Path | None, Option(metavar="FILE", help="Darknet weights, i
 Names = Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line, if not beside the cfg.")]
 InputSize = Annotated[str | None, Option(metavar="416|WxH", help="The network's input size.")]
 ResizeMode = Annotated[str | None, Option(metavar="stretch|letterbox", help="How images reach that size.")]
+Resample = Annotated[str, Option(metavar="opencv|darknet", help="Whose bilinear resampling to use.")]
 
+Threshold = Annotated[float, Option(help="Keep scores over this.")]
 Iou = Annotated[float, Option(help="Of two boxes of a class that overlap by more, the worse is dropped.")]
 MaxDetections = Annotated[int, Option(help="The most detections in one image.")]
 Threads = Annotated[

@@ -19,9 +19,13 @@ _Block = tuple[Floats, Ints, Ints, Ints, Bools, Bools]  # the box fields of a Da
 
 
 class Collector:
-    """Add an image, then its boxes and faults, then the next image."""
+    """Add an image, then its boxes and faults, then the next image.
 
-    def __init__(self) -> None:
+    With a `nominal` size, every image is taken to have it, and none is opened.
+    """
+
+    def __init__(self, nominal: Size | None = None) -> None:
+        self._nominal = nominal
         self.problems: list[Problem] = []
         self._images: list[ImageEntry] = []
         self._sizes: list[Size] = []
@@ -46,7 +50,7 @@ class Collector:
         self._images.append(image)
         self._faulty.append(False)
         try:
-            size = self._size_of(image, stated)
+            size = self._nominal or self._size_of(image, stated)
         except AnchorkitError as error:
             self.fail(error, "missing or unreadable images")
             size = Size(1, 1)

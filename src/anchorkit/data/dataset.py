@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -100,6 +100,15 @@ class Dataset:
         if keep.all():
             return self
         return replace(self, **{field: getattr(self, field)[keep] for field in _BOX_FIELDS})
+
+    def with_boxes_of(self, other: "Dataset") -> "Dataset":
+        """With the boxes of another dataset of the same images added."""
+        order = np.argsort(np.concatenate([self.image_ids, other.image_ids]), kind="stable")
+        joined: dict[str, Any] = {
+            field: np.concatenate([getattr(self, field), getattr(other, field)])[order]
+            for field in _BOX_FIELDS
+        }
+        return replace(self, **joined)
 
     def select_images(self, keep: Bools) -> "Dataset":
         kept = self.select_boxes(keep[self.image_ids])

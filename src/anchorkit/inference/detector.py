@@ -7,26 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from anchorkit.backends.onnx_graph import build_onnx
+from anchorkit.backends.onnx_edits import set_batch, take_pixels
+from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_runtime import OnnxRunner
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import PathLike
-from anchorkit.geometry import Detections, Floats, Pixels, SizeLike, suppress
+from anchorkit.geometry import Detections, Floats, Pixels, SizeLike
+from anchorkit.inference.candidates import from_decoded, from_raw
 from anchorkit.inference.onnx_file import read_export
 from anchorkit.inference.selection import Selection
-from anchorkit.media.images import fit, read_image, size_of, to_channels
+from anchorkit.inference.thinning import thin
+from anchorkit.media.images import RESAMPLERS, read_image, size_of, to_channels
 from anchorkit.network import Model, load_model
 from anchorkit.network.store import read_model_names
 
-# From N×C×H×W float32 images to N×A×4 corners in input pixels and N×A×classes scores.
-Runner = Callable[[Floats], Sequence[Floats]]
+# From N×H×W×C pixels to each head's raw tensor.
+Runner = Callable[[Pixels], Sequence[Floats]]
 
 
 class Detector:
     """Finds objects with a run folder, a cfg, an exported `.onnx` or a loaded `Model`.
 
-    `weights`, `names`, `size` and `resize` override the model's own. A `runner` stands in for
-    ONNX Runtime, as PyTorch does during training.
+    `weights`, `names`, `size` and `resize` override the model's own. Without `clip`, boxes may pass the
+    image's edge, as Darknet's do. A `runner` stands in for ONNX Runtime, as PyTorch does during training.
     """
 
     def __init__(
@@ -37,56 +40,52 @@ class Detector:
         names: PathLike | None = None,
         size: SizeLike | None = None,
         resize: str | None = None,
+        resample: str = "opencv",
         threshold: float = Selection.threshold,
         iou: float = Selection.iou,
         max_detections: int = Selection.max_detections,
+        clip: bool = True,
         threads: int | None = None,
         runner: Runner | None = None,
     ) -> None:
-        self.selection = Selection(threshold, iou, max_detections)
+        self.selection, self._clip = Selection(threshold, iou, max_detections), clip
+        resample = choose(resample, RESAMPLERS, "resampling")
+        self._fit, self._raw, file = RESAMPLERS[resample], True, None
         if not isinstance(model, Model) and Path(model).suffix.lower() == ".onnx":
-            path = Path(model)
-            graph, network, self.names = read_export(path)
-            self.resize = network.resize.override(size, resize)
-            if weights is not None or self.resize.size != network.resize.size:
+            file = Path(model)
+            proto, self.network, self.names, self._raw, _ = read_export(file)
+            self.resize = self.network.resize.override(size, resize)
+            if weights is not None or self.resize.size != self.network.resize.size:
                 raise AnchorkitError(
-                    f"an export's weights and size ({network.resize.size}) are fixed",
+                    f"an export's weights and size ({self.network.resize.size}) are fixed",
                     "Use the run folder or cfg with --weights and --size.",
-                    path,
+                    file,
                 )
-            self._run = runner or OnnxRunner(graph, threads=threads, file=path)
             if names is not None:
-                self.names = read_model_names(Path(names), network.classes)
+                self.names = read_model_names(Path(names), self.network.classes)
         else:
             loaded = model if isinstance(model, Model) else load_model(model, weights=weights, names=names)
             self.names, self.resize = loaded.names, loaded.resize.override(size, resize)
             loaded = loaded.with_resize(self.resize)
-            network = loaded.network
-            self._run = runner or OnnxRunner(build_onnx(loaded).SerializeToString(), threads=threads)
-        self._channels, self._nms_beta = network.channels, network.heads[-1].nms_beta
+            self.network, proto = loaded.network, raw_graph(loaded)
+        self.network.require_detector()
+        take_pixels(proto, np.float32 if resample == "darknet" else np.uint8)
+        set_batch(proto, 1)
+        self._run = runner or OnnxRunner(proto.SerializeToString(), threads=threads, file=file)
 
     def __call__(self, image: PathLike | Pixels, *, threshold: float | None = None) -> Detections:
-        """Detections in an image file or an H×W×3 RGB uint8 array, clipped to it, best first."""
+        """Detections in an image file or an H×W×3 RGB uint8 array, best first."""
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
         pixels = read_image(Path(image)) if isinstance(image, str | os.PathLike) else _checked(image)
-        planes = to_channels(fit(pixels, self.resize), self._channels).transpose(2, 0, 1)
-        batch = np.multiply(planes[None], np.float32(1 / 255), dtype=np.float32, order="C")
-        boxes, scores = (output[0] for output in self._run(batch))
-
-        slots, class_ids = np.divmod(np.flatnonzero(scores > selection.threshold), scores.shape[1])
-        xyxy_input_px, candidates = boxes[slots], scores[slots, class_ids]
-        kept = suppress(
-            xyxy_input_px,
-            candidates,
-            class_ids,
-            iou=selection.iou,
-            limit=selection.max_detections,
-            beta=self._nms_beta,
-        )
+        fitted = to_channels(self._fit(pixels, self.resize), self.network.channels)
+        outputs, heads = [output[0] for output in self._run(fitted[None])], self.network.heads
+        if self._raw:
+            found = from_raw(heads, outputs, selection.threshold)
+        else:
+            found = from_decoded(outputs[0], outputs[1], selection.threshold)
         source = size_of(pixels)
-        xyxy = np.clip(self.resize.to_source(xyxy_input_px[kept], source), 0, np.tile(source, 2))
-        inside = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)  # not wholly in a letterbox's border
-        return Detections(xyxy[inside], class_ids[kept][inside], candidates[kept][inside])
+        found = found._replace(xyxy=self.resize.to_source(found.xyxy, source))
+        return thin(found, source, selection, heads[-1].nms_beta, clip=self._clip)
 
 
 def _checked(image: object) -> Pixels:

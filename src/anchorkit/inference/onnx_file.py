@@ -4,49 +4,43 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from anchorkit.backends.onnx_graph import append_decode, build_onnx
-from anchorkit.backends.onnx_runtime import OnnxRunner
+from anchorkit.backends.onnx_edits import remove_nms
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import read_bytes
+from anchorkit.files import encode_verbatim, read_bytes
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import MAX_WEIGHTS_BYTES
 
-FORMAT_VERSION = 1
+# Format 2 adds the outputs "nms". Other exports still say 1, so that earlier releases open them.
+FORMAT_VERSION = 2
 
 
 class Export(NamedTuple):
-    """`graph` is serialised, and gives boxes and scores even if the file was raw."""
+    """`proto` gives each head's tensor if `raw`, and else boxes and scores, even if the file had NMS."""
 
-    graph: bytes
+    proto: onnx.ModelProto
     network: Network
     names: tuple[str, ...]
+    raw: bool
+    precision: str
 
 
-def serialise(model: Model, *, raw: bool) -> bytes:
-    """The bytes of an export, which has passed ONNX's checker and been run."""
+def describe(proto: onnx.ModelProto, model: Model, outputs: str, precision: str, **more: object) -> None:
+    """Set an export's metadata."""
     network = model.network
-    proto = build_onnx(model, raw=raw)
     metadata = {
-        "anchorkit_format": str(FORMAT_VERSION),
-        "outputs": "raw" if raw else "decoded",
+        "anchorkit_format": "2" if outputs == "nms" else "1",
+        "outputs": outputs,
+        "precision": precision,
         "names": json.dumps(model.names),
         "resize": network.resize.mode,
         "anchors": json.dumps([head.anchors.round(4).tolist() for head in network.heads]),
         "strides": json.dumps([head.stride.tolist() for head in network.heads]),
-        "cfg": network.to_cfg(),
+        "cfg": encode_verbatim(network.to_cfg()).decode(errors="replace"),
     }
-    onnx.helper.set_model_props(proto, metadata)
-    data = proto.SerializeToString()
-    onnx.checker.check_model(data, full_check=True)
-    width, height = network.resize.size
-    noise = np.random.default_rng(0).random((1, network.channels, height, width), dtype=np.float32)
-    if not all(np.isfinite(output).all() for output in OnnxRunner(data)(noise)):
-        raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
-    return data
+    onnx.helper.set_model_props(proto, metadata | {key: json.dumps(value) for key, value in more.items()})
 
 
 def read_export(path: Path) -> Export:
@@ -59,12 +53,14 @@ def read_export(path: Path) -> Export:
             raise AnchorkitError(f"this export has the newer format {version}", "Upgrade anchorkit.", path)
         network = Network.from_cfg(metadata["cfg"], path)
         names = tuple(map(str, json.loads(metadata["names"])))
-        raw = metadata["outputs"] == "raw"
-    except (DecodeError, KeyError, TypeError, ValueError) as error:
+        if metadata["outputs"] == "nms":
+            remove_nms(proto)
+        if len(names) != network.classes or [
+            len(one.type.tensor_type.shape.dim) for one in proto.graph.input
+        ] != [4]:
+            raise ValueError("the metadata does not describe this graph")
+    except (DecodeError, KeyError, StopIteration, TypeError, ValueError) as error:
         raise AnchorkitError(
             "this is not a whole ONNX file from anchorkit", "Make one with `anchorkit export`.", path
         ) from error
-    if raw:
-        append_decode(proto, network)
-        data = proto.SerializeToString()
-    return Export(data, network, names)
+    return Export(proto, network, names, metadata["outputs"] == "raw", metadata.get("precision", "float32"))

@@ -1,14 +1,15 @@
 """Decoding, encoding and resampling. Pixels are always upright RGB."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, read_bytes
-from anchorkit.geometry import Pixels, Resize, Size
+from anchorkit.geometry import Floats, Pixels, Resize, Size
 from anchorkit.media.headers import read_header
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
@@ -37,13 +38,36 @@ def size_of(image: Pixels) -> Size:
 
 def fit(image: Pixels, resize: Resize) -> Pixels:
     """The image as a network sees it, in training and in inference alike."""
-    (left, top), (width, height) = resize.placement(size_of(image))
-    content = cast(Pixels, cv2.resize(image, (int(width), int(height)), interpolation=cv2.INTER_LINEAR))
-    if size_of(content) == resize.size:
-        return content
-    canvas = np.full((resize.size.height, resize.size.width, 3), GREY, np.uint8)
-    canvas[top : top + height, left : left + width] = content
-    return canvas
+    if resize.mode == "stretch":
+        return cast(Pixels, cv2.resize(image, resize.size))
+    return _letterboxed(image, resize, cv2.resize, GREY)
+
+
+def fit_like_darknet(image: Pixels, resize: Resize) -> Floats:
+    """`fit` by Darknet's resampling, in float32 from 0 to 255."""
+    return _letterboxed(image, resize, _corner_aligned, 255 / 2)
+
+
+def _letterboxed(image: Pixels, resize: Resize, resample: Callable[[Pixels, Size], Any], grey: float) -> Any:
+    (left, top), (width, height) = (pair.tolist() for pair in resize.placement(size_of(image)))
+    borders = top, resize.size.height - top - height, left, resize.size.width - left - width
+    return cv2.copyMakeBorder(
+        resample(image, Size(width, height)), *borders, cv2.BORDER_CONSTANT, value=(grey,) * 3
+    )
+
+
+def _corner_aligned(image: Pixels, size: Size) -> Floats:
+    """Bilinear, with the first and last pixels of a side on those of the source."""
+    values: Any = image
+    for axis, count in enumerate((size.height, size.width)):
+        places = np.linspace(0, image.shape[axis] - 1, count)
+        share = (places % 1).astype(np.float32).reshape(-1, *[1] * (2 - axis))
+        low, high = (values.take(near(places).astype(np.int64), axis) for near in (np.floor, np.ceil))
+        values = low * (1 - share) + high * share
+    return values
+
+
+RESAMPLERS: dict[str, Callable[[Pixels, Resize], Any]] = {"opencv": fit, "darknet": fit_like_darknet}
 
 
 def shrink(image: Pixels, longest_side: int) -> Pixels:

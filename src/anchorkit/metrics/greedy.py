@@ -24,6 +24,7 @@ class Outcomes(NamedTuple):
     scores: Floats
     class_ids: Ints
     true: Bools
+    overlaps: Floats  # with the truth that each claims
     truths: Ints
 
     def curve(self, class_id: int) -> tuple[Floats, Floats]:
@@ -32,17 +33,18 @@ class Outcomes(NamedTuple):
         return hits / max(1, self.truths[class_id]), hits / np.arange(1, len(hits) + 1)
 
 
-def match(protocol: str, truth: Dataset, found: Sequence[Detections]) -> Outcomes:
+def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float = MATCH_IOU) -> Outcomes:
     """In VOC, sides count one more pixel, and ignored truths compete for a detection like the others."""
     ignored, voc = ignored_by(protocol, truth), protocol.startswith("voc")
     grow = np.array([0, 0, 1, 1]) * voc
-    claims = []
+    claims, overlaps = [], []
     for one, rows in zip(found, truth.rows_by_image(), strict=True):
         overlap = pairwise_iou(one.xyxy + grow, truth.xyxy[rows] + grow)
-        overlap *= (overlap > MATCH_IOU) & (one.class_ids[:, None] == truth.class_ids[rows])
+        overlap *= (overlap > iou) & (one.class_ids[:, None] == truth.class_ids[rows])
         if not voc:
-            overlap[:, ignored[rows]] /= 2  # now below every other match
+            overlap[:, ignored[rows]] *= 1e-9  # now below every other match
         best = np.column_stack([np.zeros(len(one)), overlap]).argmax(axis=1)
+        overlaps.append(overlap.max(axis=1, initial=0))
         claims.append(np.where(best > 0, rows.start + best - 1, -1))
     scores, class_ids = (
         np.concatenate([getattr(one, field) for one in found]) for field in ("scores", "class_ids")
@@ -53,7 +55,8 @@ def match(protocol: str, truth: Dataset, found: Sequence[Detections]) -> Outcome
     true[np.unique(claimed, return_index=True)[1]] = True
     counts = ~np.append(ignored, False)[claimed]
     truths = np.bincount(truth.class_ids[~ignored], minlength=len(truth.names))
-    return Outcomes(scores[order][counts], class_ids[order][counts], (true & (claimed >= 0))[counts], truths)
+    order, true = order[counts], (true & (claimed >= 0))[counts]
+    return Outcomes(scores[order], class_ids[order], true, np.concatenate(overlaps)[order], truths)
 
 
 def voc07_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
@@ -61,12 +64,12 @@ def voc07_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
 
 
 def voc12_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
-    return _metrics("voc12", truth, found, _all_points)
+    return _metrics("voc12", truth, found, all_points)
 
 
 def darknet_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
     """`darknet detector map`: no extra pixel, and a class without truths counts as 0."""
-    return _metrics("darknet", truth, found, _all_points)
+    return _metrics("darknet", truth, found, all_points)
 
 
 def ignored_by(protocol: str, truth: Dataset) -> Bools:
@@ -86,10 +89,14 @@ def _metrics(
 
 
 def _eleven_points(recall: Floats, precision: Floats) -> float:
-    return float(np.mean([precision[recall >= level].max(initial=0) for level in _ELEVEN_RECALLS]))
+    return at_recalls(recall, precision, _ELEVEN_RECALLS)
 
 
-def _all_points(recall: Floats, precision: Floats) -> float:
+def at_recalls(recall: Floats, precision: Floats, levels: Floats) -> float:
+    return float(np.mean([precision[recall >= level].max(initial=0) for level in levels]))
+
+
+def all_points(recall: Floats, precision: Floats) -> float:
     return float(np.diff(recall, prepend=0) @ envelope(precision))
 
 

@@ -88,7 +88,7 @@ class Section:
             if key in self.options and (harmless is None or self.number(key) != harmless):
                 raise self.error(
                     f"[{self.name}] {key}={excerpt(self.options[key])} is not supported",
-                    "It changes the output, so it cannot be ignored. Use a cfg without it.",
+                    "It changes the result, so it cannot be ignored. Use a cfg without it.",
                     key,
                 )
 

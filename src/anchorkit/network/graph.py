@@ -9,7 +9,7 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Anchors, Resize, Size
 from anchorkit.geometry.resize import MAX_INPUT_SIDE
-from anchorkit.network import layers
+from anchorkit.network import joins, layers
 from anchorkit.network.cfg import Section, format_section, parse_cfg
 from anchorkit.network.heads import Head, RegionHead, YoloHead
 from anchorkit.network.layers import Context, Convolution, Layer, Shape
@@ -23,14 +23,18 @@ LAYER_TYPES: dict[str, type[Layer]] = {
     "maxpool": layers.MaxPool,
     "region": RegionHead,
     "reorg": layers.Reorg,
-    "route": layers.Route,
-    "shortcut": layers.Shortcut,
+    "reorg3d": layers.SpaceToDepth,
+    "route": joins.Route,
+    "sam": joins.Product,
+    "scale_channels": joins.ScaleChannels,
+    "shortcut": joins.Shortcut,
     "softmax": layers.Softmax,
     "upsample": layers.Upsample,
     "yolo": YoloHead,
 }
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds 2 GB
 MAX_FEATURE_VALUES = 1_000_000_000  # in one layer's output, for one image
+MAX_LIVE_VALUES = 2_000_000_000  # in all the outputs that are needed at once
 
 
 class Network:
@@ -45,6 +49,7 @@ class Network:
         self.layers = _build(sections[1:], Shape(self.channels, size.height, size.width))
         self.heads = tuple(layer for layer in self.layers if isinstance(layer, Head))
         self.convolutions = tuple(layer for layer in self.layers if isinstance(layer, Convolution))
+        self._spent = _spent_after(self.layers, self.outputs)
         for head in self.heads:
             if head.classes != self.classes:
                 raise head.section.invalid("classes", f"{self.classes}, as in the first head")
@@ -63,6 +68,19 @@ class Network:
     @property
     def classes(self) -> int:
         return self.heads[0].classes if self.heads else self.layers[-1].shape.channels
+
+    @property
+    def slots(self) -> int:
+        """How many boxes the heads give for an image."""
+        return sum(int(head.grid.prod()) * len(head.mask) for head in self.heads)
+
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.layers)
+
+    @property
+    def flops(self) -> int:
+        return sum(layer.flops for layer in self.layers)
 
     @property
     def outputs(self) -> tuple[Layer, ...]:
@@ -125,12 +143,11 @@ class Network:
 
     def run(self, ops: Ops, images: Tensor) -> list[Tensor]:
         """The raw tensor of each of `outputs`, for N×C×H×W images of this network's size."""
-        last_use = {source: layer.index for layer in self.layers for source in layer.inputs}
-        last_use.update({layer.index: len(self.layers) for layer in self.outputs})
         live = {-1: images}
-        for layer in self.layers:
+        for layer, spent in zip(self.layers, self._spent, strict=True):
             live[layer.index] = layer.apply(ops, *(live[source] for source in layer.inputs))
-            live = {index: value for index, value in live.items() if last_use.get(index, -1) > layer.index}
+            for index in spent:
+                del live[index]
         return [live[layer.index] for layer in self.outputs]
 
     def decode(self, ops: Ops, raw: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -148,6 +165,24 @@ def stated_resize(sections: Sequence[Section], file: Path | None) -> Resize:
     net = sections[0]
     size = Size(net.integer("width", most=MAX_INPUT_SIDE), net.integer("height", most=MAX_INPUT_SIDE))
     return Resize(size, "letterbox" if net.flag("letter_box") else "stretch")
+
+
+def _spent_after(built: Sequence[Layer], outputs: Sequence[Layer]) -> list[list[int]]:
+    """For each layer, the outputs that nothing after it needs. Refuses to keep too much at once."""
+    last_use = {source: layer.index for layer in built for source in (layer.index, *layer.inputs)}
+    spent: list[list[int]] = [[] for _ in built]
+    for source in last_use.keys() - {-1, *(layer.index for layer in outputs)}:
+        spent[last_use[source]].append(source)
+    live = 0
+    for layer, freed in zip(built, spent, strict=True):
+        live += math.prod(layer.shape)
+        if live > MAX_LIVE_VALUES:
+            raise layer.section.error(
+                f"the network is too large: here it holds {live:,} values at once",
+                f"The limit is {MAX_LIVE_VALUES:,}. Use a smaller input.",
+            )
+        live -= sum(math.prod(built[index].shape) for index in freed)
+    return spent
 
 
 def _build(sections: Sequence[Section], image: Shape) -> tuple[Layer, ...]:

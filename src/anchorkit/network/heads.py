@@ -12,7 +12,7 @@ import numpy as np
 from anchorkit.geometry import Floats, Ints
 from anchorkit.network.cfg import Section, format_pairs, format_section
 from anchorkit.network.layers import Context, Convolution, Layer, Shape
-from anchorkit.network.ops import Ops, Tensor
+from anchorkit.network.ops import Arithmetic, Ops, Tensor
 
 MAX_ANCHORS = 256
 # e^12 anchors is wider than any image, and the area of such a box is still finite in float32.
@@ -28,6 +28,7 @@ class Head(Layer):
     mask: tuple[int, ...]
     scale_xy = 1.0
     softmax = False
+    new_coords = False  # the convolution before has applied σ to everything
     nms_beta: float | None = None
 
     def read(self, section: Section, before: Shape, context: Context) -> Shape:
@@ -52,6 +53,10 @@ class Head(Layer):
                 f"filters={feeder.filters} does not fit the [{section.name}] after it",
                 f"Set filters={needed}: {len(self.mask)} anchors × ({self.classes} classes + 5).",
                 "filters",
+            )
+        if self.new_coords and feeder.activation != "logistic":
+            raise feeder.section.invalid(
+                "activation", "logistic, which new_coords=1 in the [yolo] after it needs"
             )
         return before
 
@@ -100,30 +105,42 @@ class Head(Layer):
         """N×S×(5 + classes) from the N×C×H×W tensor that enters the head."""
         return ops.reshape(ops.transpose(raw, (0, 2, 3, 1)), (len(self.slot_cells), 5 + self.classes))
 
-    def decode_boxes(self, ops: Ops, slots: Tensor, cells: Floats, anchors_px: Floats) -> Tensor:
+    def squash(self, ops: Arithmetic, x: Tensor) -> Tensor:
+        return x if self.new_coords else ops.sigmoid(x)
+
+    def decode_boxes(self, ops: Arithmetic, slots: Tensor, cells: Floats, anchors_px: Floats) -> Tensor:
         """Corners in input pixels for …×(5 + classes) slots: bx = σ(tx) + cx and bw = pw·e^tw.
 
-        `scale_x_y` widens σ about the middle of the cell.
+        `scale_x_y` widens σ about the middle of the cell. With `new_coords`, bw = pw·4σ(tw)².
         """
-        offset = ops.sigmoid(ops.slice(slots, -1, 0, 2)) * ops.constant(self.scale_xy * self.stride)
+        offset = self.squash(ops, ops.slice(slots, -1, 0, 2)) * ops.constant(self.scale_xy * self.stride)
         centre = offset + ops.constant((cells - (self.scale_xy - 1) / 2) * self.stride)
-        growth = ops.exp(ops.at_most(ops.slice(slots, -1, 2, 4), _MAX_SIZE_LOGIT))
-        half = growth * ops.constant(anchors_px / 2)
+        sides = ops.slice(slots, -1, 2, 4)
+        if self.new_coords:
+            half = sides * sides * ops.constant(2 * anchors_px)
+        else:
+            half = ops.exp(ops.at_most(sides, _MAX_SIZE_LOGIT)) * ops.constant(anchors_px / 2)
         return ops.concat([centre - half, centre + half], -1)
 
     def encode_boxes(self, xyxy_px: Floats, cells: Floats, anchors_px: Floats) -> Floats:
-        """The inverse of `decode_boxes`: N×4 values of σ(tx), σ(ty), tw, th."""
+        """The inverse of `decode_boxes`: N×4 values of σ(tx), σ(ty), and tw, th as they enter the head."""
         centre_cells = (xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2 / self.stride
         offset = (centre_cells - cells + (self.scale_xy - 1) / 2) / self.scale_xy
-        return np.hstack([offset, np.log((xyxy_px[:, 2:] - xyxy_px[:, :2]) / anchors_px)])
+        growth = (xyxy_px[:, 2:] - xyxy_px[:, :2]) / anchors_px
+        return np.hstack([offset, np.sqrt(growth / 4) if self.new_coords else np.log(growth)])
+
+    def decode_scores(self, ops: Arithmetic, slots: Tensor) -> Tensor:
+        """…×classes: σ(to) times the class's probability."""
+        values = ops.slice(slots, -1, 5, 5 + self.classes)
+        probabilities = ops.softmax(values, -1) if self.softmax else self.squash(ops, values)
+        return probabilities * self.squash(ops, ops.slice(slots, -1, 4, 5))
 
     def decode(self, ops: Ops, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """N×S×4 corners, and N×S×classes scores: σ(to) times the class's probability."""
+        """N×S×4 corners, and N×S×classes scores."""
         slots = self.slots(ops, raw)
-        logits = ops.slice(slots, -1, 5, 5 + self.classes)
-        probabilities = ops.softmax(logits, -1) if self.softmax else ops.sigmoid(logits)
-        scores = probabilities * ops.sigmoid(ops.slice(slots, -1, 4, 5))
-        return self.decode_boxes(ops, slots, self.slot_cells, self.slot_anchors), scores
+        return self.decode_boxes(ops, slots, self.slot_cells, self.slot_anchors), self.decode_scores(
+            ops, slots
+        )
 
 
 class RegionHead(Head):
@@ -135,6 +152,8 @@ class RegionHead(Head):
 
     def read_options(self, section: Section) -> None:
         section.refuse(coords=4, background=0, tree=None, map=None)
+        if section.number("classfix", 0) == -1:  # the only value that acts outside training
+            section.refuse(classfix=0)
         self.softmax = section.flag("softmax")
         self.ignore_iou = section.number("thresh", 0.5)
         self.rescore = section.flag("rescore")
@@ -162,7 +181,8 @@ class YoloHead(Head):
     anchor_unit = 1.0
 
     def read_options(self, section: Section) -> None:
-        section.refuse(new_coords=0, map=None)
+        section.refuse(map=None)
+        self.new_coords = section.flag("new_coords")
         self.mask = tuple(section.integers("mask")) or self.mask
         if not all(0 <= index < len(self.all_anchors) for index in self.mask):
             raise section.invalid("mask", f"anchor numbers from 0 to {len(self.all_anchors) - 1}")
@@ -171,6 +191,8 @@ class YoloHead(Head):
             raise section.invalid("scale_x_y", "a positive number")
         betas = {"default": None, "greedynms": 0.6, "diounms": section.number("beta_nms", 0.6)}
         self.nms_beta = betas[section.choice("nms_kind", "default", betas)]
+        if self.nms_beta is not None and self.nms_beta <= 0:
+            raise section.invalid("beta_nms", "a positive number")
 
     def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
         return {

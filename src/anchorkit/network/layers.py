@@ -1,5 +1,6 @@
-"""Each layer type, once: how its section is read, the shape it gives, and what it computes."""
+"""Layers of one input, each once: how its section is read, the shape it gives, and what it computes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -13,7 +14,12 @@ ACTIVATIONS: dict[str, Callable[[Ops, Tensor], Tensor]] = {
     "linear": lambda ops, x: x,
     "leaky": lambda ops, x: ops.rectify(x, 0.1),
     "relu": lambda ops, x: ops.rectify(x, 0.0),
+    "relu6": lambda ops, x: ops.at_most(ops.rectify(x, 0.0), 6),
+    "relie": lambda ops, x: ops.rectify(x, 0.01),
     "logistic": lambda ops, x: ops.sigmoid(x),
+    "tanh": lambda ops, x: ops.tanh(x),
+    "mish": lambda ops, x: ops.mish(x),
+    "swish": lambda ops, x: ops.swish(x),
 }
 
 
@@ -55,6 +61,16 @@ class Layer(ABC):
     @abstractmethod
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor: ...
 
+    @property
+    def parameters(self) -> int:
+        """The values that training learns, which batch norm's means and variances are not."""
+        return 0
+
+    @property
+    def flops(self) -> int:
+        """Multiplications and additions for one image. Only those of convolutions are counted."""
+        return 0
+
     def references(self, key: str) -> tuple[int, ...]:
         """Indices of the earlier layers that an option lists; negative values count back from here."""
         indices = tuple(value + self.index if value < 0 else value for value in self.section.integers(key))
@@ -79,9 +95,11 @@ class Convolution(Layer):
         self.groups = section.integer("groups", 1)
         self.normalised = section.flag("batch_normalize")
         self.activation = section.choice("activation", "logistic", ACTIVATIONS)
-        self.padding = self.size // 2 if section.flag("pad") else section.integer("padding", 0, least=0)
+        self.dilation = section.integer("dilation", 1, most=255) if self.size > 1 else 1
+        padding = self.size // 2 if section.flag("pad") else section.integer("padding", 0, least=0)
+        self.padding = padding * self.dilation
         section.refuse(
-            stride_x=self.stride, stride_y=self.stride, dilation=1, antialiasing=0, binary=0, xnor=0,
+            stride_x=self.stride, stride_y=self.stride, numload=0, antialiasing=0, binary=0, xnor=0,
             flipped=0, coordconv=0, cbn=0, sway=0, rotate=0, stretch=0, stretch_sway=0, dontload=0,
             dontloadscales=0, share_index=None,
         )  # fmt: skip
@@ -90,8 +108,17 @@ class Convolution(Layer):
                 "groups", f"a divisor of {before.channels} inputs and {self.filters} filters"
             )
         self.kernel_shape = (self.filters, before.channels // self.groups, self.size, self.size)
-        height, width = ((side + 2 * self.padding - self.size) // self.stride + 1 for side in before[1:])
+        reach = self.dilation * (self.size - 1) + 1
+        height, width = ((side + 2 * self.padding - reach) // self.stride + 1 for side in before[1:])
         return Shape(self.filters, height, width)
+
+    @property
+    def parameters(self) -> int:
+        return math.prod(self.kernel_shape) + self.filters * (1 + self.normalised)
+
+    @property
+    def flops(self) -> int:
+        return 2 * math.prod(self.kernel_shape) * self.shape.height * self.shape.width
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         return ACTIVATIONS[self.activation](ops, ops.convolve(inputs[0], self))
@@ -129,47 +156,11 @@ class AveragePool(Layer):
 class Upsample(Layer):
     def read(self, section: Section, before: Shape, context: Context) -> Shape:
         self.stride = section.integer("stride", 2)
-        section.refuse(scale=1)
+        self.scale = section.number("scale", 1)
         return Shape(before.channels, before.height * self.stride, before.width * self.stride)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        return ops.upsample(inputs[0], self.stride)
-
-
-class Route(Layer):
-    """Joins the channels of the listed layers, in order."""
-
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        self.inputs = self.references("layers")
-        section.refuse(groups=1, group_id=0)
-        shapes = [context.shape(index) for index in self.inputs]
-        if len({shape[1:] for shape in shapes}) > 1:
-            raise self.misfit(f"joins maps of different sizes: {' and '.join(map(str, shapes))}")
-        return shapes[0]._replace(channels=sum(shape.channels for shape in shapes))
-
-    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        return inputs[0] if len(inputs) == 1 else ops.concat(inputs, 1)
-
-
-class Shortcut(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        self.inputs += self.references("from")
-        self.activation = section.choice("activation", "linear", ACTIVATIONS)
-        section.refuse(alpha=1, beta=1)
-        section.choice("weights_type", "none", ["none"])
-        if len(self.inputs) != 2:
-            raise section.invalid("from", "one layer")
-        other = context.shape(self.inputs[1])
-        if other[1:] != before[1:]:
-            raise self.misfit(f"adds maps of different sizes: {before} and {other}")
-        if other != before:
-            raise section.invalid(
-                "from", f"a layer of {before.channels} channels; unequal ones are not supported"
-            )
-        return before
-
-    def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        return ACTIVATIONS[self.activation](ops, inputs[0] + inputs[1])
+        return ops.upsample(inputs[0] if self.scale == 1 else ops.scale(inputs[0], self.scale), self.stride)
 
 
 class Reorg(Layer):
@@ -191,6 +182,18 @@ class Reorg(Layer):
         return ops.reshape(ops.transpose(ops.reshape(inputs[0], self.view), (0, 3, 5, 1, 2, 4)), self.shape)
 
 
+class SpaceToDepth(Reorg):
+    """`[reorg3d]`: out[(a·s + b)·C + c, y, x] = in[c, s·y + a, s·x + b]."""
+
+    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+        step = section.integer("stride", 1)
+        section.refuse(reverse=0)
+        if before.height % step or before.width % step:
+            raise self.misfit(f"cannot divide {before} by stride {step}")
+        self.view = (before.channels, before.height // step, step, before.width // step, step)
+        return Shape(before.channels * step**2, before.height // step, before.width // step)
+
+
 class Dropout(Layer):
     def read(self, section: Section, before: Shape, context: Context) -> Shape:
         self.probability = section.number("probability", 0.2)
@@ -204,11 +207,15 @@ class Dropout(Layer):
 
 class Softmax(Layer):
     def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        section.refuse(groups=1, temperature=1, spatial=0, tree=None)
+        section.refuse(groups=1, spatial=0, tree=None)
+        self.temperature = section.number("temperature", 1)
+        if self.temperature <= 0:
+            raise section.invalid("temperature", "a positive number")
         return Shape(before.channels * before.height * before.width, 1, 1)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        return ops.softmax(ops.reshape(inputs[0], self.shape), 1)
+        logits = ops.reshape(inputs[0], self.shape)
+        return ops.softmax(logits if self.temperature == 1 else ops.scale(logits, 1 / self.temperature), 1)
 
 
 class Cost(Layer):

@@ -1,11 +1,16 @@
 """A network with its weights and class names."""
 
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Anchors, Resize
 from anchorkit.network.graph import Network
 from anchorkit.network.weights import Weights
+
+if TYPE_CHECKING:
+    from anchorkit.backends.pytorch import TorchNetwork
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +41,14 @@ class Model:
                 "the weights do not fit this number of anchors", "Keep each head's count, or train again."
             )
         return replace(self, network=network)
+
+    def to_torch(self) -> "TorchNetwork":
+        """A `torch.nn.Module` in evaluation mode, with a copy of the weights. Its `to_model` leads back."""
+        if not find_spec("torch"):
+            raise AnchorkitError("PyTorch is not installed", "Install it, or anchorkit's train extra.")
+        from anchorkit.backends.pytorch import TorchNetwork
+
+        return TorchNetwork(self).eval()
 
     def __repr__(self) -> str:
         return f"<Model: {len(self.network.layers)} layers, {len(self.names)} classes, {self.resize}>"

@@ -1,6 +1,7 @@
 """The primitives in which every layer and box formula is written.
 
-PyTorch executes them for training, and the ONNX builder records them for inference.
+PyTorch executes them for training, and the ONNX builder records them for inference. NumPy has
+those of the box formulas, to decode the few slots that pass a threshold.
 """
 
 from collections.abc import Sequence
@@ -15,10 +16,26 @@ if TYPE_CHECKING:
 Tensor = Any
 
 
-class Ops(Protocol):
-    """Feature maps are N×C×H×W."""
+class Arithmetic(Protocol):
+    """What the box formulas need."""
 
     def constant(self, values: Floats) -> Tensor: ...
+
+    def sigmoid(self, x: Tensor) -> Tensor: ...
+
+    def exp(self, x: Tensor) -> Tensor: ...
+
+    def at_most(self, x: Tensor, limit: float) -> Tensor: ...
+
+    def softmax(self, x: Tensor, axis: int) -> Tensor: ...
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor: ...
+
+    def slice(self, x: Tensor, axis: int, start: int, stop: int) -> Tensor: ...
+
+
+class Ops(Arithmetic, Protocol):
+    """Feature maps are N×C×H×W."""
 
     def convolve(self, x: Tensor, layer: "Convolution") -> Tensor:
         """The layer's convolution with its bias or batch norm, before its activation."""
@@ -35,17 +52,15 @@ class Ops(Protocol):
     def rectify(self, x: Tensor, slope: float) -> Tensor:
         """Multiplies negative values by `slope`. May overwrite `x`."""
 
-    def sigmoid(self, x: Tensor) -> Tensor: ...
+    def mish(self, x: Tensor) -> Tensor:
+        """x·tanh(ln(1 + eˣ))"""
 
-    def exp(self, x: Tensor) -> Tensor: ...
+    def swish(self, x: Tensor) -> Tensor:
+        """x·σ(x)"""
 
-    def at_most(self, x: Tensor, limit: float) -> Tensor: ...
+    def tanh(self, x: Tensor) -> Tensor: ...
 
-    def softmax(self, x: Tensor, axis: int) -> Tensor: ...
-
-    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor: ...
-
-    def slice(self, x: Tensor, axis: int, start: int, stop: int) -> Tensor: ...
+    def scale(self, x: Tensor, factor: float) -> Tensor: ...
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         """`shape` leaves out the batch axis."""

@@ -111,6 +111,12 @@ class WeightsFile(NamedTuple):
                 weights[layer.index] = self._unpack_layer(layer, np.frombuffer(self.body[start:end], "<f4"))
         return weights
 
+    def with_its_classes(self, network: Network) -> Network:
+        """The detector with the number of classes that makes it as long as this file, if any does."""
+        one, two = (4 * stored_values(network.with_heads(classes=count).convolutions) for count in (1, 2))
+        more, rest = divmod(len(self.body) - one, two - one)
+        return network.with_heads(classes=1 + more) if more >= 0 and not rest else network
+
     def _unpack_layer(self, layer: Convolution, values: Floats) -> ConvWeights:
         bias, norm, kernel = np.split(values, [layer.filters, len(values) - math.prod(layer.kernel_shape)])
         if not np.isfinite(values).all() or (norm[2 * layer.filters :] <= -EPSILON).any():

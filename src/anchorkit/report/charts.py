@@ -86,3 +86,17 @@ def map_chart(epochs: Sequence[float], curves: Mapping[str, Sequence[float]]) ->
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False)
     return to_svg(axes)
+
+
+def darknet_chart(losses: Mapping[int, float], maps: Mapping[int, float]) -> bytes:
+    """A PNG of the average loss, and any mAP, by iteration."""
+    axes, picture = new_axes("iteration", "average loss", (8, 6)), io.BytesIO()
+    axes.plot(list(losses), list(losses.values()), color=COLOURS[4])
+    axes.set_yscale("log")
+    if maps:
+        right = axes.twinx()
+        right.plot(list(maps), list(maps.values()), "o-", color=COLOURS[0], clip_on=False)
+        right.set(ylabel="mAP", ylim=(0, 1))
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(picture, format="png")
+    return picture.getvalue()

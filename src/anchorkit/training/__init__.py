@@ -1,1 +1,1 @@
-"""Training in PyTorch. Only `workflows.train` imports this package, and only when it is called."""
+"""Training in PyTorch. This package is imported only when training is asked for."""

@@ -1,6 +1,6 @@
 """An endless, seeded stream of training batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,11 +58,7 @@ class Batches:
             samples.append(
                 compose([self._load(i) for i in chosen], self._size, recipe, self._network.flip, rng)
             )
-        pixels, boxes, class_ids = zip(*samples, strict=True)
-        image_ids = np.repeat(np.arange(len(samples)), [len(xyxy) for xyxy in boxes])
-        order = rng.permutation(len(image_ids))  # so that no box always loses a contested slot
-        truths = Truths(np.vstack(boxes)[order], np.concatenate(class_ids)[order], image_ids[order])
-        return np.stack([to_channels(picture, self._network.channels) for picture in pixels]), truths
+        return collate(samples, self._network.channels, rng)
 
     def _shuffled(self) -> Iterator[int]:
         while True:
@@ -82,6 +78,14 @@ class Batches:
         if (len(self._cache) + 1) * sample.pixels.nbytes <= CACHE_BYTES:
             self._cache[index] = sample
         return sample
+
+
+def collate(samples: Sequence[Sample], channels: int, rng: np.random.Generator) -> tuple[Pixels, Truths]:
+    pixels, boxes, class_ids = zip(*samples, strict=True)
+    image_ids = np.repeat(np.arange(len(samples)), [len(xyxy) for xyxy in boxes])
+    order = rng.permutation(len(image_ids))  # so that no box always loses a contested slot
+    truths = Truths(np.vstack(boxes)[order], np.concatenate(class_ids)[order], image_ids[order])
+    return np.stack([to_channels(picture, channels) for picture in pixels]), truths
 
 
 def random_size(network: Network, recipe: Recipe, rng: np.random.Generator) -> Size:

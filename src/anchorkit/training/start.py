@@ -13,7 +13,7 @@ from anchorkit.files import PathLike
 from anchorkit.network import Head, Model, Network, RegionHead, read_network
 from anchorkit.network.architectures import ARCHITECTURES, MOBILENET_FROZEN_LAYERS
 from anchorkit.network.store import find_cfg
-from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights, stored_values
+from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights
 from anchorkit.training.mobilenet import backbone_weights
 
 _OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
@@ -35,7 +35,7 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, name
         frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
         if weights is not None:
             stored = WeightsFile.read(Path(weights))
-            trained = _trained(stored, _with_stored_classes(network, stored), names)
+            trained = _trained(stored, stored.with_its_classes(network), names)
             return Start(network, trained, min(frozen, max(trained) + 1))
         if pretrained and architecture.on_mobilenet:
             return Start(network, backbone_weights(network), frozen)
@@ -78,13 +78,6 @@ def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: n
         if trained.kernel.shape == weights[index].kernel.shape:
             weights[index] = trained
     return Model(network, weights, names)
-
-
-def _with_stored_classes(network: Network, stored: WeightsFile) -> Network:
-    """The network with the number of classes that makes it as long as the file, if any does."""
-    one, two = (4 * stored_values(network.with_heads(classes=count).convolutions) for count in (1, 2))
-    more, rest = divmod(len(stored.body) - one, two - one)
-    return network.with_heads(classes=1 + more) if more >= 0 and not rest else network
 
 
 def _quiet_output(weights: ConvWeights, head: Head) -> ConvWeights:

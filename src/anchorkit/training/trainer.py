@@ -1,20 +1,18 @@
 """One training step after another: the optimiser, its schedule and the average of the weights."""
 
 import copy
-import ctypes
 import math
-import platform
 from collections.abc import Collection
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import TorchNetwork
-from anchorkit.errors import AnchorkitError
+from anchorkit.backends.pytorch import TorchNetwork, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Model, RegionHead
 from anchorkit.training.batches import Truths
+from anchorkit.training.device import keep_freed_memory
 from anchorkit.training.recipe import Recipe
 from anchorkit.training.region_loss import region_loss
 from anchorkit.training.yolo_loss import yolo_loss
@@ -24,16 +22,6 @@ LOSS_TERMS = ("box", "objectness", "class")
 
 class DivergedError(ArithmeticError):
     """The loss or its gradient is no longer finite. The averaged weights are still good."""
-
-
-def pick_device(name: str | None) -> torch.device:
-    """CUDA if there is a GPU, else the CPU, unless one is named."""
-    name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    known = ["cpu", *["cuda"] * bool(gpus), *gpus]
-    if name not in known:
-        raise AnchorkitError(f"this machine has no device {name!r}", f"Choose from: {', '.join(known)}.")
-    return torch.device(name)
 
 
 class Trainer:
@@ -47,12 +35,11 @@ class Trainer:
         *,
         frozen: int,
         pretrained: Collection[int],
-        seed: int,
     ) -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         self.recipe, self.device = recipe, device
         self.steps = self.seen = 0
-        self.net = TorchNetwork(model, frozen, seed)
+        self.net = TorchNetwork(model, frozen)
         self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
         widths = {
@@ -76,7 +63,7 @@ class Trainer:
 
     def step(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
         """Learn from N×H×W×C pictures at this share of the schedule. Returns the `LOSS_TERMS`."""
-        images = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2).float().div_(255)
+        images = to_images(pixels, self.device)
         terms = self._loss(images, truths)
         self._optimiser.zero_grad()
         terms.sum().backward()
@@ -115,19 +102,11 @@ class Trainer:
         """The average spans about the last tenth of the steps so far, so it suits a run of any length."""
         share = max(10 / (self.steps + 9), 1e-4)
         for kept, new in zip(self.average.state_dict().values(), self.net.state_dict().values(), strict=True):
-            kept.lerp_(new, share)
+            if kept.is_floating_point():
+                kept.lerp_(new, share)
 
 
 def rate_share(recipe: Recipe, step: int, progress: float) -> float:
     """A linear warm-up over the first steps, and half a cosine over the whole schedule."""
     cosine = (1 + math.cos(math.pi * progress)) / 2
     return min(1, step / recipe.warm_up_steps) * (recipe.final_rate + (1 - recipe.final_rate) * cosine)
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc giving large blocks back to the kernel: faulting them in again slows each step by half."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -27,6 +27,8 @@ def yolo_loss(heads: Sequence[Head], raw: Sequence[Tensor], truths: Truths, reci
         wanted = ops.constant(truths.xyxy[truth_ids])
         box = (1 - complete_iou(predicted, wanted)).sum()
 
+        if head.new_coords:
+            slots, positives = slots.logit(eps=1e-7), positives.logit(eps=1e-7)
         logits = slots[..., 4]
         target = torch.zeros_like(logits)
         target[image_ids, slot_ids] = iou(predicted.detach(), wanted)

@@ -111,10 +111,11 @@ def train(
         raise AnchorkitError(f"split {training.split!r} has no boxes to learn from", "Check the labels.")
 
     from anchorkit.training.batches import Batches
+    from anchorkit.training.device import pick_device, seeded
     from anchorkit.training.loop import Budget, gentle_interrupt, run_steps
     from anchorkit.training.recipe import Recipe
     from anchorkit.training.start import find_start, initial_model
-    from anchorkit.training.trainer import DivergedError, Trainer, pick_device
+    from anchorkit.training.trainer import DivergedError, Trainer
 
     recipe, processor = Recipe().override(batch, learning_rate, augment), pick_device(device)
     start = find_start(model, weights, pretrained, training.names)
@@ -128,7 +129,7 @@ def train(
     )
     rng = np.random.default_rng(seed)
     first = initial_model(start, network, training.names, rng)
-    trainer = Trainer(first, recipe, processor, frozen=start.frozen, pretrained=start.trained, seed=seed)
+    trainer = Trainer(first, recipe, processor, frozen=start.frozen, pretrained=start.trained)
     measured = validation or usable
     checked = _labelled(measured).sample(_CHECKED_IMAGES)
     watcher = Detector(first, runner=trainer.average.predict)
@@ -142,7 +143,7 @@ def train(
 
     steps: list[Step] = []
     map50, diverged = None, False
-    with gentle_interrupt() as stop:
+    with gentle_interrupt() as stop, seeded(seed, processor):
         batches = Batches(usable, network, recipe, rng)
         try:
             for step in run_steps(trainer, batches, budget, lambda: measure(watcher, checked), stop):

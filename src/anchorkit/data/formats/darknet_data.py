@@ -10,13 +10,19 @@ from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.files import MEGABYTE, numbered_lines, read_text
 
 
-def read_darknet_data(path: Path, folders: Folders) -> Description:
-    """Paths are from Darknet's working folder, which we cannot know, so they are sought near the file."""
+def read_settings(path: Path) -> dict[str, tuple[str, int]]:
+    """Each key's first value, with its line."""
     settings: dict[str, tuple[str, int]] = {}
     for line, text in numbered_lines(read_text(path, MEGABYTE)):
         key, equals, value = text.partition(" #")[0].partition("=")
         if equals and text[0] not in "#;":
             settings.setdefault(key.strip().lower(), (value.strip(' \t"'), line))
+    return settings
+
+
+def read_darknet_data(path: Path, folders: Folders) -> Description:
+    """Paths are from Darknet's working folder, which we cannot know, so they are sought near the file."""
+    settings = read_settings(path)
 
     def find(key: str, *, needed: bool) -> Path | None:
         written, line = settings[key]
@@ -35,6 +41,13 @@ def read_darknet_data(path: Path, folders: Folders) -> Description:
     if not places:
         raise AnchorkitError("this names no image list", "Write `train = train.txt`.", path)
     names_file = find("names", needed=True) if "names" in settings else None
+    return Description(class_names(path, settings, names_file), places, False)
+
+
+def class_names(
+    path: Path, settings: dict[str, tuple[str, int]], names_file: Path | None
+) -> tuple[str, ...] | None:
+    """Those in `names_file`, which must be as many as `classes` says; without it, numbers."""
     names = read_names(names_file) if names_file else None
     if "classes" in settings:
         count, line = settings["classes"]
@@ -45,4 +58,4 @@ def read_darknet_data(path: Path, folders: Folders) -> Description:
                 f"classes is {count}, but there are {len(names)} names", "Make them agree.", path, line
             )
         names = names or numbered_names(int(count))
-    return Description(names, places, False)
+    return names

@@ -1,5 +1,6 @@
 """YOLO text: a label file an image, beside it or in a `labels` folder that mirrors `images`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
 from anchorkit.progress import tracked
 
 _BATCH = 128  # label files that are parsed together
+_IMAGE_FOLDER = re.compile(r"(?i)^(.*[/\\]|)(?:jpeg)?images(?=[/\\])")
 
 
 @dataclass
@@ -40,9 +42,12 @@ class YoloSource:
         return list(filter(None, self.places))
 
     def read(self, splits: Sequence[str]) -> Dataset:
-        names = self.names or self._numbered_names()
         collector = Collector()
-        entries = tracked(self._entries(splits or [""], collector), "reading labels")
+        return self.collect(self._entries(splits or [""], collector), collector)
+
+    def collect(self, images: Sequence[ImageEntry], collector: Collector) -> Dataset:
+        names = self.names or self._numbered_names()
+        entries = tracked(images, "reading labels")
         while batch := list(islice(entries, _BATCH)):
             first, sizes = collector.image_count, np.array([collector.add_image(entry) for entry in batch])
             table, faults = read_rows([entry.labels for entry in batch], len(names), self.keypoints)
@@ -67,7 +72,7 @@ class YoloSource:
             entry.path or entry.name: entry
             for split in splits
             for place in self.places[split]
-            for entry in (self._in_folder if place.is_dir() else self._in_list)(place, collector)
+            for entry in (self._in_folder if place.is_dir() else self.in_list)(place, collector)
         }
         return sorted(entries.values(), key=lambda entry: (entry.name, str(entry.path)))
 
@@ -101,7 +106,8 @@ class YoloSource:
             )
         return entries
 
-    def _in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
+    def in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
+        """The images that a list names, in its order."""
         inner = self.folders.child(path.parent, *IMAGE_FOLDERS)
         bases = [base for base in (self.images, path.parent, path.parent.parent, inner) if base]
         located: dict[str, tuple[int, Path | None, bool]] = {}
@@ -120,8 +126,10 @@ class YoloSource:
             if moved:
                 collector.warn("images not at their listed path", f"found at {image}", path, number)
             labels = self._labels_of(image, image.parent) if image else None
-            if labels is None:  # the image may have moved away from them
-                labels, _ = self.folders.locate(f"{written.rpartition('.')[0]}.txt", bases) or (None, False)
+            beside = f"{written.rpartition('.')[0]}.txt"
+            for spelling in (beside, _IMAGE_FOLDER.sub(r"\1labels", beside)):
+                if labels is None:  # the image may have moved away from them
+                    labels, _ = self.folders.locate(spelling, bases) or (None, False)
             yield ImageEntry(image.name if image else written, image, labels)
 
     def _labels_of(self, image: Path, folder: Path) -> Path | None:

@@ -1,0 +1,98 @@
+"""Changes, in place, to the two ends of an ONNX graph."""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from anchorkit.backends.onnx_graph import INPUT, Builder, Value
+from anchorkit.network import Network
+
+PIXELS = "pixels"
+
+
+def append_decode(proto: onnx.ModelProto, network: Network) -> None:
+    """Turn raw outputs into `boxes` and `scores`."""
+    network.require_detector()
+    builder, tensors = _reopen(proto)
+    boxes, scores = network.decode(builder, tensors)
+    builder.output(boxes, "boxes", (network.slots, 4))
+    builder.output(scores, "scores", (network.slots, network.classes))
+
+
+def append_nms(proto: onnx.ModelProto, network: Network, threshold: float, iou: float, limit: int) -> None:
+    """Turn `boxes` and `scores` into `detections`: N×K×6 corners, score and class, best first, then zeros."""
+    builder, (boxes, scores) = _reopen(proto)
+    slots, rows = network.slots, min(limit, network.slots * network.classes)
+
+    def whole(*values: int) -> Value:
+        return builder.stored(values, np.int64)
+
+    by_class = builder.transpose(scores, (0, 2, 1))
+    settings = whole(rows), builder.constant(np.array([iou])), builder.constant(np.array([threshold]))
+    kept = builder.node("NonMaxSuppression", boxes, by_class, *settings)
+    # The survivors' scores in a table of zeros, whose best entries are then each image's detections.
+    table = builder.node(
+        "ScatterND", builder.scale(by_class, 0), kept, builder.node("GatherND", by_class, kept)
+    )
+    best, places = Value(builder, "best_scores"), Value(builder, "best_places")
+    inputs = [builder.reshape(table, [slots * network.classes]).name, whole(rows).name]
+    proto.graph.node.append(helper.make_node("TopK", inputs, [best.name, places.name], "top_node", axis=1))
+    best, places = builder.reshape(best, (rows, 1)), builder.reshape(places, (rows, 1))
+    class_ids = builder.node("Div", places, whole(slots))
+    slot_ids = builder.concat([places - class_ids * whole(slots)] * 4, 2)
+    columns = [
+        builder.node("GatherElements", boxes, slot_ids, axis=1),
+        best,
+        builder.cast(class_ids, np.float32),
+    ]
+    builder.output(builder.concat(columns, 2) * builder.node("Ceil", best), "detections", (rows, 6))
+
+
+def remove_nms(proto: onnx.ModelProto) -> None:
+    """Undo `append_nms`."""
+    nodes = proto.graph.node
+    del nodes[1 + next(index for index, node in enumerate(nodes) if "scores" in node.output) :]
+    del proto.graph.output[:]
+    proto.graph.output.extend(
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in ("boxes", "scores")
+    )
+
+
+def set_batch(proto: onnx.ModelProto, batch: int | None) -> None:
+    """Fix the number of images, or free it."""
+    for value in (*proto.graph.input, *proto.graph.output):
+        for axis in value.type.tensor_type.shape.dim[:1]:
+            if batch is None:
+                axis.dim_param = "N"
+            else:
+                axis.dim_value = batch
+
+
+def take_pixels(proto: onnx.ModelProto, dtype: type[np.generic]) -> None:
+    """Make the input `pixels`: N×H×W×C, from 0 to 255. The first convolution takes over the scaling."""
+    graph = proto.graph
+    _, channels, height, width = (axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim)
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    graph.input[0].CopyFrom(helper.make_tensor_value_info(PIXELS, kind, ["N", height, width, channels]))
+    front = [
+        helper.make_node("Transpose", [PIXELS], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("Cast", ["planes"], [INPUT], to=onnx.TensorProto.FLOAT),
+    ]
+    first, *others = (node for node in graph.node if INPUT in node.input)
+    kernels = [one for one in graph.initializer if first.op_type == "Conv" and one.name == first.input[1]]
+    if kernels and not others:
+        kernels[0].CopyFrom(numpy_helper.from_array(numpy_helper.to_array(kernels[0]) / 255, kernels[0].name))
+    else:
+        front[1].output[0] = "levels"
+        graph.initializer.append(numpy_helper.from_array(np.array([1 / 255], np.float32), "level"))
+        front.append(helper.make_node("Mul", ["levels", "level"], [INPUT]))
+    for node in reversed(front):
+        graph.node.insert(0, node)
+
+
+def _reopen(proto: onnx.ModelProto) -> tuple[Builder, list[Value]]:
+    """A builder that goes on from the graph's outputs, which cease to be outputs."""
+    builder = Builder(proto.graph, {})
+    tensors = [Value(builder, output.name) for output in proto.graph.output]
+    del proto.graph.output[:]
+    return builder, tensors

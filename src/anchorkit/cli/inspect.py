@@ -1,0 +1,104 @@
+"""`anchorkit inspect`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from anchorkit.cli import options
+from anchorkit.cli.output import say, say_json, say_table
+from anchorkit.errors import counted
+
+if TYPE_CHECKING:
+    from anchorkit.network.layers import Layer
+    from anchorkit.workflows.inspect import Inspection
+
+_SHOWN = ("size", "stride", "groups", "group_id", "dilation", "activation")
+
+
+def inspect(
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A run folder, a .cfg, an .onnx or a built-in name.")
+    ],
+    weights: options.Weights = None,
+    names: options.Names = None,
+    size: options.InputSize = None,
+    resize: options.ResizeMode = None,
+    json: options.Json = False,
+) -> None:
+    """Show a model's layers, cost, heads and anchors, and likely mistakes in its cfg."""
+    from anchorkit.workflows.inspect import inspect_model
+
+    found = inspect_model(model, weights=weights, names=names, size=size, resize=resize)
+    (_say_json if json else _say_text)(found)
+
+
+def _say_json(found: "Inspection") -> None:
+    network = found.network
+    say_json(
+        parameters=found.parameters,
+        flops=found.flops,
+        size=network.resize.size,
+        resize=network.resize.mode,
+        classes=network.classes,
+        seen=found.seen,
+        layers=[
+            {
+                "type": layer.section.name,
+                "line": layer.section.line,
+                "inputs": layer.inputs,
+                **layer.shape._asdict(),
+                "parameters": layer.parameters,
+                "flops": layer.flops,
+            }
+            for layer in network.layers
+        ],
+        heads=[
+            {
+                "layer": head.index,
+                "type": head.section.name,
+                "grid": head.grid.tolist(),
+                "stride": head.stride.tolist(),
+                "mask": head.mask,
+                "anchors": head.anchors.round(4).tolist(),
+                "cells": (head.anchors / head.stride).round(5).tolist(),
+            }
+            for head in network.heads
+        ],
+        mistakes=[mistake._asdict() for mistake in found.mistakes],
+    )
+
+
+def _say_text(found: "Inspection") -> None:
+    from anchorkit.network.cfg import format_pairs
+
+    network = found.network
+    rows = [
+        (_described(layer), str(layer.shape), f"{layer.parameters:,}", f"{layer.flops / 1e6:,.1f}")
+        for layer in network.layers
+    ]
+    say_table(("layer", "output", "parameters", "MFLOPs"), rows)
+    say(f"\nInput {network.resize}, channels {network.channels}; {counted(network.classes, 'class')}.")
+    say(f"{found.parameters:,} parameters; {found.flops / 1e9:,.3f} GFLOPs an image.")
+    if found.seen is not None:
+        say(f"The weights fit, and have seen {found.seen:,} images.")
+    for head in network.heads:
+        grid = f"{head.grid[0]}x{head.grid[1]}"
+        say(f"\nLayer {head.index}, [{head.section.name}]: {grid} cells of {head.stride.mean():g} pixels")
+        say(f"  anchors in pixels: {format_pairs(head.anchors, 2)}")
+        say(f"  anchors in cells:  {format_pairs(head.anchors / head.stride, 4)}")
+    say("\nLikely mistakes:" if found.mistakes else "\nNo likely mistakes.")
+    for line, message in found.mistakes:
+        say(f"  line {line}: {message}" if line else f"  {message}")
+
+
+def _described(layer: "Layer") -> str:
+    given = layer.section.options
+    words = [
+        f"{key}={given[key]}"
+        for key in _SHOWN
+        if given.get(key, "1") != "1" or (key in given and key == "group_id")
+    ]
+    if layer.inputs != (layer.index - 1,):
+        words.insert(0, f"of {','.join(map(str, layer.inputs))}")
+    return " ".join([f"{layer.index:3} {layer.section.name}", *words])

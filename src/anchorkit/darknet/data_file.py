@@ -1,0 +1,84 @@
+"""A `.data` file and its image lists, as Darknet's commands use them: paths are from the working folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from anchorkit.data import Dataset, ImageEntry
+from anchorkit.data.collector import Collector
+from anchorkit.data.folders import Folders
+from anchorkit.data.formats.darknet_data import class_names, read_settings
+from anchorkit.data.formats.yolo import YoloSource
+from anchorkit.data.names import numbered_names
+from anchorkit.data.reading import read_splits
+from anchorkit.errors import AnchorkitError, excerpt, notices
+from anchorkit.geometry import Size
+
+
+@dataclass
+class ImageList:
+    """A source whose images stay in the list's order. With a `nominal` size, none is opened."""
+
+    path: Path
+    names: tuple[str, ...] | None = None
+    nominal: Size | None = None
+    splits: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self._source = YoloSource(self.path, self.names, {"": [self.path]}, False, Path(), Folders())
+
+    def entries(self) -> list[ImageEntry]:
+        return list(self._source.in_list(self.path, Collector()))
+
+    def read(self, splits: Sequence[str] = ()) -> Dataset:
+        collector = Collector(self.nominal)
+        return self._source.collect(list(self._source.in_list(self.path, collector)), collector)
+
+    def dataset(self, *, skip_bad: bool) -> Dataset:
+        """`read`, with its errors raised or skipped and its warnings told."""
+        return read_splits(self, [], skip_bad=skip_bad)
+
+
+class DataFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.settings = path, read_settings(path)
+        if not self.settings or {"width", "filters"} <= self.settings.keys():
+            raise AnchorkitError("this is not a .data file", "Give the .data file first, then the cfg.", path)
+
+    def text(self, key: str, default: str) -> str:
+        return self.settings.get(key, (default, 0))[0] or default
+
+    def error(self, key: str, problem: str, remedy: str) -> AnchorkitError:
+        value, line = self.settings[key]
+        return AnchorkitError(f"{key} = {excerpt(value, 200)} {problem}", remedy, self.path, line)
+
+    def count(self, key: str, default: int) -> int:
+        text = self.text(key, str(default))
+        if not (text.isdecimal() and len(text) < 10 and int(text)):
+            raise self.error(key, "is not a count", "Give a whole number over 0.")
+        return int(text)
+
+    def folder(self, key: str) -> Path:
+        """Where output goes; by default, a folder named like the key."""
+        return Path(self.text(key, key).replace("\\", "/"))
+
+    def file(self, key: str) -> Path:
+        """Failing the working folder, it is sought near the `.data` file."""
+        if not self.text(key, ""):
+            raise AnchorkitError(f"this has no `{key}`", f"Add a line `{key} = FILE`.", self.path)
+        found = Folders().locate(self.text(key, ""), [Path(), self.path.parent, self.path.parent / ".."])
+        if found is None:
+            raise self.error(key, "is not found", "Give its path from the working folder.")
+        if found[1]:
+            notices.warning(f"{self.path}: {key} is not at its written path. Using {found[0]}.")
+        return found[0]
+
+    def names(self, classes: int) -> tuple[str, ...]:
+        """For a network with this many classes."""
+        names = class_names(
+            self.path, self.settings, self.file("names") if "names" in self.settings else None
+        )
+        if names and len(names) != classes:
+            message = f"this has {len(names)} classes, and the cfg has {classes}"
+            raise AnchorkitError(message, "Make them agree.", self.path)
+        return names or numbered_names(classes)

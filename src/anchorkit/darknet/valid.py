@@ -1,0 +1,85 @@
+"""`detector valid`: results files for a benchmark's own scoring."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from anchorkit.darknet.data_file import DataFile, ImageList
+from anchorkit.darknet.detecting import detector_for
+from anchorkit.errors import AnchorkitError
+from anchorkit.files import write_file
+from anchorkit.geometry import Detections, Size
+from anchorkit.media.images import read_image, size_of
+from anchorkit.network import Model
+from anchorkit.progress import tracked
+
+_THRESHOLD, _IOU = 0.001, 0.6
+_COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
+
+_Found = Iterator[tuple[str, Size, Detections]]  # by the image's stem
+
+
+def write_results(data: DataFile, model: Model, name: str | None) -> list[Path]:
+    """VOC's file a class or, with `eval = coco`, one JSON file, in the folder that `results` names."""
+    kind, folder = data.text("eval", "voc").lower(), data.folder("results")
+    if kind not in ("voc", "coco"):
+        raise data.error("eval", "is not supported", "Use voc or coco.")
+    if data.text("map", "") and model.network.heads[-1].section.name == "region":
+        raise data.error("map", "is not supported", "Remove it: it is for YOLO9000's tree of classes.")
+    listed = ImageList(data.file("valid"))
+    entries, detector = listed.entries(), detector_for(model, _THRESHOLD, _IOU)
+    if not entries or not all(entry.path for entry in entries):
+        lost = next(
+            (f"{entry.name} is not found" for entry in entries if not entry.path), "this names no image"
+        )
+        raise AnchorkitError(lost, "List each image's path from the working folder.", listed.path)
+    images = (
+        (entry.path.stem, read_image(entry.path)) for entry in tracked(entries, "detecting") if entry.path
+    )
+    found = ((stem, size_of(image), detector(image)) for stem, image in images)
+    if kind == "coco":
+        texts = {f"{name or 'coco_results'}.json": _coco(found, len(model.names))}
+    else:
+        files = [(name or "comp4_det_test_") + re.sub(r"[/\\\x00]", "_", one) + ".txt" for one in model.names]
+        if len(set(files)) < len(files):
+            raise data.error("names", "would give two classes one file", "Rename one.")
+        texts = dict(zip(files, _voc(found, len(files)), strict=True))
+    for file, text in texts.items():
+        write_file(folder / file, text)
+    return [folder / file for file in texts]
+
+
+def _voc(found: _Found, classes: int) -> list[str]:
+    """Pixels count from 1."""
+    lines: list[list[str]] = [[] for _ in range(classes)]
+    for stem, size, one in found:
+        boxes = np.clip(one.xyxy + 1, 1, [*size, *size]).tolist()
+        for box, score, class_id in zip(boxes, one.scores.tolist(), one.class_ids, strict=True):
+            lines[class_id].append(f"{stem} {' '.join(f'{value:f}' for value in (score, *box))}\n")
+    return list(map("".join, lines))
+
+
+def _coco(found: _Found, classes: int) -> str:
+    """An image's id is the number that its stem is or ends in, as in `COCO_val2014_000000000042`."""
+    categories, rows = _COCO_IDS if classes <= len(_COCO_IDS) else range(1, classes + 1), []
+    owners: dict[int | str, str] = {}
+    for stem, size, one in found:
+        digits = stem.rpartition("_")[2]
+        image_id = int(digits) if digits.isdecimal() else stem
+        if owners.setdefault(image_id, stem) != stem:
+            message = f"{owners[image_id]} and {stem} would both have the id {image_id}"
+            raise AnchorkitError(message, "Rename one, or use `anchorkit eval --results`.")
+        boxes = np.clip(one.xyxy, 0, [*size, *size]).tolist()
+        for (x0, y0, x1, y1), score, class_id in zip(boxes, one.scores.tolist(), one.class_ids, strict=True):
+            bbox = [round(value, 6) for value in (x0, y0, x1 - x0, y1 - y0)]
+            row = {
+                "image_id": image_id,
+                "category_id": categories[class_id],
+                "bbox": bbox,
+                "score": round(score, 6),
+            }
+            rows.append(json.dumps(row))
+    return "[\n" + ",\n".join(rows) + "\n]\n"

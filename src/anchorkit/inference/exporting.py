@@ -1,0 +1,90 @@
+"""Building an export stage by stage, and checking each stage against the plain network."""
+
+import cv2
+import numpy as np
+import onnx
+
+from anchorkit.backends.onnx_edits import append_decode, append_nms, set_batch
+from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.onnx_runtime import OnnxRunner
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.geometry import Floats, suppress
+from anchorkit.inference.candidates import from_decoded
+from anchorkit.inference.onnx_file import describe
+from anchorkit.inference.selection import Selection
+from anchorkit.network import Model, Network
+
+MAX_BATCH = 256
+_HALF_TOLERANCE = 0.02  # of a head's largest value
+_PROBED_CANDIDATES = 200
+
+
+def half_graph(model: Model) -> onnx.ModelProto:
+    """The raw graph in float16, provided that it gives what float32 does."""
+    with np.errstate(over="ignore"):
+        proto = raw_graph(model, half=True)
+    images = _probe(model.network)
+    for half, plain in zip(_run(proto, images), _run(raw_graph(model), images), strict=True):
+        if not np.abs(half - plain).max() <= _HALF_TOLERANCE * np.abs(plain).max():
+            raise AnchorkitError(
+                f"in float16 this model's outputs move by over {_HALF_TOLERANCE:.0%} of their peak",
+                "Export it without --half.",
+            )
+    return proto
+
+
+def finish(
+    proto: onnx.ModelProto,
+    model: Model,
+    precision: str,
+    *,
+    raw: bool,
+    nms: Selection | None,
+    batch: int | None,
+) -> bytes:
+    """The bytes of an export, from its raw graph. They have passed ONNX's checker and been run."""
+    network, images = model.network, _probe(model.network)
+    if not raw:
+        append_decode(proto, network)
+    if nms:
+        _check_nms(proto, network, nms, images)
+        append_nms(proto, network, nms.threshold, nms.iou, nms.max_detections)
+        if network.heads[-1].nms_beta is not None:
+            notices.warning("ONNX has no distance IoU, which the cfg asks for, so this NMS uses plain IoU.")
+    describe(
+        proto, model, "nms" if nms else "raw" if raw else "decoded", precision, **vars(nms) if nms else {}
+    )
+    set_batch(proto, batch)
+    data = proto.SerializeToString()
+    onnx.checker.check_model(data, full_check=True)
+    if not all(np.isfinite(output).all() for output in OnnxRunner(data)(images.repeat(batch or 1, axis=0))):
+        raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
+    return data
+
+
+def _check_nms(decoded: onnx.ModelProto, network: Network, nms: Selection, images: Floats) -> None:
+    """Compare with our own NMS of the plain outputs, at a threshold that the probe's boxes can pass."""
+    boxes, scores = (output[0] for output in _run(decoded, images))
+    levels = np.unique(scores)
+    threshold = float(levels[max(0, len(levels) - _PROBED_CANDIDATES)])
+    found = from_decoded(boxes, scores, threshold)
+    kept = suppress(*found, iou=nms.iou, limit=nms.max_detections)
+    trial = onnx.ModelProto()
+    trial.CopyFrom(decoded)
+    append_nms(trial, network, threshold, nms.iou, nms.max_detections)
+    rows = _run(trial, images)[0][0]
+    rows = rows[rows[:, 4] > 0]
+    expected = np.column_stack([found.xyxy, found.scores, found.class_ids])[kept]
+    # Each column is sorted apart, since equal scores may come in any order.
+    if rows.shape != expected.shape or not np.allclose(np.sort(rows, 0), np.sort(expected, 0), 1e-3, 1e-3):
+        raise AnchorkitError("the NMS in the graph differs from anchorkit's", "Export it without --nms.")
+
+
+def _probe(network: Network) -> Floats:
+    """One picture of coloured blotches, which stirs a network more as a photograph does than noise would."""
+    blotches = np.random.default_rng(0).random((network.channels, 12, 12), dtype=np.float32)
+    return np.stack([cv2.resize(plane, network.resize.size) for plane in blotches])[None]
+
+
+def _run(proto: onnx.ModelProto, images: Floats) -> list[Floats]:
+    return OnnxRunner(proto.SerializeToString())(images)

@@ -1,0 +1,127 @@
+"""Darknet's training pictures: drawn with replacement, jittered, recoloured, and joined in mosaics."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from anchorkit.data import Dataset
+from anchorkit.geometry import Bools, Floats, Pixels, Size
+from anchorkit.media.images import read_image, size_of
+from anchorkit.network import Network
+from anchorkit.training.augment import Sample
+from anchorkit.training.batches import CACHE_BYTES, Truths, collate
+
+_STEPS_A_SIZE, _LAST_AT_LARGEST = 10, 100
+
+
+class Pictures:
+    def __init__(self, dataset: Dataset, network: Network, rng: np.random.Generator) -> None:
+        self._dataset, self._network, self._rng = dataset, network, rng
+        net, head = network.sections[0], network.heads[-1].section
+        net.refuse(blur=0, track=0, contrastive=0, adversarial_lr=0, mosaic_bound=0, dynamic_minibatch=0)
+        self._hue, self._noise = net.number("hue", 0), net.number("gaussian_noise", 0)
+        self._mosaic, self._mixup = net.flag("mosaic"), net.flag("mixup")
+        self._step, self._jitter = net.integer("resize_step", 32), head.number("jitter", 0.2)
+        self._factors = {}
+        for part, key in ((net, "saturation"), (net, "exposure"), (head, "resize"), (head, "random")):
+            self._factors[key] = part.number(key, 1) or 1
+            if not 0.1 <= self._factors[key] <= 10:
+                raise part.invalid(key, "a factor near 1, such as 1.5")
+        if head.number("random", 0) == 1:
+            self._factors["random"] = 1.4
+        if not 0 <= self._jitter <= 0.5:
+            raise head.invalid("jitter", "a number from 0 to 0.5")
+        self._cache: dict[int, Sample] = {}
+        self._cached_bytes = self._sized = 0
+        self.size = network.resize.size
+
+    def choose_size(self, iterations_left: int) -> bool:
+        """Call once an iteration; says whether it chose anew. The first and last sizes are the largest."""
+        self._sized += 1
+        if not self._network.heads[-1].multi_scale or self._sized % _STEPS_A_SIZE != 1:
+            return False
+        largest = self._sized == 1 or iterations_left < _LAST_AT_LARGEST
+        factor, own = (
+            self._factors["random"] if largest else self._scaled("random"),
+            self._network.resize.size,
+        )
+        size = Size(*(self._step * int(factor * side / self._step + 1.5) for side in own))
+        self.size = own if factor < 1 and (size.width > own.width or size.height > own.height) else size
+        return True
+
+    def draw(self, count: int) -> tuple[Pixels, Truths]:
+        return collate([self._sample() for _ in range(count)], self._network.channels, self._rng)
+
+    def _sample(self) -> Sample:
+        width, height = self.size
+        joined = self._rng.random() < 0.5
+        if joined and self._mosaic:
+            x, y = np.maximum(self._rng.uniform(0.2, 0.8, 2) * self.size, 1).astype(int).tolist()
+            canvas, tiles = np.empty((height, width, 3), np.uint8), []
+            for x0, y0, x1, y1 in ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)):
+                tile = self._jittered(Size(x1 - x0, y1 - y0), np.array([x0 == 0, y0 == 0]))
+                canvas[y0:y1, x0:x1] = tile.pixels
+                tiles.append(tile._replace(xyxy=tile.xyxy + np.array([x0, y0, x0, y0])))
+        else:
+            tiles = [self._jittered(self.size, None) for _ in range(1 + (joined and self._mixup))]
+            canvas = cast(Pixels, cv2.addWeighted(tiles[0].pixels, 0.5, tiles[-1].pixels, 0.5, 0))
+        return Sample(
+            canvas, np.vstack([t.xyxy for t in tiles]), np.concatenate([t.class_ids for t in tiles])
+        )
+
+    def _jittered(self, window: Size, far_corner: Bools | None) -> Sample:
+        """A random image at the input's scale. A mosaic's window shows the corner that meets the cut."""
+        source, rng = self._load(int(self._rng.integers(len(self._dataset)))), self._rng
+        sides, zoom = np.array(size_of(source.pixels)), self._factors["resize"]
+        zooms = (1 - max(zoom, 1 / zoom)) / 2, (1 - 1 / zoom) / 2 if zoom > 1 else 0
+        # The shares cut from the left and top, and from the right and bottom; negative ones are padding.
+        cuts = (rng.uniform(-self._jitter, self._jitter, (2, 2)) + rng.uniform(*zooms, (2, 1))) * sides
+        if self._network.resize.mode == "letterbox":
+            cuts -= ((sides / self.size).max() * np.array(self.size) - sides) / 2
+        if (sides - cuts.sum(0) < 1).any():
+            cuts = 0 * cuts
+        scale = self.size / (sides - cuts.sum(0))
+        offset, extent = -cuts[0] * scale, sides * scale
+        if far_corner is not None:
+            end = window - np.minimum(offset + extent, self.size)
+            offset = offset + np.where(far_corner, end, -np.maximum(offset, 0))
+        if self._network.flip and rng.random() < 0.5:
+            scale, offset = scale * (-1, 1), offset + extent * (1, 0)
+        matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])
+        pixels = cv2.warpAffine(source.pixels, matrix, window, borderValue=cv2.mean(source.pixels[::4, ::4]))
+        corners = np.clip(np.sort(source.xyxy.reshape(-1, 2, 2) * scale + offset, axis=1), 0, window)
+        keep = (corners[:, 1] - corners[:, 0] >= 1).all(axis=1)
+        return Sample(
+            self._recoloured(cast(Pixels, pixels)), corners[keep].reshape(-1, 4), source.class_ids[keep]
+        )
+
+    def _recoloured(self, pixels: Pixels) -> Pixels:
+        shift, gains = (
+            self._rng.uniform(-1, 1) * self._hue,
+            (self._scaled("saturation"), self._scaled("exposure")),
+        )
+        if shift or gains != (1, 1):
+            levels: Floats = np.arange(256.0)
+            table = np.stack([(levels + 256 * shift).round() % 256, *np.outer(gains, levels).round()], axis=1)
+            hsv = cv2.LUT(
+                cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV_FULL), table.clip(0, 255).astype(np.uint8)[:, None]
+            )
+            pixels = cast(Pixels, cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL))
+        if self._noise > 0 and self._rng.random() < 0.5:
+            pixels = (pixels + self._rng.normal(0, self._noise, pixels.shape)).clip(0, 255).astype(np.uint8)
+        return pixels
+
+    def _scaled(self, key: str) -> float:
+        """A factor from 1 to the key's value, or its reciprocal."""
+        return (1 + self._rng.random() * (self._factors[key] - 1)) ** (1 if self._rng.random() < 0.5 else -1)
+
+    def _load(self, index: int) -> Sample:
+        if index in self._cache:
+            return self._cache[index]
+        path, boxes = self._dataset.images[index].path, self._dataset.boxes(index)
+        assert path is not None
+        sample = Sample(read_image(path), boxes.xyxy, boxes.class_ids)
+        if self._cached_bytes + sample.pixels.nbytes <= CACHE_BYTES:
+            self._cache[index], self._cached_bytes = sample, self._cached_bytes + sample.pixels.nbytes
+        return sample

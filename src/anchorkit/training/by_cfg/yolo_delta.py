@@ -1,0 +1,148 @@
+"""YOLOv3's own loss, with the options that YOLOv4 added.
+
+Darknet defines it by δ, the negative gradient on what enters the head. Some of its terms are the gradient
+of nothing, so δ is computed here directly.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anchorkit.backends.pytorch import TorchOps
+from anchorkit.geometry import Ints, shape_iou
+from anchorkit.network import Head
+from anchorkit.network.cfg import Section
+from anchorkit.training.batches import Truths
+from anchorkit.training.overlap import iou
+
+_SURE_OF_A_CLASS = 0.25  # only then is a slot that covers an object excused from being background
+
+
+class YoloDelta:
+    def __init__(self, section: Section, classes: int) -> None:
+        section.refuse(focal_loss=0)
+        section.choice("iou_thresh_kind", "iou", ["iou"])
+        if section.number("truth_thresh", 1) < 1:
+            section.refuse(truth_thresh=1)
+        self.ignore_iou, self.anchor_iou = (
+            section.number("ignore_thresh", 0.5),
+            section.number("iou_thresh", 1),
+        )
+        self.box_loss = section.choice("iou_loss", "mse", ["mse", "iou", "giou", "diou", "ciou"])
+        self.box_scale, self.object_scale = (
+            section.number("iou_normalizer", 0.75),
+            section.number("obj_normalizer", 1),
+        )
+        self.limit, self.scale = section.number("max_delta", math.inf), section.number("delta_normalizer", 1)
+        self.smooth_objects, self.smoothing = (
+            section.flag("objectness_smooth"),
+            section.number("label_smooth_eps", 0),
+        )
+        counters = np.array(section.numbers("counters_per_class"))
+        if len(counters) not in (0, classes):
+            raise section.invalid("counters_per_class", f"{classes} numbers, one a class")
+        self.class_weights, self.class_scale = np.ones(classes), 1.0
+        if len(counters):
+            self.class_weights = np.minimum(max(1, counters.max()) / np.maximum(counters, 1), self.limit)
+            self.class_scale = section.number("cls_normalizer", 1)
+
+    @torch.no_grad()
+    def __call__(self, head: Head, raw: Tensor, truths: Truths) -> Tensor:
+        """δ, in the shape of `raw`."""
+        ops = TorchOps(raw.device)
+        slots = head.slots(ops, raw)
+        boxes = head.decode_boxes(ops, slots, head.slot_cells, head.slot_anchors)
+        objectness, classes = head.squash(ops, slots[..., 4]), head.squash(ops, slots[..., 5:])
+        wanted, delta = ops.constant(truths.xyxy), torch.zeros_like(slots)
+
+        covered = torch.zeros_like(objectness)
+        for image_id in np.unique(truths.image_ids).tolist():
+            covered[image_id] = iou(boxes[image_id, :, None], wanted[truths.image_ids == image_id]).amax(1)
+        excused = (covered > self.ignore_iou) & (classes.amax(-1) > _SURE_OF_A_CLASS)
+        delta[..., 4] = torch.where(excused, covered - objectness if self.smooth_objects else 0, -objectness)
+
+        truth_ids, slot_ids = self._positives(head, truths)
+        image_ids, class_ids = truths.image_ids[truth_ids], truths.class_ids[truth_ids]
+        chosen, weights = (image_ids, slot_ids), ops.constant(self.class_weights[class_ids])
+        if not self.smooth_objects:  # with it, Darknet leaves a positive's δ as the lines above set it
+            delta[..., 4][chosen] = weights * (1 - objectness[chosen])
+        delta[..., 4] *= self.object_scale
+        delta[..., 5:][chosen] = self.smoothing / 2 - classes[chosen]
+        own = (*chosen, class_ids)
+        delta[..., 5:][own] = weights * self.class_scale * (1 - self.smoothing / 2 - classes[own])
+
+        if self.box_loss == "mse":
+            coded = torch.cat([head.squash(ops, slots[chosen][:, :2]), slots[chosen][:, 2:4]], 1)
+            targets = head.encode_boxes(
+                truths.xyxy[truth_ids], head.slot_cells[slot_ids], head.slot_anchors[slot_ids]
+            )
+            emphasis = 2 - (truths.wh[truth_ids] / head.input_size).prod(axis=1, keepdims=True)
+            pull = (ops.constant(targets) - coded) * ops.constant(
+                emphasis * [head.scale_xy, head.scale_xy, 1, 1]
+            )
+            pull *= self.box_scale * weights[:, None]
+        else:
+            sides = ops.constant(np.tile(head.input_size, 2).astype(np.float32))
+            pull = self._overlap_pull(boxes[chosen] / sides, wanted[truth_ids] / sides)
+            if not head.new_coords:
+                pull[:, 2:] *= slots[chosen][:, 2:4].exp()
+            pull = (
+                (pull * self.box_scale * weights[:, None]).nan_to_num(0, 0, 0).clamp(-self.limit, self.limit)
+            )
+        indices = tuple(torch.as_tensor(part, device=raw.device) for part in chosen)
+        delta[..., :4].index_put_(indices, pull, accumulate=True)
+        if self.anchor_iou < 1:
+            delta[..., :4][chosen] /= (delta[chosen][:, 5:] > 0).sum(1, keepdim=True).clamp(min=1)
+        return self.scale * delta.reshape(len(raw), *raw.shape[2:], -1).permute(0, 3, 1, 2)
+
+    def _positives(self, head: Head, truths: Truths) -> tuple[Ints, Ints]:
+        """Truths and their slots: the best of all anchors, if this head has it, and any over `iou_thresh`."""
+        fits = shape_iou(truths.wh, head.all_anchors)
+        taken = (fits > self.anchor_iou) | (fits.argmax(axis=1)[:, None] == np.arange(fits.shape[1]))
+        truth_ids, anchors = np.nonzero(taken[:, list(head.mask)])
+        return truth_ids, head.slot_of(head.cell_of(truths.centres[truth_ids]), anchors)
+
+    def _overlap_pull(self, boxes: Tensor, wanted: Tensor) -> Tensor:
+        """δ for centres and sides, from corners in fractions of the input.
+
+        It is not the loss's true gradient: sides get twice theirs, and the enclosing box's term in DIoU
+        and CIoU has the opposite sign for centres.
+        """
+        low, high, true_low, true_high = boxes[:, :2], boxes[:, 2:], wanted[:, :2], wanted[:, 2:]
+        sides, true_sides = high - low, true_high - true_low
+        shared, hull = (
+            high.minimum(true_high) - low.maximum(true_low),
+            high.maximum(true_high) - low.minimum(true_low),
+        )
+        common, apart = shared.prod(1, keepdim=True), (shared <= 0).any(1, keepdim=True)
+        union = sides.prod(1, keepdim=True) + true_sides.prod(1, keepdim=True) - common
+
+        # Derivatives by the low corner and by the high one, side by side.
+        outward = torch.tensor([-1, -1, 1, 1], device=boxes.device)
+        inside, outside = (
+            torch.cat([low > true_low, high < true_high], 1),
+            torch.cat([low < true_low, high > true_high], 1),
+        )
+        d_common = outward * inside * shared.flip(1).repeat(1, 2)
+        d_union = outward * sides.flip(1).repeat(1, 2) - d_common
+        pull = (union * d_common - common * d_union) / union**2 * (union > 0)
+        if self.box_loss != "iou":
+            pull *= ~apart
+        if self.box_loss == "giou":
+            area = hull.prod(1, keepdim=True)
+            pull += (area * d_union - union * outward * outside * hull.flip(1).repeat(1, 2)) / area**2
+        centre, size = pull[:, :2] + pull[:, 2:], pull[:, 2:] - pull[:, :2]
+        if self.box_loss in ("diou", "ciou"):
+            gap, diagonal = (true_low + true_high - low - high) / 2, hull.square().sum(1, keepdim=True)
+            weight = hull * gap.square().sum(1, keepdim=True) / diagonal**2
+            below, above = outside.float().split(2, 1)
+            centre += 2 * gap / diagonal - 2 * weight * (above - below)
+            size += weight * (above + below)
+        if self.box_loss == "ciou":
+            turn = (torch.atan2(*true_sides.T) - torch.atan2(*sides.T))[:, None]
+            unlike = (2 / math.pi * turn).square()
+            alpha = unlike / (1 - common / union + unlike + 1e-6)
+            size += alpha * 8 / math.pi**2 * turn * sides.flip(1) * outward[1:3].flip(0)
+        return torch.cat([centre, size], 1)

@@ -1,0 +1,166 @@
+"""Darknet's command line, on a model whose every answer is known."""
+
+import io
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from anchorkit import save_model
+from tests.helpers import constant_model, picture, random_model, small_detector, write
+
+MODEL = ["obj.data", "a.cfg", "a.weights"]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """Two 32×32 images. The model finds one cat in each, at (8, 8, 24, 24), scoring 0.75."""
+    monkeypatch.chdir(tmp_path)
+    cat, nothing = [0, 0, np.log(0.5), np.log(0.25), 20, np.log(3), -20], [0, 0, 0, 0, -20, 0, 0]
+    save_model(constant_model(small_detector(width=16, height=16), [cat, nothing]), "a.cfg")
+    for stem, rows in (("7", "0 .5 .5 .5 .4"), ("x_8", "0 .1 .1 .2 .2\n1 .5 .5 .5 .5")):
+        picture(Path(f"data/{stem}.jpg"), (32, 32))
+        write(Path(f"data/{stem}.txt"), rows)
+    write(Path("list.txt"), "data/7.jpg\r\ndata/x_8.jpg\r\n")
+    write(Path("obj.names"), "cat\n../dog\n")
+    add("classes = 2\ntrain = list.txt\nvalid = list.txt\nnames = obj.names")
+
+
+def add(line):
+    with Path("obj.data").open("a") as file:
+        print(line, file=file)
+
+
+def test_test(cli):
+    done = cli("detector", "test", "-dont_show", *MODEL, "data/7.jpg", "-ext_output", "-out", "a.json")
+    assert done.out.splitlines()[1:] == [
+        "cat: 75%\t(left_x:    8   top_y:    8   width:   16   height:   16)"
+    ]
+    box = {"center_x": 0.5, "center_y": 0.5, "width": 0.5, "height": 0.5}
+    found = {"class_id": 0, "name": "cat", "relative_coordinates": box, "confidence": 0.75}
+    assert json.loads(Path("a.json").read_text()) == [
+        {"frame_id": 1, "filename": "data/7.jpg", "objects": [found]}
+    ]
+    assert Path("predictions.jpg").exists()
+    assert "cat" not in cli("-i", "0", "detector", "test", *MODEL, "data/7.jpg", "-thresh", ".8").out
+
+
+def test_test_reads_paths_from_stdin_and_saves_labels(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("gone.jpg\r\n\r\ndata/x_8.jpg\r\n"))
+    done = cli("detector", "test", *MODEL, "-save_labels")
+    assert (done.code, done.out.count("cat: 75%\n"), "gone.jpg: no such image" in done.err) == (2, 1, True)
+    assert Path("data/x_8.txt").read_text() == "0 0.5000 0.5000 0.5000 0.5000\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "ap", "counts"),
+    [
+        ([], 0.25, "TP = 1, FP = 1, FN = 2, average IoU = 40.00 %"),
+        (["-points", "11"], 3 / 11, "TP = 1, FP = 1"),
+        (["-iou_thresh", "0.85"], 0, "TP = 0, FP = 2"),
+        (["-thresh", "0.8"], 0.25, "TP = 0, FP = 0, FN = 3"),
+    ],
+)
+def test_map(cli, flags, ap, counts):
+    out = cli("detector", "map", *MODEL, *flags).out
+    assert re.search(rf"mean average precision \(mAP@0\.\d\d\) = {ap:f}, or {100 * ap:.2f} %", out)
+    assert counts in out
+    assert "class_id = 1, name = ../dog, ap = 0.00%   \t (TP = 0, FP = 0)" in out
+
+
+def test_difficult_boxes_excuse_detections(cli):
+    write(Path("labels/hard_8.txt"), "0 .5 .5 .5 .5")
+    write(Path("hard.txt"), "JPEGImages/hard_7.jpg\nJPEGImages/hard_8.jpg")
+    add("difficult = hard.txt")
+    assert "TP = 1, FP = 0, FN = 2" in cli("detector", "map", *MODEL).out
+
+
+def test_valid(cli):
+    assert cli("detector", "valid", *MODEL).code == 0
+    row = " 0.750000 9.000000 9.000000 25.000000 25.000000\n"
+    files = {path.name: path.read_text() for path in Path("results").iterdir()}
+    assert files == {"comp4_det_test_cat.txt": f"7{row}x_8{row}", "comp4_det_test_.._dog.txt": ""}
+    add("eval = coco")
+    assert cli("detector", "valid", *MODEL, "-out", "mine").code == 0
+    rows = [
+        {"image_id": number, "category_id": 1, "bbox": [8, 8, 16, 16], "score": 0.75} for number in (7, 8)
+    ]
+    assert json.loads(Path("results/mine.json").read_text()) == rows
+
+
+@pytest.mark.parametrize(
+    ("side", "text"),
+    [(400, " 80, 80, 200,160, 200,200"), (13, "2.6000,2.6000, 6.5000,5.2000, 6.5000,6.5000")],
+)
+def test_calc_anchors_opens_no_image(cli, side, text):
+    Path("data/7.jpg").unlink()
+    write(Path("anchors.txt"), "old")
+    done = cli(
+        "detector",
+        "calc_anchors",
+        "obj.data",
+        "-num_of_clusters",
+        3,
+        "-width",
+        side,
+        "-height",
+        side,
+        "-show",
+    )
+    assert (Path("anchors.txt").read_text(), Path("counters_per_class.txt").read_text()) == (
+        text,
+        "counters_per_class = 2, 1",
+    )
+    assert all(line in done.out for line in (f"anchors = {text}\n", "avg IoU = 100.00 %", "iterations = "))
+    assert "-show is not honoured" in done.err
+
+
+def test_gen_anchors(cli):
+    assert (
+        "iterations = "
+        in cli("gen_anchors", "-filelist", "list.txt", "-num_clusters", 3, "-output_dir", "o").out
+    )
+    assert Path("o/anchors3.txt").read_text() == "2.60,2.60, 6.50,5.20, 6.50,6.50\n1.000000\n"
+    write(Path("data/7.txt"), "".join(f"0 .5 .5 {i / 20} .5\n" for i in range(1, 20)))
+    assert cli("gen_anchors", "-filelist", "list.txt").code == 0
+    assert {path.name for path in Path("generated_anchors/anchors").iterdir()} == {
+        f"anchors{k}.txt" for k in range(1, 11)
+    }
+
+
+def test_partial_gives_darknets_bytes_even_for_other_classes(cli, darknet):
+
+    save_model(random_model(small_detector(classes=9, net="batch=1")), "b.cfg")
+    subprocess.run(
+        ["darknet", "partial", "b.cfg", "b.weights", "theirs", "3"], check=True, capture_output=True
+    )
+    assert cli("partial", "a.cfg", "b.weights", "ours", 3).code == 0
+    assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("detector map obj.data a.cfg a.weights -wobble", "'-wobble' is not supported"),
+        ("detector map obj.data a.cfg a.weights -thresh", "-thresh has no value"),
+        ("detector map obj.data a.cfg a.weights -thresh 0,5", "-thresh is '0,5'"),
+        ("detector map obj.data a.cfg a.weights -points 1", "-points is 1"),
+        ("detector map obj.data a.cfg", "expected DATA CFG WEIGHTS"),
+        ("detector map a.cfg obj.data a.weights", "a.cfg: this is not a .data file"),
+        ("detector test obj.data a.cfg a.weights data/7.jpg -out a.cfg", "would replace an input"),
+        ("detector train obj.data a.cfg -gpus 0,1", "-gpus 0,1"),
+        ("detector train obj.data a.cfg", "max_batches"),
+        ("detector recall obj.data", "`detector recall` is not a command"),
+        ("detector calc_anchors obj.data", "-width 416"),
+        ("detector calc_anchors obj.data -width 416 -height 416", "only 3 distinct shapes"),
+        ("partial a.cfg a.weights a.weights 2", "would replace an input"),
+        ("partial a.cfg a.weights b 99", "from 1 to 6"),
+        ("gen_anchors", "-filelist"),
+    ],
+)
+def test_what_cannot_be_done_is_named(cli, command, cause):
+    done = cli(*command.split())
+    assert (done.code, cause in done.err) == (2, True), done.err
