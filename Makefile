@@ -47,5 +47,5 @@ frameworks: .venv-frameworks/.installed
 		psutil==7.2.2 pyyaml==6.0.3 requests==2.34.2 six==1.17.0 tqdm==4.70.1 \
 		addict==2.4.0 rich==14.0.0 termcolor==3.1.0 yapf==0.43.0
 	.venv-frameworks/bin/pip install --quiet --no-compile --no-deps yolov5==7.0.14 ultralytics==8.4.190 \
-		mmdet==3.3.0 mmyolo==0.6.0 mmengine==0.10.7 paddledet==2.6.0
+		mmdet==3.3.0 mmyolo==0.6.0 mmengine==0.10.7 paddledet==2.6.0 onnx==1.17.0
 	touch $@

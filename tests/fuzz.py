@@ -45,7 +45,11 @@ READERS = {
     "keras-yolo3": ("x.txt", "keras-yolo3", seeds(13)),
     "detections-json": ("found/a.json", None, [text for _, _, text in detections.FILES[:4]]),
     "detections-text": ("found/b.txt", "xyxy", [text for _, _, text in detections.FILES[5:]]),
-    "jpeg": ("x.jpg", None, [bytes.fromhex("ffd8 ffe00004 0000 ffc0000b 08 0010 0020 01 011100")]),
+    "jpeg": (
+        "x.jpg",
+        None,
+        [bytes.fromhex("ffd8 ffe00004 0000 ffc0000b 08 0010 0020 01 011100 ffda0008 01 0100 003f00")],
+    ),
     "cfg": ("x.cfg", None, [small_detector(), small_detector("region")]),
 }
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from anchorkit.workflows.anchors import anchor_ceiling as anchor_ceiling
     from anchorkit.workflows.anchors import design_anchors as design_anchors
     from anchorkit.workflows.anchors import score_anchors as score_anchors
+    from anchorkit.workflows.bench import bench as bench
     from anchorkit.workflows.check import check_labels as check_labels
     from anchorkit.workflows.convert import convert as convert
     from anchorkit.workflows.evaluate import evaluate as evaluate
@@ -47,6 +48,7 @@ _HOMES = {
     "Resize": "geometry",
     "Size": "geometry",
     "anchor_ceiling": "workflows.anchors",
+    "bench": "workflows.bench",
     "check_labels": "workflows.check",
     "convert": "workflows.convert",
     "design_anchors": "workflows.anchors",

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -95,7 +94,7 @@ def check_output(path: PathLike, suffix: str, overwrite: bool) -> None:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A temporary path beside `path`, which replaces it if the block ends without an error."""
-    temporary = path.with_name(f".{secrets.token_hex(4)}.part")
+    temporary = path.with_name(f".{os.urandom(4).hex()}.part{path.suffix[:8]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

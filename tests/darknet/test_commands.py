@@ -164,3 +164,25 @@ def test_partial_gives_darknets_bytes_even_for_other_classes(cli, darknet):
 def test_what_cannot_be_done_is_named(cli, command, cause):
     done = cli(*command.split())
     assert (done.code, cause in done.err) == (2, True), done.err
+
+
+def test_each_image_has_its_own_labels_as_darknet_finds_them(cli):
+    for folder in ("images", "background"):
+        picture(Path(folder, "a.jpg"))
+    write(Path("images/a.txt"), "0 .5 .5 .5 .5")
+    write(Path("labels/a.txt"), "0 .5 .5 .5 .5\n1 .5 .5 .5 .5")
+    write(Path("list.txt"), "images/a.jpg\nbackground/a.jpg")
+    assert "unique_truth_count = 1 " in cli("detector", "map", *MODEL).out
+    assert "2 images are named 'a'" in cli("detector", "valid", *MODEL).err
+
+
+@pytest.mark.parametrize("names", [["0 star", "1 star"], ["0 toes", "1 toe"], ["dont_show", "dont_show"]])
+def test_names_are_taken_as_written_even_with_a_stale_count(cli, names):
+    write(Path("obj.data"), "classes=80\nvalid=\xa0list.txt\nnames=obj.names")
+    write(Path("obj.names"), "\n".join(names))
+    assert re.findall("name = (.*), ap", cli("detector", "map", *MODEL).out) == names
+
+
+def test_an_absurd_training_step_is_refused(cli):
+    write(Path("b.cfg"), small_detector(width=4096, height=4096, net="batch=65536 max_batches=1"))
+    assert "would keep over" in cli("detector", "train", "obj.data", "b.cfg").err

@@ -115,3 +115,12 @@ def test_any_damage_gives_sound_boxes_or_our_own_error(tmp_path, place, text):
 def test_real_tables(shared, path, counts):
     dataset = read_dataset(shared / path)
     assert (len(dataset), len(dataset.xyxy), len(dataset.names), dataset.redundant.sum()) == counts
+
+
+@pytest.mark.parametrize("block", range(60, 100, 7))
+def test_quoted_cells_survive_any_cut_into_blocks(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("anchorkit.data.tables._BLOCK", block)
+    rows = ['p.jpg,9,9,12" pipe,1,1,5,5', *(f'{i}.jpg,9,9,"a\r\n""b""",1,1,5,5' for i in range(60))]
+    text = "\r\n".join(["filename,width,height,class,xmin,ymin,xmax,ymax", *rows])
+    dataset = read_dataset(write(tmp_path / "a.csv", text))
+    assert (dataset.names, len(dataset.xyxy)) == (('12" pipe', 'a "b"'), 61)

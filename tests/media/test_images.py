@@ -69,3 +69,18 @@ def test_boxes_are_drawn_on_a_copy():
     assert tuple(drawn[70, 20]) == class_colour(1)
     assert not drawn[70, 40].any()
     assert not image.any()
+
+
+@pytest.mark.parametrize("where", ["xmp", "late exif", "nowhere"])
+def test_a_jpegs_header_agrees_with_its_pixels(tmp_path, where):
+    exif, path = Image.Exif(), tmp_path / "a.jpg"
+    exif[0x0112] = 6
+    Image.new("RGB", (64, 48)).save(path, xmp=b'<x tiff:Orientation="6"/>' * (where == "xmp"))
+    if where == "late exif":
+        segment = b"\xff\xe1" + (2 + len(exif.tobytes())).to_bytes(2) + exif.tobytes()
+        path.write_bytes(path.read_bytes().replace(b"\xff\xda", segment + b"\xff\xda", 1))
+    assert (
+        read_header(path).size
+        == read_image(path).shape[1::-1]
+        == ((48, 64) if where == "late exif" else (64, 48))
+    )

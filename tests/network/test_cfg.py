@@ -134,3 +134,8 @@ def test_built_in_networks_have_darknets_layers(shared, name, stock, classes):
 def test_yolov2_maps_416_to_13():
     (head,) = ARCHITECTURES["yolov2"].build(20).heads
     assert (head.shape, len(head.anchors)) == ((125, 13, 13), 5)
+
+
+def test_anchors_past_num_are_unused_as_in_darknet():
+    (head,) = Network.from_cfg(small_detector(options="anchors=1,2,3,4,5,6")).heads
+    assert head.all_anchors.tolist() == [[1, 2], [3, 4]]

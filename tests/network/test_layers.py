@@ -83,8 +83,8 @@ def test_a_huge_size_logit_decodes_to_a_finite_box(forward):
 def test_encode_inverts_decode(options):
     (head,) = Network.from_cfg(small_detector(options=options, width=96)).heads
     slots = torch.tensor(np.random.default_rng(0).normal(size=(48, 7)), dtype=torch.float32)
-    boxes = head.decode_boxes(TorchOps(slots.device), slots, head.slot_cells, head.slot_anchors)
-    encoded = head.encode_boxes(boxes.numpy(), head.slot_cells, head.slot_anchors)
+    boxes = head.decode_boxes(TorchOps(slots.device), slots, head.slot_grid)
+    encoded = head.encode_boxes(boxes.numpy(), head.slot_grid)
     assert encoded == pytest.approx(torch.cat([slots[:, :2].sigmoid(), slots[:, 2:4]], 1).numpy(), abs=1e-4)
 
 

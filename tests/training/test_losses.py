@@ -105,7 +105,7 @@ def places(options, boxes):
     (head,) = heads = Network.from_cfg(small_detector(options=options)).heads
     ((_, slots, truth_ids),) = assign_by_ratio(heads, truths_of(boxes), 3)
     return {
-        (*head.slot_cells[slot].tolist(), slot % 2, truth)
+        (*divmod(slot // 2, head.grid[0])[::-1], slot % 2, truth)
         for slot, truth in zip(slots, truth_ids, strict=True)
     }
 

@@ -97,7 +97,7 @@ def test_a_new_yolo_head_expects_a_few_objects():
     network = ARCHITECTURES["yolov3-mobile"].build(1)
     model = initial_model(Start(network, {}), network, ("a",), np.random.default_rng(0))
     for head in network.heads:
-        assert len(head.slot_cells) / (1 + np.exp(-model.weights[head.index - 1].bias[4])) == pytest.approx(
+        assert head.slot_count / (1 + np.exp(-model.weights[head.index - 1].bias[4])) == pytest.approx(
             3, rel=1e-4
         )
 

@@ -30,4 +30,4 @@ class NumpyArithmetic:
         return np.concatenate(parts, axis)
 
     def slice(self, x: Floats, axis: int, start: int, stop: int) -> Floats:
-        return x[(slice(None),) * (axis % x.ndim) + (slice(start, stop),)]
+        return x.swapaxes(0, axis)[start:stop].swapaxes(0, axis)

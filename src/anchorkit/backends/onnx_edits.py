@@ -1,16 +1,15 @@
 """Changes, in place, to the two ends of an ONNX graph."""
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from anchorkit.backends.onnx_graph import INPUT, Builder, Value
+from anchorkit.backends.onnx_proto import ModelProto, add_tensor, declare, make_node, type_code
 from anchorkit.network import Network
 
 PIXELS = "pixels"
 
 
-def append_decode(proto: onnx.ModelProto, network: Network) -> None:
+def append_decode(proto: ModelProto, network: Network) -> None:
     """Turn raw outputs into `boxes` and `scores`."""
     network.require_detector()
     builder, tensors = _reopen(proto)
@@ -19,7 +18,7 @@ def append_decode(proto: onnx.ModelProto, network: Network) -> None:
     builder.output(scores, "scores", (network.slots, network.classes))
 
 
-def append_nms(proto: onnx.ModelProto, network: Network, threshold: float, iou: float, limit: int) -> None:
+def append_nms(proto: ModelProto, network: Network, threshold: float, iou: float, limit: int) -> None:
     """Turn `boxes` and `scores` into `detections`: N×K×6 corners, score and class, best first, then zeros."""
     builder, (boxes, scores) = _reopen(proto)
     slots, rows = network.slots, min(limit, network.slots * network.classes)
@@ -36,7 +35,7 @@ def append_nms(proto: onnx.ModelProto, network: Network, threshold: float, iou: 
     )
     best, places = Value(builder, "best_scores"), Value(builder, "best_places")
     inputs = [builder.reshape(table, [slots * network.classes]).name, whole(rows).name]
-    proto.graph.node.append(helper.make_node("TopK", inputs, [best.name, places.name], "top_node", axis=1))
+    proto.graph.node.append(make_node("TopK", inputs, [best.name, places.name], axis=1))
     best, places = builder.reshape(best, (rows, 1)), builder.reshape(places, (rows, 1))
     class_ids = builder.node("Div", places, whole(slots))
     slot_ids = builder.concat([places - class_ids * whole(slots)] * 4, 2)
@@ -48,17 +47,17 @@ def append_nms(proto: onnx.ModelProto, network: Network, threshold: float, iou: 
     builder.output(builder.concat(columns, 2) * builder.node("Ceil", best), "detections", (rows, 6))
 
 
-def remove_nms(proto: onnx.ModelProto) -> None:
+def remove_nms(proto: ModelProto, network: Network) -> None:
     """Undo `append_nms`."""
     nodes = proto.graph.node
     del nodes[1 + next(index for index, node in enumerate(nodes) if "scores" in node.output) :]
     del proto.graph.output[:]
     proto.graph.output.extend(
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in ("boxes", "scores")
+        [declare("boxes", (network.slots, 4)), declare("scores", (network.slots, network.classes))]
     )
 
 
-def set_batch(proto: onnx.ModelProto, batch: int | None) -> None:
+def set_batch(proto: ModelProto, batch: int | None) -> None:
     """Fix the number of images, or free it."""
     for value in (*proto.graph.input, *proto.graph.output):
         for axis in value.type.tensor_type.shape.dim[:1]:
@@ -68,29 +67,26 @@ def set_batch(proto: onnx.ModelProto, batch: int | None) -> None:
                 axis.dim_value = batch
 
 
-def take_pixels(proto: onnx.ModelProto, dtype: type[np.generic]) -> None:
+def take_pixels(proto: ModelProto, dtype: type[np.generic]) -> None:
     """Make the input `pixels`: N×H×W×C, from 0 to 255. The first convolution takes over the scaling."""
     graph = proto.graph
     _, channels, height, width = (axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim)
-    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    graph.input[0].CopyFrom(helper.make_tensor_value_info(PIXELS, kind, ["N", height, width, channels]))
-    front = [
-        helper.make_node("Transpose", [PIXELS], ["planes"], perm=[0, 3, 1, 2]),
-        helper.make_node("Cast", ["planes"], [INPUT], to=onnx.TensorProto.FLOAT),
-    ]
+    graph.input[0].CopyFrom(declare(PIXELS, (height, width, channels), dtype))
+    front = [make_node("Transpose", [PIXELS], ["planes"], perm=[0, 3, 1, 2])]
     first, *others = (node for node in graph.node if INPUT in node.input)
     kernels = [one for one in graph.initializer if first.op_type == "Conv" and one.name == first.input[1]]
-    if kernels and not others:
-        kernels[0].CopyFrom(numpy_helper.from_array(numpy_helper.to_array(kernels[0]) / 255, kernels[0].name))
+    if kernels and kernels[0].raw_data and not others:
+        kernels[0].raw_data = (np.frombuffer(kernels[0].raw_data, np.float32) / 255).tobytes()
+        front.append(make_node("Cast", ["planes"], [INPUT], to=type_code(np.float32)))
     else:
-        front[1].output[0] = "levels"
-        graph.initializer.append(numpy_helper.from_array(np.array([1 / 255], np.float32), "level"))
-        front.append(helper.make_node("Mul", ["levels", "level"], [INPUT]))
+        front.append(make_node("Cast", ["planes"], ["levels"], to=type_code(np.float32)))
+        add_tensor(graph, "level", np.array([1 / 255], np.float32))
+        front.append(make_node("Mul", ["levels", "level"], [INPUT]))
     for node in reversed(front):
         graph.node.insert(0, node)
 
 
-def _reopen(proto: onnx.ModelProto) -> tuple[Builder, list[Value]]:
+def _reopen(proto: ModelProto) -> tuple[Builder, list[Value]]:
     """A builder that goes on from the graph's outputs, which cease to be outputs."""
     builder = Builder(proto.graph, {})
     tensors = [Value(builder, output.name) for output in proto.graph.output]

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
+from anchorkit.backends.onnx_proto import GraphProto, ModelProto, add_tensor, declare, make_node, type_code
 from anchorkit.geometry import Floats
-from anchorkit.network import Model
+from anchorkit.network import Model, Network
 from anchorkit.network.layers import Convolution
 from anchorkit.network.weights import Weights
 
@@ -38,36 +37,41 @@ class Value:
 class Builder:
     """The primitives of `network.ops`, appended to `graph`, with constants of type `real`."""
 
-    def __init__(
-        self, graph: onnx.GraphProto, weights: Weights, real: type[np.floating] = np.float32
-    ) -> None:
+    def __init__(self, graph: GraphProto, weights: Weights, real: type[np.floating] = np.float32) -> None:
         self.graph, self.weights, self.real = graph, weights, real
 
     def node(self, kind: str, *inputs: Value | None, **attributes: Any) -> Value:
         name = f"{kind.lower()}_{len(self.graph.node)}"
         sources = [value.name if value else "" for value in inputs]
-        self.graph.node.append(helper.make_node(kind, sources, [name], f"{name}_node", **attributes))
+        self.graph.node.append(make_node(kind, sources, [name], **attributes))
         return Value(self, name)
 
     def output(self, value: Value, name: str, shape: Sequence[int]) -> None:
-        self.graph.node.append(helper.make_node("Identity", [value.name], [name], f"{name}_node"))
-        self.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", *shape]))
+        self.graph.node.append(make_node("Identity", [value.name], [name]))
+        self.graph.output.append(declare(name, shape))
+
+    def heads(self, network: Network, tensors: Sequence[Value]) -> None:
+        for position, (layer, tensor) in enumerate(zip(network.outputs, tensors, strict=True)):
+            self.output(tensor, f"head{position}", layer.shape)
 
     def stored(self, values: object, dtype: type[np.generic]) -> Value:
         name = f"constant_{len(self.graph.initializer)}"
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        add_tensor(self.graph, name, np.asarray(values, dtype))
         return Value(self, name)
 
     def constant(self, values: Floats) -> Value:
         return self.stored(values, self.real)
 
-    def convolve(self, x: Value, layer: Convolution) -> Value:
+    def arrays(self, layer: Convolution) -> tuple[Value, Value]:
+        """The kernel and the bias."""
         folded = self.weights[layer.index].folded()
+        return self.constant(folded.kernel), self.constant(folded.bias)
+
+    def convolve(self, x: Value, layer: Convolution) -> Value:
         return self.node(
             "Conv",
             x,
-            self.constant(folded.kernel),
-            self.constant(folded.bias),
+            *self.arrays(layer),
             kernel_shape=[layer.size] * 2,
             strides=[layer.stride] * 2,
             pads=[layer.padding] * 4,
@@ -84,7 +88,11 @@ class Builder:
 
     def upsample(self, x: Value, stride: int) -> Value:
         scales = self.stored([1, 1, stride, stride], np.float32)
-        nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+        nearest = {
+            "mode": b"nearest",
+            "nearest_mode": b"floor",
+            "coordinate_transformation_mode": b"asymmetric",
+        }
         return self.node("Resize", x, None, scales, **nearest)
 
     def dropout(self, x: Value, probability: float) -> Value:
@@ -106,7 +114,7 @@ class Builder:
         return x * self.stored([factor], self.real)
 
     def cast(self, x: Value, dtype: type[np.generic]) -> Value:
-        return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self.node("Cast", x, to=type_code(dtype))
 
     def sigmoid(self, x: Value) -> Value:
         return self.node("Sigmoid", x)
@@ -133,21 +141,19 @@ class Builder:
         return self.node("Transpose", x, perm=list(order))
 
 
-def raw_graph(model: Model, *, half: bool = False) -> onnx.ModelProto:
+def empty_graph(network: Network) -> ModelProto:
+    proto = ModelProto(producer_name="anchorkit", ir_version=_IR_VERSION)
+    proto.opset_import.add(domain="", version=_OPSET)
+    proto.graph.name = "anchorkit"
+    proto.graph.input.append(declare(INPUT, (network.channels, *reversed(network.resize.size))))
+    return proto
+
+
+def raw_graph(model: Model, *, half: bool = False) -> ModelProto:
     """From `images` to `head0`, `head1`, … All are float32, even if the layers between are `half`."""
-    network = model.network
-    shape: list[str | int] = ["N", network.channels, network.resize.size.height, network.resize.size.width]
-    proto = helper.make_model(
-        helper.make_graph(
-            [], "anchorkit", [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape)], []
-        ),
-        producer_name="anchorkit",
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-    )
+    proto = empty_graph(model.network)
     builder = Builder(proto.graph, model.weights, np.float16 if half else np.float32)
     images = Value(builder, INPUT)
-    tensors = network.run(builder, builder.cast(images, np.float16) if half else images)
-    for position, (layer, tensor) in enumerate(zip(network.outputs, tensors, strict=True)):
-        builder.output(builder.cast(tensor, np.float32) if half else tensor, f"head{position}", layer.shape)
+    tensors = model.network.run(builder, builder.cast(images, np.float16) if half else images)
+    builder.heads(model.network, [builder.cast(tensor, np.float32) if half else tensor for tensor in tensors])
     return proto

@@ -1,30 +1,48 @@
-"""ONNX Runtime on the CPU."""
+"""ONNX Runtime, on the CPU or on CUDA."""
 
 import os
 from pathlib import Path
+from types import ModuleType
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Pixels
+from anchorkit.process import usable_cpus
+
+CUDA = "CUDAExecutionProvider"
+
+
+def import_onnxruntime() -> ModuleType:
+    """Official builds report usage to Microsoft unless told not to before they load."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
 
 
 class OnnxRunner:
-    """Maps a batch of images to the outputs of a serialised graph."""
+    """Maps a batch of images to the outputs of a serialised graph. Threads may share it."""
 
-    def __init__(self, graph: bytes, *, threads: int | None = None, file: Path | None = None) -> None:
-        # Official builds report usage to Microsoft unless this is set before they load.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
+    def __init__(
+        self, graph: bytes, threads: int | None = None, file: Path | None = None, *, cuda: bool = False
+    ) -> None:
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = threads or usable_cpus()
+        providers = [(CUDA, {"use_tf32": 0})] if cuda else ["CPUExecutionProvider"]
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                graph, options, providers=providers, enable_fallback=0
+            )
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
             raise AnchorkitError(
                 f"ONNX Runtime cannot load the model: {error}", "Export it again from its cfg.", file
             ) from error
+        if cuda and CUDA not in self._session.get_providers():
+            raise AnchorkitError(
+                "ONNX Runtime cannot start CUDA", "Check the driver, or use --runtime onnxruntime."
+            )
         self._input = self._session.get_inputs()[0].name
 
     def __call__(self, images: Floats | Pixels) -> list[Floats]:

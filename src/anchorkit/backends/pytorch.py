@@ -1,6 +1,7 @@
 """A network executed by PyTorch."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -167,3 +168,18 @@ class TorchNetwork(nn.Module):
 def to_images(pixels: Pixels, device: torch.device) -> Tensor:
     """N×H×W×C pixels as the N×C×H×W fractions that a network takes, with channels last in memory."""
     return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div(255)
+
+
+def has_cuda() -> bool:
+    return torch.cuda.is_available()
+
+
+def float32_runner(model: Model, device: str) -> Callable[[Pixels], list[Floats]]:
+    """A runner for `Detector`, with batch norm folded, and without the TF32 that cuDNN would choose."""
+    net, lock = TorchNetwork(model, frozen=len(model.network.layers)).eval().to(device), threading.Lock()
+
+    def run(pixels: Pixels) -> list[Floats]:
+        with lock, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return net.predict(pixels)
+
+    return run

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 import anchorkit
-from anchorkit.cli import anchors, check, convert, darknet, demo, detect, evaluate, export, inspect, train
+from anchorkit.cli import (
+    anchors,
+    bench,
+    check,
+    convert,
+    darknet,
+    demo,
+    detect,
+    evaluate,
+    export,
+    inspect,
+    train,
+)
 from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError
 from anchorkit.progress import shown_by
@@ -29,6 +41,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("detect")(detect.detect)
 app.command("export")(export.export)
 app.command("inspect")(inspect.inspect)
+app.command("bench")(bench.bench)
 app.command("demo")(demo.demo)
 for _name, _text in darknet.HELP.items():
     _as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -53,6 +66,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after Ctrl-C."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:

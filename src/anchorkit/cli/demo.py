@@ -50,5 +50,5 @@ def demo(
     announce("eval", run, data)
     evaluate([run, data])
     announce("detect", run, *photos, "--out", pictures)
-    detect(run, photos, out=pictures)
+    detect(run, list(map(str, photos)), out=[pictures])
     say(f"\nOpen {run / REPORT} in a browser.")

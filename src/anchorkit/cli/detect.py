@@ -1,26 +1,37 @@
 """`anchorkit detect`"""
 
+import sys
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from anchorkit.cli import options
-from anchorkit.cli.output import say
-from anchorkit.errors import AnchorkitError, notices
-from anchorkit.files import check_free, staged, write_file
-from anchorkit.inference.selection import Selection
+from anchorkit.cli.output import progress_bar, say
+from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.files import staged
+from anchorkit.inference.selection import TILE_OVERLAP, Selection
+from anchorkit.process import gentle_interrupt
+
+if TYPE_CHECKING:
+    from anchorkit.workflows.detect import Result
+    from anchorkit.workflows.detect_plan import Plan
 
 
 def detect(
     model: options.ModelPath,
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Images, or folders of them.")],
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Images, folders of them, videos, cameras' numbers or streams."),
+    ],
     threshold: options.Threshold = Selection.threshold,
     out: Annotated[
-        Path | None,
+        list[Path] | None,
         Option(
-            metavar="PATH", help="A folder or picture for the drawn boxes, or a .jsonl file for the results."
+            metavar="PATH", help="A folder, picture or video for drawn boxes; a .jsonl file; or one of each."
         ),
     ] = None,
     weights: options.Weights = None,
@@ -30,21 +41,26 @@ def detect(
     resample: options.Resample = "opencv",
     iou: options.Iou = Selection.iou,
     max_detections: options.MaxDetections = Selection.max_detections,
+    every: Annotated[int, Option(min=1, metavar="N", help="Take every Nth frame of a video.")] = 1,
+    max_frames: Annotated[
+        int | None, Option(min=1, max=2**62, metavar="N", help="Stop a video after N frames.")
+    ] = None,
+    tile: options.Tile = False,
+    tile_size: options.TileSize = None,
+    tile_overlap: options.TileOverlap = TILE_OVERLAP,
+    runtime: options.Runtime = "auto",
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Find objects in images."""
-    from anchorkit.inference.detector import Detector
-    from anchorkit.media.draw import draw_detections
-    from anchorkit.media.images import encode_image, read_image, size_of
-    from anchorkit.workflows.detect import JSON_SUFFIXES, find_images, json_line, picture_paths
+    """Find objects in images and videos."""
+    import cv2
 
-    images = find_images(sources)
-    results = out if out and out.suffix.lower() in JSON_SUFFIXES else None
-    if results:
-        check_free(results, overwrite)
-    pictures = picture_paths(images, out, overwrite) if out and not results else {}
+    from anchorkit.inference.detector import Detector
+    from anchorkit.workflows.detect import detect_all
+    from anchorkit.workflows.detect_plan import plan
+
+    job = plan(sources, out or [], overwrite)
     detector = Detector(
         model,
         weights=weights,
@@ -55,34 +71,70 @@ def detect(
         threshold=threshold,
         iou=iou,
         max_detections=max_detections,
+        tile=tile,
+        tile_size=tile_size,
+        tile_overlap=tile_overlap,
+        runtime=runtime,
         threads=threads,
+        images=None if any(item.is_video for item in job.items) else len(job.items),
     )
-    notices.info(f"Detecting at {detector.resize}.")
-    unreadable = 0
+    cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
+    notices.info(f"Detecting at {detector}.")
+    with gentle_interrupt() as stop:
+        failed = _report(
+            detect_all(detector, job.items, stop, every=every, max_frames=max_frames),
+            job,
+            detector.names,
+            json,
+        )
+    if failed:
+        notices.warning(f"{failed:,} of {len(job.items):,} sources could not be read.")
+    if failed or stop.is_set():
+        raise Exit(130 if stop.is_set() else 2)
+
+
+def _report(
+    results: Iterable["Result | AnchorkitError"], job: "Plan", names: Sequence[str], json: bool
+) -> int:
+    """Print and save the results as they come. Returns how many sources failed."""
+    started, count, failed, unit = time.monotonic(), 0, 0, "image"
     with ExitStack() as stack:
-        lines = stack.enter_context(stack.enter_context(staged(results)).open("w")) if results else None
-        for path in images:
-            try:
-                image = read_image(path)
-            except AnchorkitError as error:
-                if len(images) == 1:
-                    raise
-                notices.warning(f"error: {error}")
-                unreadable += 1
+        lines = (
+            stack.enter_context(stack.enter_context(staged(job.results)).open("w")) if job.results else None
+        )
+        # Results that scroll past on the terminal show the progress themselves.
+        quiet = sys.stdout.isatty() and (json or not (lines or job.items[0].drawn))
+        show = (
+            None
+            if quiet or (len(job.items) == 1 and not job.items[0].is_video)
+            else stack.enter_context(progress_bar())
+        )
+        for result in results:
+            if isinstance(result, AnchorkitError):
+                if len(job.items) == 1:
+                    raise result
+                notices.warning(f"error: {result}")
+                failed += 1
                 continue
-            found = detector(image)
-            line = json_line(path, size_of(image), found, detector.names)
+            count, unit = count + 1, "image" if result.frame is None else "frame"
             if lines:
-                print(line, file=lines)
-            if pictures:
-                drawn = draw_detections(image, found, detector.names)
-                write_file(pictures[path], encode_image(drawn, pictures[path].suffix))
+                print(result.json_line(names), file=lines)
             if json:
-                print(line)
-                continue
-            say(f"{path}: {len(found)} found")
-            for box, score, class_id in zip(found.xyxy, found.scores, found.class_ids, strict=True):
-                say(f"  {detector.names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")
-    if unreadable:
-        notices.warning(f"{unreadable:,} of {len(images):,} images could not be read.")
-        raise Exit(2)
+                print(result.json_line(names), flush=True)
+            elif not (show and sys.stdout.isatty()):
+                _say(result, names)
+            if show:
+                show(
+                    result.done,
+                    f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second",
+                )
+    if count > 1:
+        notices.info(f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second.")
+    return failed
+
+
+def _say(result: "Result", names: Sequence[str]) -> None:
+    found, frame = result.found, "" if result.frame is None else f", frame {result.frame}"
+    say(f"{result.source}{frame}: {len(found)} found")
+    for box, score, class_id in zip(found.xyxy.tolist(), found.scores, found.class_ids, strict=True):
+        say(f"  {names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")

@@ -9,7 +9,7 @@ from anchorkit.cli import options
 from anchorkit.cli.output import progress_bar, say, say_json, say_table
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
-from anchorkit.inference.selection import EVALUATION_THRESHOLD, Selection
+from anchorkit.inference.selection import EVALUATION_THRESHOLD, TILE_OVERLAP, Selection
 
 if TYPE_CHECKING:
     from anchorkit.workflows.evaluate import Evaluation
@@ -41,6 +41,10 @@ def evaluate(
     resample: options.Resample = "opencv",
     iou: options.Iou = Selection.iou,
     max_detections: options.MaxDetections = Selection.max_detections,
+    tile: options.Tile = False,
+    tile_size: options.TileSize = None,
+    tile_overlap: options.TileOverlap = TILE_OVERLAP,
+    runtime: options.Runtime = "auto",
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -55,7 +59,9 @@ def evaluate(
         weights
         or size
         or resize
-        or resample != "opencv"
+        or tile
+        or tile_size
+        or (resample, runtime) != ("opencv", "auto")
         or Selection(iou=iou, max_detections=max_detections) != Selection()
     ):
         raise AnchorkitError("saved detections are scored as they are", "Leave out the options for a model.")
@@ -81,10 +87,15 @@ def evaluate(
             resample=resample,
             iou=iou,
             max_detections=max_detections,
+            tile=tile,
+            tile_size=tile_size,
+            tile_overlap=tile_overlap,
+            runtime=runtime,
             threads=threads,
+            images=len(dataset),
         )
         notices.info(
-            f"{len(dataset):,} images ({dataset.split}) at {detector.resize}. "
+            f"{len(dataset):,} images ({dataset.split}) at {detector}. "
             f"Scores over {EVALUATION_THRESHOLD}, at most {max_detections} an image.{cap}"
         )
         with progress_bar() as show:

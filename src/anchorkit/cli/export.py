@@ -1,15 +1,21 @@
 """`anchorkit export`"""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from anchorkit.cli import options
-from anchorkit.cli.output import say, say_json
-from anchorkit.errors import AnchorkitError
+from anchorkit.cli.output import say, say_json, say_table
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
 from anchorkit.inference.selection import Selection
+
+if TYPE_CHECKING:
+    from anchorkit.workflows.quantise import Quantisation
+
+_WORTH_IT = 1.1
 
 
 def export(
@@ -21,6 +27,11 @@ def export(
     ] = False,
     nms: Annotated[bool, Option("--nms", help="Output final detections, with NMS in the graph.")] = False,
     half: Annotated[bool, Option("--half", "--fp16", "--float16", help="Use float16 inside.")] = False,
+    int8: Annotated[bool, Option("--int8", help="Use 8 bits in the layers that can bear it.")] = False,
+    calibrate: Annotated[
+        Path | None, Option(metavar="DATA", help="For --int8: a dataset, or a folder of images.")
+    ] = None,
+    budget: Annotated[float | None, Option(help="The AP50 that --int8 may lose.  [default: 0.01]")] = None,
     batch: Annotated[int | None, Option(help="Fix the number of images.  [default: any]")] = None,
     threshold: options.Threshold = Selection.threshold,
     iou: options.Iou = Selection.iou,
@@ -43,6 +54,7 @@ def export(
     if header:
         check_output(header, ".h", overwrite)
         loaded.network.require_detector()
+    outcomes: list[Quantisation] = []
     if out:
         export_onnx(
             loaded,
@@ -50,6 +62,10 @@ def export(
             raw=raw,
             nms=nms,
             half=half,
+            int8=int8,
+            calibrate=calibrate,
+            budget=budget,
+            report=outcomes.append,
             batch=batch,
             threshold=threshold,
             iou=iou,
@@ -58,15 +74,48 @@ def export(
         )
     if header:
         export_header(loaded, header, overwrite=overwrite)
-    raw, precision = raw or not loaded.network.heads, "float16" if half else "float32"
+    raw, precision = raw or not loaded.network.heads, "int8" if int8 else "float16" if half else "float32"
+    for outcome in outcomes:
+        if outcome.speed_up < _WORTH_IT:
+            hint = (
+                "" if outcome.after.runtime == "openvino" else " The openvino extra usually runs it faster."
+            )
+            notices.warning(f"INT8 is no faster than float32 on this machine.{hint}")
     if json:
         files = {"out": out and str(out), "header": header and str(header)}
         say_json(
-            **files, raw=raw, nms=nms, precision=precision, size=loaded.resize.size, resize=loaded.resize.mode
+            **files,
+            int8=asdict(outcomes[0]) if outcomes else None,
+            raw=raw,
+            nms=nms,
+            precision=precision,
+            size=loaded.resize.size,
+            resize=loaded.resize.mode,
         )
         return
+    for outcome in outcomes:
+        _say_int8(outcome)
     if out:
         outputs = "raw" if raw else "detections" if nms else "boxes and scores"
         say(f"Wrote {out}: input {loaded.resize}; outputs {outputs}; {precision}.")
     if header:
         say(f"Wrote {header}: input {loaded.resize}.")
+
+
+def _say_int8(outcome: "Quantisation") -> None:
+    rows = [
+        (
+            name,
+            *("-" if score is None else f"{score:.4f}" for score in (one.map50, one.map)),
+            f"{one.milliseconds:.2f}",
+            one.runtime,
+        )
+        for name, one in (("float32", outcome.before), ("int8", outcome.after))
+    ]
+    say_table(("", "AP50", "AP", "ms an image", "runtime"), rows)
+    if outcome.after.map50 is None:
+        say("\nAccuracy is not checked: the images have no labels, and the model finds nothing in them.")
+    else:
+        say(f"\nAgainst {outcome.basis}, with a budget of {outcome.budget:g} AP50.")
+    spared = ", ".join(map(str, outcome.float_layers)) or "none"
+    say(f"{len(outcome.int8_layers)} convolutions are in 8 bits. Layers kept in float: {spared}.")

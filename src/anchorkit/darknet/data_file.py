@@ -7,10 +7,10 @@ from pathlib import Path
 from anchorkit.data import Dataset, ImageEntry
 from anchorkit.data.collector import Collector
 from anchorkit.data.folders import Folders
-from anchorkit.data.formats.darknet_data import class_names, read_settings
+from anchorkit.data.formats.darknet_data import read_settings
 from anchorkit.data.formats.yolo import YoloSource
-from anchorkit.data.names import numbered_names
-from anchorkit.data.reading import read_splits
+from anchorkit.data.names import numbered_names, read_names
+from anchorkit.data.reading import read_splits, tell_warnings
 from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.geometry import Size
 
@@ -25,10 +25,14 @@ class ImageList:
     splits: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._source = YoloSource(self.path, self.names, {"": [self.path]}, False, Path(), Folders())
+        self._source = YoloSource(
+            self.path, self.names, {"": [self.path]}, False, Path(), Folders(), beside_first=True
+        )
 
     def entries(self) -> list[ImageEntry]:
-        return list(self._source.in_list(self.path, Collector()))
+        entries = list(self._source.in_list(self.path, collector := Collector()))
+        tell_warnings(collector.problems)
+        return entries
 
     def read(self, splits: Sequence[str] = ()) -> Dataset:
         collector = Collector(self.nominal)
@@ -75,10 +79,12 @@ class DataFile:
 
     def names(self, classes: int) -> tuple[str, ...]:
         """For a network with this many classes."""
-        names = class_names(
-            self.path, self.settings, self.file("names") if "names" in self.settings else None
-        )
-        if names and len(names) != classes:
-            message = f"this has {len(names)} classes, and the cfg has {classes}"
-            raise AnchorkitError(message, "Make them agree.", self.path)
+        names = read_names(self.file("names"), literal=True) if self.text("names", "") else None
+        stated = self.count("classes", classes)
+        if (count := len(names) if names else stated) != classes:
+            raise AnchorkitError(
+                f"this has {count} classes, and the cfg has {classes}", "Make them agree.", self.path
+            )
+        if stated != classes:
+            notices.warning(f"{self.path} says classes = {stated}, but its names and the cfg have {classes}.")
         return names or numbered_names(classes)

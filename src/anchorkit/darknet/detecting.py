@@ -15,11 +15,17 @@ def load(data: DataFile, cfg: Path, weights: Path, *, letterbox: bool = False) -
     network.require_detector()
     if letterbox:
         network = network.with_resize(network.resize.override(mode="letterbox"))
-    notices.info(f"Detecting at {network.resize}.")
+    notices.info(f"Detecting at {network.resize}; ONNX Runtime, float32.")
     return Model(network, stored.unpack(network), data.names(network.classes), stored.seen)
 
 
 def detector_for(model: Model, threshold: float, iou: float = 0.45) -> Detector:
     return Detector(
-        model, resample="darknet", threshold=threshold, iou=iou, max_detections=sys.maxsize, clip=False
+        model,
+        resample="darknet",
+        threshold=threshold,
+        iou=iou,
+        max_detections=sys.maxsize,
+        clip=False,
+        runtime="onnxruntime",
     )

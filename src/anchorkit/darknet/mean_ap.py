@@ -55,7 +55,7 @@ def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bo
 def measure(model: Model, truth: Dataset, scoring: Scoring) -> tuple[float, str]:
     """The mAP, and Darknet's report of it."""
     detector = detector_for(model, _THRESHOLD)
-    found = [detector(image.path or "") for image in tracked(truth.images, "detecting")]
+    found = detector.batch(image.path or "" for image in tracked(truth.images, "detecting"))
     outcomes = match("darknet", truth, found, scoring.iou)
     levels = np.arange(scoring.points) / max(1, scoring.points - 1)
     counted, total = outcomes.scores > scoring.threshold, int(outcomes.truths.sum())

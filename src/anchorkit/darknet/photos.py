@@ -27,7 +27,7 @@ class Photo:
         image, started = read_image(Path(written)), time.perf_counter()
         found = detector(image)
         shown = np.array([not name.startswith("dont_show") for name in detector.names])[found.class_ids]
-        kept = Detections(found.xyxy[shown], found.class_ids[shown], found.scores[shown])
+        kept = found.select(shown)
         return cls(written, image, kept, detector.names, time.perf_counter() - started)
 
     def lines(self, extended: bool) -> list[str]:

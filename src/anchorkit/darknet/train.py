@@ -15,6 +15,7 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import write_file
 from anchorkit.network import Model, Network, read_network
 from anchorkit.network.weights import WeightsFile, pack_weights
+from anchorkit.process import gentle_interrupt
 from anchorkit.workflows.run_folder import check_run_folder
 from anchorkit.workflows.train import require_training_extra
 
@@ -69,7 +70,6 @@ def train(
     from anchorkit.training.by_cfg.schedule import Schedule
     from anchorkit.training.by_cfg.trainer import CfgTrainer
     from anchorkit.training.device import pick_device, seeded
-    from anchorkit.training.loop import gentle_interrupt
     from anchorkit.training.trainer import DivergedError
 
     network = read_network(cfg)
@@ -95,8 +95,9 @@ def train(
     trainer = CfgTrainer(_start(network, names, weights, schedule, options.clear, rng), schedule, device)
     training, truth = _datasets(data, names, options)
     pictures = Pictures(training, network, rng)
-    if network.sections[0].flag("ema_alpha"):
-        notices.warning("ema_alpha is not honoured: no averaged weights are saved.")
+    for key, why in (("ema_alpha", "no averaged weights are saved"), ("cutmix", "it is for classifiers")):
+        if network.sections[0].flag(key):
+            notices.warning(f"{key} is not honoured: {why}.")
     notices.info(f"Training at {network.resize}, on {device}, with {len(training):,} images.")
     log(f"Learning Rate: {schedule.base:g}, Momentum: {schedule.momentum:g}, Decay: {schedule.decay:g}")
     between_maps = max(_LEAST_BETWEEN_MAPS, options.map_epochs * len(training) // schedule.batch)

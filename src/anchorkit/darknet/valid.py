@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +37,17 @@ def write_results(data: DataFile, model: Model, name: str | None) -> list[Path]:
             (f"{entry.name} is not found" for entry in entries if not entry.path), "this names no image"
         )
         raise AnchorkitError(lost, "List each image's path from the working folder.", listed.path)
+    stems = [entry.path.stem for entry in entries if entry.path]
+    if (clash := Counter(stems).most_common(1)[0])[1] > 1:
+        raise AnchorkitError(
+            f"{clash[1]} images are named {clash[0]!r}", "Results go by name: rename them.", listed.path
+        )
     images = (
         (entry.path.stem, read_image(entry.path)) for entry in tracked(entries, "detecting") if entry.path
     )
     found = ((stem, size_of(image), detector(image)) for stem, image in images)
     if kind == "coco":
-        texts = {f"{name or 'coco_results'}.json": _coco(found, len(model.names))}
+        texts = {f"{name or 'coco_results'}.json": _coco(found, _image_ids(stems), len(model.names))}
     else:
         files = [(name or "comp4_det_test_") + re.sub(r"[/\\\x00]", "_", one) + ".txt" for one in model.names]
         if len(set(files)) < len(files):
@@ -62,21 +68,20 @@ def _voc(found: _Found, classes: int) -> list[str]:
     return list(map("".join, lines))
 
 
-def _coco(found: _Found, classes: int) -> str:
-    """An image's id is the number that its stem is or ends in, as in `COCO_val2014_000000000042`."""
+def _image_ids(stems: list[str]) -> Mapping[str, int | str]:
+    """The numbers that the stems are or end in, as in `COCO_val2014_000000000042`, if those all differ."""
+    numbers = {stem: int(end) for stem in stems if (end := stem.rpartition("_")[2]).isdecimal()}
+    return numbers if len(set(numbers.values())) == len(stems) else {stem: stem for stem in stems}
+
+
+def _coco(found: _Found, image_ids: Mapping[str, int | str], classes: int) -> str:
     categories, rows = _COCO_IDS if classes <= len(_COCO_IDS) else range(1, classes + 1), []
-    owners: dict[int | str, str] = {}
     for stem, size, one in found:
-        digits = stem.rpartition("_")[2]
-        image_id = int(digits) if digits.isdecimal() else stem
-        if owners.setdefault(image_id, stem) != stem:
-            message = f"{owners[image_id]} and {stem} would both have the id {image_id}"
-            raise AnchorkitError(message, "Rename one, or use `anchorkit eval --results`.")
         boxes = np.clip(one.xyxy, 0, [*size, *size]).tolist()
         for (x0, y0, x1, y1), score, class_id in zip(boxes, one.scores.tolist(), one.class_ids, strict=True):
             bbox = [round(value, 6) for value in (x0, y0, x1 - x0, y1 - y0)]
             row = {
-                "image_id": image_id,
+                "image_id": image_ids[stem],
                 "category_id": categories[class_id],
                 "bbox": bbox,
                 "score": round(score, 6),

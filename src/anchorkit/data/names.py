@@ -18,15 +18,16 @@ def tidy_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def read_names(path: Path) -> tuple[str, ...]:
-    """One name a line. Empty lines are not classes, and a count from 0 is not part of the names."""
+def read_names(path: Path, *, literal: bool = False) -> tuple[str, ...]:
+    """One name a line. Empty lines are not classes. Unless `literal`, a count from 0 is no part of it."""
     names = tuple(tidy_name(line) for _, line in numbered_lines(read_text(path, 16 * MEGABYTE)))
     if not 0 < len(names) <= MAX_CLASSES:
         raise AnchorkitError(
             f"{len(names):,} class names", f"List from 1 to {MAX_CLASSES:,}, one a line.", path
         )
     counted = [re.fullmatch(rf"{number} ?[:,; ] ?(.+)", name) for number, name in enumerate(names)]
-    return tuple(match[1] for match in counted if match) if all(counted) else names
+    bare = tuple(match[1] for match in counted if match)
+    return bare if len(set(bare)) == len(names) and not literal else names
 
 
 def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] | None:
@@ -60,7 +61,7 @@ def name_problems(names: Sequence[str], path: Path) -> Iterator[Problem]:
     """Two classes of one name are an error, and two that differ only in letter case are suspect."""
     seen: dict[str, str] = {}
     for name in names:
-        if other := seen.get(name.lower()):
+        if (other := seen.get(name.lower())) and name != "dont_show":  # how Darknet's users hide classes
             severity: Severity = "error" if other == name else "warning"
             message = f"two classes are named {name!r}" + f" and {other!r}" * (other != name)
             yield Problem(severity, "classes named alike", message, path, None, "Merge them, or rename one.")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from anchorkit.data.dataset import Dataset, Source
-from anchorkit.data.formats import open_source
 from anchorkit.data.names import name_problems
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, Problem, notices
@@ -36,6 +35,8 @@ def read_dataset(
     Without `split`, `purpose` picks it: `train`, `val` or `all`. An error in the labels is raised or,
     with `skip_bad`, leaves out its whole image, so that no object becomes background.
     """
+    from anchorkit.data.formats import open_source  # slow to load, and `detect` needs none of it
+
     source = open_source(Path(path), format, None if images is None else Path(images))
     return read_splits(source, pick_splits(source.splits, split, purpose, source.path), skip_bad=skip_bad)
 
@@ -66,8 +67,7 @@ def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dat
             "Give each image a label file of the same name, beside it or in a labels folder.",
             source.path,
         )
-    if warnings := [problem for problem in dataset.problems if problem.severity == "warning"]:
-        notices.warning(_summary(warnings))
+    tell_warnings(dataset.problems)
     return _settle(
         dataset, [problem for problem in dataset.problems if problem.severity == "error"], skip_bad
     )
@@ -124,10 +124,12 @@ def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Data
     raise AnchorkitError(first.message, "\n".join(lines), first.file, first.line)
 
 
-def _summary(warnings: Sequence[Problem]) -> str:
+def tell_warnings(problems: Sequence[Problem]) -> None:
+    warnings = [problem for problem in problems if problem.severity == "warning"]
     counts = Counter[str]()
     for problem in warnings:
         counts[problem.kind] += problem.count
     examples = {problem.kind: problem for problem in reversed(warnings)}
     rows = (f"  {kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items())
-    return "\n".join(["Warnings in the labels:", *rows])
+    if warnings:
+        notices.warning("\n".join(["Warnings in the labels:", *rows]))

@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 import zlib
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
@@ -26,6 +27,7 @@ MAX_FAULTS = 100_000  # past this, the first is raised without reading on
 _HEADER_WITHIN = 50  # lines
 _BLOCK = 2**17  # bytes
 _LINES_A_CELL = 100
+_QUOTED = re.compile(r'"(?<![^,;|\s]")[^"]*+(?:""[^"]*+)*+("?)')  # a quote opens a cell only at its start
 
 Spellings = Sequence[Sequence[str]]
 _Fault = tuple[list[str], AnchorkitError]
@@ -142,10 +144,11 @@ def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
                 if len(rest) > MAX_LINE or total > MAX_TABLE_BYTES:
                     limits = f"{MAX_LINE // MEGABYTE} MB a line and {MAX_TABLE_BYTES // MEGABYTE:,} MB in all"
                     raise AnchorkitError(f"the table is over the limits of {limits}", "Split the file.", path)
-                if (text.count('"') - rest.count('"')) % 2:  # a quoted cell goes on, so its row must wait
-                    opened = max(index for index, line in enumerate(block) if line.count('"') % 2)
-                    if len(block) - opened < _LINES_A_CELL:
-                        block, rest = block[:opened], "".join(block[opened:]) + rest
+                quoted = deque(_QUOTED.finditer(text, 0, len(text) - len(rest)) if '"' in text else (), 1)
+                if quoted and not quoted[0][1]:  # the cell goes on, so its row must wait
+                    held = len(io.StringIO(quoted[0][0], newline="").readlines())
+                    if held < _LINES_A_CELL:
+                        block, rest = block[:-held], "".join(block[-held:]) + rest
                 if block:
                     yield block
     except UnicodeDecodeError as error:

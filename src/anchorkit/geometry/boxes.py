@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchorkit.geometry.arrays import Floats, Ints, freeze_arrays
+from anchorkit.geometry.arrays import Bools, Floats, Ints, freeze_arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,19 @@ class Detections(Boxes):
 
     scores: Floats
 
+    def select(self, rows: Bools | Ints) -> "Detections":
+        return Detections(self.xyxy[rows], self.class_ids[rows], self.scores[rows])
 
-def pairwise_iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
-    """N×M intersection over union of N×4 and M×4 corners; 0 where neither box has area."""
-    ax0, ay0, ax1, ay1 = first_xyxy.T[:, :, None]
-    bx0, by0, bx1, by1 = second_xyxy.T
+
+def pairwise_iou(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Floats:
+    """N×M intersection over union of N×4 and M×4 corners."""
+    return iou_of(first_xyxy[:, None], second_xyxy)
+
+
+def iou_of(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Floats:
+    """Of …×4 corners that broadcast together; 0 where neither box has area."""
+    ax0, ay0, ax1, ay1 = (first_xyxy[..., side] for side in range(4))
+    bx0, by0, bx1, by1 = (second_xyxy[..., side] for side in range(4))
     shared = np.maximum(np.minimum(ax1, bx1) - np.maximum(ax0, bx0), 0)
     shared = shared * np.maximum(np.minimum(ay1, by1) - np.maximum(ay0, by0), 0)
     union = (ax1 - ax0) * (ay1 - ay0) + (bx1 - bx0) * (by1 - by0) - shared

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from anchorkit.geometry.arrays import Bools, Floats, Ints
-from anchorkit.geometry.boxes import pairwise_iou
+from anchorkit.geometry.arrays import Floats, Ints
 
 _BLOCK = 256
 
@@ -15,39 +14,33 @@ def suppress(
 
     Best first; ties keep their order. With `beta` the overlap is Darknet's distance IoU.
     """
-
-    def clashes(better: Ints, worse: Ints) -> Bools:
-        overlap = pairwise_iou(xyxy[better], xyxy[worse])
-        if beta is not None:
-            overlap = overlap - _distance_ratio(xyxy[better], xyxy[worse]) ** beta
-        return (overlap > iou) & (class_ids[better, None] == class_ids[worse])
-
     order = np.argsort(-scores, kind="stable")
     kept = order[:0]
     for start in range(0, len(order), _BLOCK):
-        block = order[start : start + _BLOCK]
-        if len(kept):
-            block = block[~clashes(kept, block).any(axis=0)]
-        kept = np.concatenate([kept, block[_survivors(np.triu(clashes(block, block), 1))]])
+        rows, old = np.concatenate([kept, order[start : start + _BLOCK]]), len(kept)
+        classes, places = class_ids[rows], np.arange(len(rows))
+        better, worse = np.nonzero((classes[:, None] == classes[old:]) & (places[:, None] < places[old:]))
+        worse += old
+        corners = xyxy[rows].T
+        clashes = _clashes(corners.take(better, 1), corners.take(worse, 1), iou, beta)
+        alive = [True] * len(rows)
+        for first, second in zip(better[clashes].tolist(), worse[clashes].tolist(), strict=True):
+            if alive[first]:  # the pairs come in order of `first`, whose own fate is by now settled
+                alive[second] = False
+        kept = rows[alive]
         if len(kept) >= limit:
             break
     return kept[:limit]
 
 
-def _survivors(beats: Bools) -> Bools:
-    """The greedy result as a fixed point: each pass settles at least one more box, and few are needed."""
-    alive: Bools = np.ones(len(beats), dtype=bool)
-    while True:
-        unbeaten = ~np.any(beats[alive], axis=0)
-        if np.array_equal(unbeaten, alive):
-            return alive
-        alive = unbeaten
-
-
-def _distance_ratio(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
-    """Squared distance between centres over the squared diagonal of the enclosing box."""
-    a_low, a_high = first_xyxy[:, None, :2], first_xyxy[:, None, 2:]
-    b_low, b_high = second_xyxy[:, :2], second_xyxy[:, 2:]
-    distance = np.square((a_low + a_high - b_low - b_high) / 2).sum(axis=2)
-    diagonal = np.square(np.maximum(a_high, b_high) - np.minimum(a_low, b_low)).sum(axis=2)
-    return distance / np.maximum(diagonal, 1e-12)
+def _clashes(first: Floats, second: Floats, iou: float, beta: float | None) -> Ints:
+    """Which pairs of 4×P corners overlap by over `iou`."""
+    lower, upper = np.minimum(first, second), np.maximum(first, second)
+    shared = np.maximum(lower[2:] - upper[:2], 0)
+    sides, others, common = first[2:] - first[:2], second[2:] - second[:2], shared[0] * shared[1]
+    overlap = common / np.maximum(sides[0] * sides[1] + others[0] * others[1] - common, 1e-30)
+    if beta is not None:  # less the distance between centres over the enclosing box's diagonal, both squared
+        gaps = first - second
+        apart, hull = np.square(gaps[:2] + gaps[2:]), np.square(upper[2:] - lower[:2])
+        overlap -= ((apart[0] + apart[1]) / np.maximum(4 * (hull[0] + hull[1]), 1e-30)) ** beta
+    return (overlap > iou).nonzero()[0]

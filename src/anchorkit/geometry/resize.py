@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,15 +85,22 @@ class Resize:
         return self.corners(np.array(source)), self.content(np.array(source))
 
     def to_input(self, xyxy_source_px: Floats, source: Size) -> Floats:
-        corner, content_wh = self.placement(source)
-        return xyxy_source_px * np.tile(content_wh / source, 2) + np.tile(corner, 2)
+        scale, shift = _mapping(self, source)
+        return xyxy_source_px * scale + shift
 
     def to_source(self, xyxy_input_px: Floats, source: Size) -> Floats:
-        corner, content_wh = self.placement(source)
-        return (xyxy_input_px - np.tile(corner, 2)) / np.tile(content_wh / source, 2)
+        scale, shift = _mapping(self, source)
+        return (xyxy_input_px - shift) / scale
 
     def __str__(self) -> str:
         return f"{self.size}, {'stretched' if self.mode == 'stretch' else 'letterboxed'}"
+
+
+@lru_cache(256)
+def _mapping(resize: Resize, source: Size) -> tuple[Floats, Ints]:
+    """The scale and shift of four corner values. A video asks for the same ones in every frame."""
+    corner, content_wh = resize.placement(source)
+    return np.tile(content_wh / source, 2), np.tile(corner, 2)
 
 
 @dataclass(frozen=True)

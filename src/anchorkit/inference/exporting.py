@@ -2,10 +2,10 @@
 
 import cv2
 import numpy as np
-import onnx
 
 from anchorkit.backends.onnx_edits import append_decode, append_nms, set_batch
 from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats, suppress
@@ -19,7 +19,7 @@ _HALF_TOLERANCE = 0.02  # of a head's largest value
 _PROBED_CANDIDATES = 200
 
 
-def half_graph(model: Model) -> onnx.ModelProto:
+def half_graph(model: Model) -> ModelProto:
     """The raw graph in float16, provided that it gives what float32 does."""
     with np.errstate(over="ignore"):
         proto = raw_graph(model, half=True)
@@ -34,7 +34,7 @@ def half_graph(model: Model) -> onnx.ModelProto:
 
 
 def finish(
-    proto: onnx.ModelProto,
+    proto: ModelProto,
     model: Model,
     precision: str,
     *,
@@ -43,6 +43,8 @@ def finish(
     batch: int | None,
 ) -> bytes:
     """The bytes of an export, from its raw graph. They have passed ONNX's checker and been run."""
+    from onnx.checker import check_model
+
     network, images = model.network, _probe(model.network)
     if not raw:
         append_decode(proto, network)
@@ -56,20 +58,20 @@ def finish(
     )
     set_batch(proto, batch)
     data = proto.SerializeToString()
-    onnx.checker.check_model(data, full_check=True)
+    check_model(data, full_check=True)
     if not all(np.isfinite(output).all() for output in OnnxRunner(data)(images.repeat(batch or 1, axis=0))):
         raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
     return data
 
 
-def _check_nms(decoded: onnx.ModelProto, network: Network, nms: Selection, images: Floats) -> None:
+def _check_nms(decoded: ModelProto, network: Network, nms: Selection, images: Floats) -> None:
     """Compare with our own NMS of the plain outputs, at a threshold that the probe's boxes can pass."""
     boxes, scores = (output[0] for output in _run(decoded, images))
     levels = np.unique(scores)
     threshold = float(levels[max(0, len(levels) - _PROBED_CANDIDATES)])
     found = from_decoded(boxes, scores, threshold)
     kept = suppress(*found, iou=nms.iou, limit=nms.max_detections)
-    trial = onnx.ModelProto()
+    trial = ModelProto()
     trial.CopyFrom(decoded)
     append_nms(trial, network, threshold, nms.iou, nms.max_detections)
     rows = _run(trial, images)[0][0]
@@ -86,5 +88,5 @@ def _probe(network: Network) -> Floats:
     return np.stack([cv2.resize(plane, network.resize.size) for plane in blotches])[None]
 
 
-def _run(proto: onnx.ModelProto, images: Floats) -> list[Floats]:
+def _run(proto: ModelProto, images: Floats) -> list[Floats]:
     return OnnxRunner(proto.SerializeToString())(images)

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from anchorkit.backends.onnx_edits import remove_nms
+from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import encode_verbatim, read_bytes
 from anchorkit.network import Model, Network
@@ -20,14 +20,14 @@ FORMAT_VERSION = 2
 class Export(NamedTuple):
     """`proto` gives each head's tensor if `raw`, and else boxes and scores, even if the file had NMS."""
 
-    proto: onnx.ModelProto
+    proto: ModelProto
     network: Network
     names: tuple[str, ...]
     raw: bool
     precision: str
 
 
-def describe(proto: onnx.ModelProto, model: Model, outputs: str, precision: str, **more: object) -> None:
+def describe(proto: ModelProto, model: Model, outputs: str, precision: str, **more: object) -> None:
     """Set an export's metadata."""
     network = model.network
     metadata = {
@@ -40,13 +40,14 @@ def describe(proto: onnx.ModelProto, model: Model, outputs: str, precision: str,
         "strides": json.dumps([head.stride.tolist() for head in network.heads]),
         "cfg": encode_verbatim(network.to_cfg()).decode(errors="replace"),
     }
-    onnx.helper.set_model_props(proto, metadata | {key: json.dumps(value) for key, value in more.items()})
+    for key, text in (metadata | {key: json.dumps(value) for key, value in more.items()}).items():
+        proto.metadata_props.add(key=key, value=text)
 
 
 def read_export(path: Path) -> Export:
     data = read_bytes(path, MAX_WEIGHTS_BYTES)
     try:
-        proto = onnx.load_model_from_string(data)
+        proto = ModelProto.FromString(data)
         metadata = {entry.key: entry.value for entry in proto.metadata_props}
         version = int(metadata["anchorkit_format"])
         if version > FORMAT_VERSION:
@@ -54,7 +55,7 @@ def read_export(path: Path) -> Export:
         network = Network.from_cfg(metadata["cfg"], path)
         names = tuple(map(str, json.loads(metadata["names"])))
         if metadata["outputs"] == "nms":
-            remove_nms(proto)
+            remove_nms(proto, network)
         if len(names) != network.classes or [
             len(one.type.tensor_type.shape.dim) for one in proto.graph.input
         ] != [4]:

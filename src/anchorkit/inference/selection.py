@@ -6,6 +6,7 @@ from anchorkit.errors import AnchorkitError
 
 # mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
 EVALUATION_THRESHOLD = 0.001
+TILE_OVERLAP = 0.25
 
 
 @dataclass(frozen=True)

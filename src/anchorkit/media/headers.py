@@ -2,11 +2,10 @@
 
 import io
 import struct
+import threading
 import warnings
 from pathlib import Path
 from typing import NamedTuple
-
-from PIL import ExifTags, Image
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Size
@@ -17,8 +16,9 @@ IMAGE_SUFFIXES = frozenset(
 MAX_IMAGE_PIXELS = 170_000_000
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_FILTERS = threading.Lock()  # warning filters are global, so one thread at a time may change them
 _JPEG_START = 8192  # bytes
-_FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)
+_FRAME_MARKERS, _SCAN_MARKER = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA
 # Tables, comments, and every application segment but EXIF's.
 _SKIPPED_MARKERS = frozenset({0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xFFE2, 0xFFF0)})
 
@@ -36,8 +36,6 @@ def is_image(path: Path) -> bool:
 def read_header(path: Path) -> Header:
     try:
         header = _plain_jpeg(path) or _any_image(path)
-    except Image.DecompressionBombError:
-        header = None
     except FileNotFoundError as error:
         raise AnchorkitError("no such image", "Check the path.", path) from error
     except (OSError, ValueError, SyntaxError, struct.error) as error:
@@ -58,21 +56,32 @@ def _plain_jpeg(path: Path) -> Header | None:
     with io.FileIO(path) as file:
         start = file.read(_JPEG_START)
     place = 2 if start.startswith(b"\xff\xd8") else len(start)
+    header = None
     while place + 9 <= len(start):
         marker, length, bits, height, width = struct.unpack_from(">HHBHH", start, place)
-        if marker in _FRAME_MARKERS:
-            return Header(Size(width, height), False) if bits == 8 and width and height else None
-        if marker not in _SKIPPED_MARKERS:
+        if marker == _SCAN_MARKER:
+            return header
+        if marker in _FRAME_MARKERS and bits == 8 and width and height and not header:
+            header = Header(Size(width, height), False)
+        elif marker not in _SKIPPED_MARKERS:
             break
         place += 2 + length
     return None
 
 
-def _any_image(path: Path) -> Header:
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
-        # The base method: a PNG's own would decode the whole picture.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        width, height = image.size
-        # Pillow gives the size of a TIFF already upright.
-        turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+def _any_image(path: Path) -> Header | None:
+    """None if Pillow finds it too large to open."""
+    from PIL import ExifTags, Image
+
+    try:
+        with _FILTERS, warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            exif = image.getexif() if image.format == "TIFF" else Image.Exif()
+            if "exif" in image.info:  # `getexif` would also take XMP's orientation, which decoding does not
+                exif.load(image.info["exif"])
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
+            width, height = image.size
+            # Pillow gives the size of a TIFF already upright.
+            turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+    except Image.DecompressionBombError:
+        return None
     return Header(Size(height, width) if turned else Size(width, height), orientation in range(2, 9))

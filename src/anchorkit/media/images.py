@@ -20,10 +20,10 @@ def read_image(path: Path) -> Pixels:
     """Any greyscale, palette, alpha or 16-bit image as 8-bit RGB, with its EXIF orientation applied."""
     read_header(path)
     data = np.frombuffer(read_bytes(path, MAX_IMAGE_BYTES), np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
     if image is None:
         raise AnchorkitError("the image is truncated or damaged", "Replace it with a whole copy.", path)
-    return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image))
+    return cast(Pixels, image)
 
 
 def encode_image(image: Pixels, suffix: str) -> bytes:
@@ -77,6 +77,8 @@ def shrink(image: Pixels, longest_side: int) -> Pixels:
     return cast(Pixels, cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
 
 
-def to_channels(image: Pixels, channels: int) -> Pixels:
-    """H×W×`channels`: unchanged for 3, luminance for 1."""
-    return image if channels == 3 else cast(Pixels, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None])
+def to_channels(image: Pixels, channels: int, *, bgr: bool = False) -> Pixels:
+    """H×W×`channels`: RGB for 3, luminance for 1."""
+    if channels == 1:
+        return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)[..., None])
+    return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)) if bgr else image

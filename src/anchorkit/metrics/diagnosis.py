@@ -56,7 +56,7 @@ def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diag
     rows = truth.rows_by_image()
     names, confusion, mistakes = (*truth.names, None), Counter[tuple[str | None, str | None]](), []
     for image_id, everything in enumerate(found):
-        one, boxes = _select(everything, everything.scores > best.threshold), truth.boxes(image_id)
+        one, boxes = everything.select(everything.scores > best.threshold), truth.boxes(image_id)
         excused = ignored[rows[image_id]]
         partners = _pair(one, boxes, excused)
         counts = ~np.append(excused, False)[partners]
@@ -72,7 +72,7 @@ def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diag
                 Mistakes(
                     image_id,
                     Boxes(boxes.xyxy[missed], boxes.class_ids[missed]),
-                    _select(one, counts & ~right),
+                    one.select(counts & ~right),
                 )
             )
     mistakes.sort(key=lambda image: -len(image.missed) - len(image.false))
@@ -103,7 +103,3 @@ def _pair(found: Detections, boxes: Boxes, excused: Bools) -> Ints:
         if partners[row] < 0 and not taken[column] and not (other[index] and excused[column]):
             partners[row], taken[column] = column, not excused[column]
     return partners
-
-
-def _select(found: Detections, keep: Bools) -> Detections:
-    return Detections(found.xyxy[keep], found.class_ids[keep], found.scores[keep])

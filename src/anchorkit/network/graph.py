@@ -1,7 +1,7 @@
 """A validated network: its layers, their shapes and its heads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,7 @@ LAYER_TYPES: dict[str, type[Layer]] = {
     "upsample": layers.Upsample,
     "yolo": YoloHead,
 }
+Tap = Callable[[int, Tensor], Tensor]
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds 2 GB
 MAX_FEATURE_VALUES = 1_000_000_000  # in one layer's output, for one image
 MAX_LIVE_VALUES = 2_000_000_000  # in all the outputs that are needed at once
@@ -72,7 +73,7 @@ class Network:
     @property
     def slots(self) -> int:
         """How many boxes the heads give for an image."""
-        return sum(int(head.grid.prod()) * len(head.mask) for head in self.heads)
+        return sum(head.slot_count for head in self.heads)
 
     @property
     def parameters(self) -> int:
@@ -141,11 +142,14 @@ class Network:
             sections[head.index + 1] = head.section.updated(**options, classes=count)
         return Network(sections, self.file)
 
-    def run(self, ops: Ops, images: Tensor) -> list[Tensor]:
-        """The raw tensor of each of `outputs`, for N×C×H×W images of this network's size."""
-        live = {-1: images}
+    def run(self, ops: Ops, images: Tensor, tap: Tap = lambda index, x: x) -> list[Tensor]:
+        """The raw tensor of each of `outputs`, for N×C×H×W images of this network's size.
+
+        `tap` sees each layer's output, and the images as layer −1, and gives what stands for it.
+        """
+        live = {-1: tap(-1, images)}
         for layer, spent in zip(self.layers, self._spent, strict=True):
-            live[layer.index] = layer.apply(ops, *(live[source] for source in layer.inputs))
+            live[layer.index] = tap(layer.index, layer.apply(ops, *(live[source] for source in layer.inputs)))
             for index in spent:
                 del live[index]
         return [live[layer.index] for layer in self.outputs]

@@ -6,6 +6,7 @@ tx, ty, tw, th, objectness, then one value a class.
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,17 @@ MAX_ANCHORS = 256
 _MAX_SIZE_LOGIT = 12.0
 # OpenCV 4 zeroes scores under a head's `thresh`, 0.2 unless the cfg sets it.
 _OPENCV_THRESH = 0.001
+
+
+class SlotGrid(NamedTuple):
+    """…×2 input pixels for each slot: where its centres start, how far they reach, and its anchor."""
+
+    start: Floats
+    reach: Floats
+    anchor: Floats
+
+    def of(self, slot_ids: Ints) -> "SlotGrid":
+        return SlotGrid(*(part[slot_ids] for part in self))
 
 
 class Head(Layer):
@@ -38,9 +50,9 @@ class Head(Layer):
         self.stride: Floats = np.array(self.input_size) / self.grid
         count = section.integer("num", 1, most=MAX_ANCHORS)
         sides = np.array(section.numbers("anchors"))
-        if len(sides) != 2 * count or (sides <= 0).any():
+        if len(sides) < 2 * count or len(sides) % 2 or (sides <= 0).any():
             raise section.invalid("anchors", f"{count} pairs of positive numbers, as num={count} says")
-        self.all_anchors = sides.reshape(-1, 2) * self.anchor_unit
+        self.all_anchors = sides.reshape(-1, 2)[:count] * self.anchor_unit
         self.mask = tuple(range(count))
         self.read_options(section)
 
@@ -84,15 +96,18 @@ class Head(Layer):
         return self.all_anchors[list(self.mask)]
 
     @cached_property
-    def slot_cells(self) -> Floats:
-        """S×2: each slot's column and row."""
+    def slot_grid(self) -> SlotGrid:
+        """`scale_x_y` widens a slot's reach about the middle of its cell."""
         rows, columns = np.divmod(np.arange(self.grid.prod()), self.grid[0])
-        return np.stack([columns, rows], axis=1).repeat(len(self.mask), axis=0).astype(np.float32)
+        cells = np.stack([columns, rows], axis=1).repeat(len(self.mask), axis=0)
+        start, reach = (cells - (self.scale_xy - 1) / 2) * self.stride, self.scale_xy * self.stride
+        return SlotGrid(
+            start, np.broadcast_to(reach, start.shape), np.tile(self.anchors, (self.grid.prod(), 1))
+        )
 
-    @cached_property
-    def slot_anchors(self) -> Floats:
-        """S×2: each slot's anchor in input pixels."""
-        return np.tile(self.anchors, (self.grid.prod(), 1)).astype(np.float32)
+    @property
+    def slot_count(self) -> int:
+        return int(self.grid.prod()) * len(self.mask)
 
     def cell_of(self, centres_px: Floats) -> Ints:
         """N×2 columns and rows of the cells that own these points."""
@@ -103,30 +118,30 @@ class Head(Layer):
 
     def slots(self, ops: Ops, raw: Tensor) -> Tensor:
         """N×S×(5 + classes) from the N×C×H×W tensor that enters the head."""
-        return ops.reshape(ops.transpose(raw, (0, 2, 3, 1)), (len(self.slot_cells), 5 + self.classes))
+        return ops.reshape(ops.transpose(raw, (0, 2, 3, 1)), (self.slot_count, 5 + self.classes))
 
     def squash(self, ops: Arithmetic, x: Tensor) -> Tensor:
         return x if self.new_coords else ops.sigmoid(x)
 
-    def decode_boxes(self, ops: Arithmetic, slots: Tensor, cells: Floats, anchors_px: Floats) -> Tensor:
+    def decode_boxes(self, ops: Arithmetic, slots: Tensor, grid: SlotGrid) -> Tensor:
         """Corners in input pixels for …×(5 + classes) slots: bx = σ(tx) + cx and bw = pw·e^tw.
 
-        `scale_x_y` widens σ about the middle of the cell. With `new_coords`, bw = pw·4σ(tw)².
+        With `new_coords`, bw = pw·4σ(tw)².
         """
-        offset = self.squash(ops, ops.slice(slots, -1, 0, 2)) * ops.constant(self.scale_xy * self.stride)
-        centre = offset + ops.constant((cells - (self.scale_xy - 1) / 2) * self.stride)
+        centre = self.squash(ops, ops.slice(slots, -1, 0, 2)) * ops.constant(grid.reach) + ops.constant(
+            grid.start
+        )
         sides = ops.slice(slots, -1, 2, 4)
         if self.new_coords:
-            half = sides * sides * ops.constant(2 * anchors_px)
+            half = sides * sides * ops.constant(2 * grid.anchor)
         else:
-            half = ops.exp(ops.at_most(sides, _MAX_SIZE_LOGIT)) * ops.constant(anchors_px / 2)
+            half = ops.exp(ops.at_most(sides, _MAX_SIZE_LOGIT)) * ops.constant(grid.anchor / 2)
         return ops.concat([centre - half, centre + half], -1)
 
-    def encode_boxes(self, xyxy_px: Floats, cells: Floats, anchors_px: Floats) -> Floats:
+    def encode_boxes(self, xyxy_px: Floats, grid: SlotGrid) -> Floats:
         """The inverse of `decode_boxes`: N×4 values of σ(tx), σ(ty), and tw, th as they enter the head."""
-        centre_cells = (xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2 / self.stride
-        offset = (centre_cells - cells + (self.scale_xy - 1) / 2) / self.scale_xy
-        growth = (xyxy_px[:, 2:] - xyxy_px[:, :2]) / anchors_px
+        offset = ((xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2 - grid.start) / grid.reach
+        growth = (xyxy_px[:, 2:] - xyxy_px[:, :2]) / grid.anchor
         return np.hstack([offset, np.sqrt(growth / 4) if self.new_coords else np.log(growth)])
 
     def decode_scores(self, ops: Arithmetic, slots: Tensor) -> Tensor:
@@ -138,9 +153,7 @@ class Head(Layer):
     def decode(self, ops: Ops, raw: Tensor) -> tuple[Tensor, Tensor]:
         """N×S×4 corners, and N×S×classes scores."""
         slots = self.slots(ops, raw)
-        return self.decode_boxes(ops, slots, self.slot_cells, self.slot_anchors), self.decode_scores(
-            ops, slots
-        )
+        return self.decode_boxes(ops, slots, self.slot_grid), self.decode_scores(ops, slots)
 
 
 class RegionHead(Head):

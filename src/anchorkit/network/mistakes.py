@@ -78,6 +78,8 @@ def _in_head(head: Head, network: Network) -> Iterator[Mistake]:
         yield _at(
             part, "anchors", "these anchors are small enough to be grid cells: [yolo] takes input pixels"
         )
+    if len(part.numbers("anchors")) > head.all_anchors.size:
+        yield _at(part, "num", f"only the first {len(head.all_anchors)} anchors are used, as num says")
     if (
         not head.new_coords
         and (activation := feeder.options.get("activation", "logistic").lower()) != "linear"

@@ -24,7 +24,7 @@ class Matches(NamedTuple):
 def first_claims(head: Head, truths: Truths, slots: Ints, truth_ids: Ints) -> Matches:
     """Give each slot to the first truth that claims it."""
     image_ids = truths.image_ids[truth_ids]
-    _, first = np.unique(image_ids * len(head.slot_cells) + slots, return_index=True)
+    _, first = np.unique(image_ids * head.slot_count + slots, return_index=True)
     return Matches(image_ids[first], slots[first], truth_ids[first])
 
 

@@ -1,6 +1,7 @@
 """The processor that training runs on, and how the process is set up for it."""
 
 import ctypes
+import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,9 @@ from contextlib import contextmanager
 import torch
 
 from anchorkit.errors import AnchorkitError
+from anchorkit.network import Network
+
+MAX_STEP_VALUES = 25_000_000_000
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -18,6 +22,16 @@ def pick_device(name: str | None) -> torch.device:
     if name not in known:
         raise AnchorkitError(f"this machine has no device {name!r}", f"Choose from: {', '.join(known)}.")
     return torch.device(name)
+
+
+def check_fits(network: Network, images: int) -> None:
+    """Refuse a step whose layers' outputs, which training keeps, no machine could hold."""
+    values = images * sum(math.prod(layer.shape) for layer in network.layers)
+    if values > MAX_STEP_VALUES:
+        raise AnchorkitError(
+            f"{images:,} images at {network.resize.size} would keep over {4 * values // 10**9:,} GB",
+            "Use a smaller batch or input, or more subdivisions.",
+        )
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """The training loop: how long it runs, and what it records on the way."""
 
 import math
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from anchorkit.metrics import Metrics
@@ -57,23 +55,3 @@ def run_steps(
         yield Step(progress, trainer.seen, stepping, (now - started) * (1 / progress - 1), losses, metrics)
         if done:
             return
-
-
-@contextmanager
-def gentle_interrupt() -> Iterator[threading.Event]:
-    """Turn a first Ctrl-C into an event, so that the run can stop in good order. A second one interrupts."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-
-    def handle(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    previous = signal.signal(signal.SIGINT, handle)
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -22,7 +22,7 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     slots = head.slots(ops, raw)
     coded = torch.cat([slots[..., :2].sigmoid(), slots[..., 2:4]], -1)
     confidence = slots[..., 4].sigmoid()
-    boxes = head.decode_boxes(ops, slots.detach(), head.slot_cells, head.slot_anchors)
+    boxes = head.decode_boxes(ops, slots.detach(), head.slot_grid)
     truth_boxes = ops.constant(truths.xyxy)
 
     # Every slot is background, unless its box already covers an object...
@@ -40,9 +40,7 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     claims = _best_slots(head, boxes, truths)
     image_ids, slot_ids, truth_ids = first_claims(head, truths, claims[::-1], np.arange(len(claims))[::-1])
     chosen = image_ids, slot_ids
-    encoded = head.encode_boxes(
-        truths.xyxy[truth_ids], head.slot_cells[slot_ids], head.slot_anchors[slot_ids]
-    )
+    encoded = head.encode_boxes(truths.xyxy[truth_ids], head.slot_grid.of(slot_ids))
     box_target[chosen] = ops.constant(encoded)
     area_share = (truths.wh[truth_ids] / head.input_size).prod(axis=1)
     box_scale[chosen] = ops.constant(head.coord_scale * (2 - area_share))

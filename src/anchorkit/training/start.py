@@ -84,7 +84,7 @@ def _quiet_output(weights: ConvWeights, head: Head) -> ConvWeights:
     """An output layer that starts at the anchors, and expects a few objects an image."""
     bias = np.zeros((len(head.mask), 5 + head.classes), np.float32)
     # The region loss's gradient fades with the confidence, so that head starts less sure.
-    prior = 0.05 if isinstance(head, RegionHead) else min(0.05, _OBJECTS_A_HEAD / len(head.slot_cells))
+    prior = 0.05 if isinstance(head, RegionHead) else min(0.05, _OBJECTS_A_HEAD / head.slot_count)
     bias[:, 4] = math.log(prior / (1 - prior))
     bias[:, 5:] = -math.log(max(1, head.classes - 1))
     return replace(weights, kernel=weights.kernel * np.float32(0.05), bias=bias.ravel())

@@ -12,7 +12,7 @@ from anchorkit.backends.pytorch import TorchNetwork, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Model, RegionHead
 from anchorkit.training.batches import Truths
-from anchorkit.training.device import keep_freed_memory
+from anchorkit.training.device import check_fits, keep_freed_memory
 from anchorkit.training.recipe import Recipe
 from anchorkit.training.region_loss import region_loss
 from anchorkit.training.yolo_loss import yolo_loss
@@ -36,6 +36,7 @@ class Trainer:
         frozen: int,
         pretrained: Collection[int],
     ) -> None:
+        check_fits(model.network, recipe.batch)
         keep_freed_memory()
         self.recipe, self.device = recipe, device
         self.steps = self.seen = 0

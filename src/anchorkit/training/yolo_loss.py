@@ -23,7 +23,7 @@ def yolo_loss(heads: Sequence[Head], raw: Sequence[Tensor], truths: Truths, reci
     for head, tensor, (image_ids, slot_ids, truth_ids) in zip(heads, raw, assigned, strict=True):
         slots = head.slots(ops, tensor)
         positives = slots[image_ids, slot_ids]
-        predicted = head.decode_boxes(ops, positives, head.slot_cells[slot_ids], head.slot_anchors[slot_ids])
+        predicted = head.decode_boxes(ops, positives, head.slot_grid.of(slot_ids))
         wanted = ops.constant(truths.xyxy[truth_ids])
         box = (1 - complete_iou(predicted, wanted)).sum()
 

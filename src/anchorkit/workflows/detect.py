@@ -1,75 +1,96 @@
-"""Detection over files and folders, and where its results go."""
+"""Detection over images and videos, with reading, inference and drawing overlapped."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import groupby, islice, takewhile
 from pathlib import Path
+from threading import Event
+from typing import NamedTuple
 
-from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import check_free
-from anchorkit.geometry import Detections, Size
-from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.files import write_file
+from anchorkit.geometry import Detections, Pixels, Size
+from anchorkit.inference.detector import Detector
+from anchorkit.media.images import encode_image, read_image, size_of
+from anchorkit.media.video import Frame, Video, video_writer
+from anchorkit.workflows.detect_plan import Item
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_FEW = 8  # images that do not repay a second set of threads
 
 
-def find_images(sources: Iterable[Path]) -> dict[Path, Path]:
-    """Each image once, in order, with its path below the folder that was named."""
-    images = {}
-    for source in sources:
-        if not source.exists():
-            raise AnchorkitError("no such file or folder", "Give images, or folders of them.", source)
-        if not source.is_dir():
-            images[source] = Path(source.name)
-        elif inside := list(Folders().walk(source, *IMAGE_SUFFIXES)):
-            images.update({path: path.relative_to(source) for path in inside})
-        else:
-            raise AnchorkitError(
-                "this folder has no images", "Give JPEG, PNG, BMP, TIFF or WebP files.", source
+class Result(NamedTuple):
+    """`done` is the share of its video, or of its run of images; 0 if that has no known end."""
+
+    source: str
+    size: Size
+    found: Detections
+    done: float
+    frame: int | None = None
+    seconds: float = 0
+
+    def json_line(self, names: Sequence[str]) -> str:
+        found = self.found
+        detections = [
+            {"box": box, "score": round(score, 6), "class_id": class_id, "name": names[class_id]}
+            for box, score, class_id in zip(
+                found.xyxy.round(2).tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
             )
-    return images
+        ]
+        when = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
+        return json.dumps({"source": self.source, **when, **self.size._asdict(), "detections": detections})
 
 
-def picture_paths(images: dict[Path, Path], out: Path, overwrite: bool) -> dict[Path, Path]:
-    """Where each image's drawn copy goes: `out` if it names a picture, else a file in that folder."""
-    if out.suffix.lower() in _PICTURE_SUFFIXES and not out.is_dir():
-        if len(images) > 1:
-            raise AnchorkitError(
-                f"one file cannot hold {len(images):,} pictures", "Give --out a folder.", out
-            )
-        paths = dict.fromkeys(images, out)
-    elif out.is_file() or (out.suffix[1:2].isalpha() and not out.is_dir()):
-        raise AnchorkitError(
-            "this kind of file cannot be written",
-            "Give --out a folder, a picture's name or a .jsonl file.",
-            out,
-        )
-    else:
-        paths, taken = {}, set()
-        for image, name in images.items():
-            wanted = out / (name if name.suffix.lower() in _PICTURE_SUFFIXES else f"{name}.jpg")
-            path, copies = wanted, 1
-            while str(path).lower() in taken:  # images of one name from different folders
-                copies += 1
-                path = wanted.with_stem(f"{wanted.stem}-{copies}")
-            taken.add(str(path).lower())
-            paths[image] = path
-    sources = {image.resolve() for image in images}
-    for path in paths.values():
-        if path.resolve() in sources:
-            raise AnchorkitError("this would draw over a source image", "Choose another --out.", path)
-        check_free(path, overwrite)
-    return paths
+def detect_all(
+    detector: Detector, items: Sequence[Item], stop: Event, *, every: int = 1, max_frames: int | None = None
+) -> Iterator[Result | AnchorkitError]:
+    """A result for each image and frame, in order, or why a source failed. `stop` ends them cleanly."""
+    for is_video, run in groupby(items, lambda item: item.is_video):
+        if not is_video:
+            yield from _in_images(detector, list(run), stop)
+            continue
+        for item in takewhile(lambda _: not stop.is_set(), run):
+            try:
+                yield from _in_video(detector, item, stop, every, max_frames)
+            except AnchorkitError as error:
+                yield error
 
 
-def json_line(source: Path, size: Size, found: Detections, names: Sequence[str]) -> str:
-    detections = [
-        {"box": box, "score": round(score, 6), "class_id": class_id, "name": names[class_id]}
-        for box, score, class_id in zip(
-            found.xyxy.round(2).tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
-        )
-    ]
-    return json.dumps(
-        {"source": str(source), "width": size.width, "height": size.height, "detections": detections}
-    )
+def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterator[Result | AnchorkitError]:
+    def work(detector: Detector, number: int) -> Result | AnchorkitError:
+        item = items[number]
+        try:
+            image = read_image(Path(item.source))
+            found = detector(image)
+        except AnchorkitError as error:
+            return error
+        if item.drawn:
+            write_file(item.drawn, encode_image(_drawn(image, found, detector), item.drawn.suffix))
+        return Result(item.source, size_of(image), found, (number + 1) / len(items))
+
+    numbers = takewhile(lambda _: not stop.is_set(), range(len(items)))
+    return detector.each(work, numbers, at_once=len(items) > _FEW)
+
+
+def _in_video(detector: Detector, item: Item, stop: Event, every: int, most: int | None) -> Iterator[Result]:
+    def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
+        found = detector(frame.bgr, bgr=True)
+        done = min(1, (frame.index + 1) / length) if length else 0
+        result = Result(video.name, size_of(frame.bgr), found, done, frame.index, frame.seconds)
+        return result, _drawn(frame.image, found, detector) if item.drawn else None
+
+    video = Video(item.source)
+    length = min(filter(None, (video.length, (most or 0) * every)), default=0)
+    frames = takewhile(lambda frame: not (frame.index and stop.is_set()), islice(video.frames(every), most))
+    with ExitStack() as stack:
+        add = stack.enter_context(video_writer(item.drawn, video.rate / every)) if item.drawn else None
+        for result, picture in detector.each(work, frames, at_once=not video.live):
+            if add and picture is not None:
+                add(picture)
+            yield result
+
+
+def _drawn(image: Pixels, found: Detections, detector: Detector) -> Pixels:
+    from anchorkit.media.draw import draw_detections
+
+    return draw_detections(image, found, detector.names)

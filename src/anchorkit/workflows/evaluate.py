@@ -97,9 +97,10 @@ def measure(detector: "Detector", dataset: Dataset) -> Metrics:
 def _detect_all(detector: "Detector", dataset: Dataset, progress: Progress | None) -> list[Detections]:
     class_ids = match_classes(detector.names, dataset)
     found = []
-    for image in dataset.images:
-        assert image.path is not None
-        found.append(renumber(detector(image.path, threshold=EVALUATION_THRESHOLD), class_ids))
+    for one in detector.stream(
+        [image.path or "" for image in dataset.images], threshold=EVALUATION_THRESHOLD
+    ):
+        found.append(renumber(one, class_ids))
         if progress:
             progress(len(found) / len(dataset))
     return found

@@ -19,6 +19,7 @@ from anchorkit.inference.detector import Detector
 from anchorkit.metrics import Metrics
 from anchorkit.network import Model, Network
 from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
+from anchorkit.process import gentle_interrupt
 from anchorkit.workflows.anchors import design_for_network, score_anchors
 from anchorkit.workflows.duration import format_duration, parse_duration
 from anchorkit.workflows.evaluate import measure
@@ -112,7 +113,7 @@ def train(
 
     from anchorkit.training.batches import Batches
     from anchorkit.training.device import pick_device, seeded
-    from anchorkit.training.loop import Budget, gentle_interrupt, run_steps
+    from anchorkit.training.loop import Budget, run_steps
     from anchorkit.training.recipe import Recipe
     from anchorkit.training.start import find_start, initial_model
     from anchorkit.training.trainer import DivergedError, Trainer
@@ -232,7 +233,7 @@ def _finish(
     from anchorkit.report.run_page import run_page
     from anchorkit.training.trainer import LOSS_TERMS
 
-    detector = Detector(export_onnx(model, folder / ONNX))
+    detector = Detector(export_onnx(model, folder / ONNX), runtime="onnxruntime")
     last_check = measure(detector, checked)
     # After Ctrl-C the user is waiting, so the sample stands in for the whole split.
     metrics = measure(detector, validation) if validation and not interrupted else last_check

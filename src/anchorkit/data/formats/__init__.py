@@ -40,6 +40,10 @@ FORMATS: dict[str, Opener] = {
 }
 
 
+class NoLabelsError(AnchorkitError):
+    """No format takes the data."""
+
+
 def open_source(path: Path, format: str | None, images: Path | None) -> Source:
     """The dataset at `path`, in the format that is named or else recognised."""
     if not path.exists():
@@ -53,7 +57,7 @@ def open_source(path: Path, format: str | None, images: Path | None) -> Source:
         path = Path(os.path.abspath(path))  # noqa: PTH100 - links are to stay as they are
     if source := recognise(path, images, {name: FORMATS[name] for name in tried}):
         return source
-    raise AnchorkitError(
+    raise NoLabelsError(
         "no labels are found here",
         f"Give a folder, a file or a zip in one of these formats: {', '.join(tried)}.",
         path,

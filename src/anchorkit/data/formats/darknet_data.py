@@ -16,7 +16,7 @@ def read_settings(path: Path) -> dict[str, tuple[str, int]]:
     for line, text in numbered_lines(read_text(path, MEGABYTE)):
         key, equals, value = text.partition(" #")[0].partition("=")
         if equals and text[0] not in "#;":
-            settings.setdefault(key.strip().lower(), (value.strip(' \t"'), line))
+            settings.setdefault(key.strip().lower(), (value.strip().strip('"'), line))
     return settings
 
 

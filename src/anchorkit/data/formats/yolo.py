@@ -35,6 +35,7 @@ class YoloSource:
     keypoints: bool
     images: Path | None
     folders: Folders
+    beside_first: bool = False  # as in Darknet, a label file beside its image outranks one in `labels`
     _mirrors: dict[Path, Path] = field(default_factory=dict)
 
     @property
@@ -128,7 +129,7 @@ class YoloSource:
             labels = self._labels_of(image, image.parent) if image else None
             beside = f"{written.rpartition('.')[0]}.txt"
             for spelling in (beside, _IMAGE_FOLDER.sub(r"\1labels", beside)):
-                if labels is None:  # the image may have moved away from them
+                if labels is None and (moved or not image):  # the image may have moved away from them
                     labels, _ = self.folders.locate(spelling, bases) or (None, False)
             yield ImageEntry(image.name if image else written, image, labels)
 
@@ -136,6 +137,8 @@ class YoloSource:
         if folder not in self._mirrors:
             self._mirrors[folder] = self.folders.mirror(folder, IMAGE_FOLDERS, ["labels"])
         name = f"{image.stem}.txt"
+        if self.beside_first and folder.name != "JPEGImages" and (beside := self.folders.child(folder, name)):
+            return beside
         return self.folders.child(self._mirrors[folder], name) or self.folders.child(folder, name)
 
 

@@ -15,7 +15,7 @@ from anchorkit.network.weights import ConvWeights, random_weights
 from anchorkit.training.batches import Truths
 from anchorkit.training.by_cfg.schedule import Schedule
 from anchorkit.training.by_cfg.yolo_delta import YoloDelta
-from anchorkit.training.device import keep_freed_memory
+from anchorkit.training.device import check_fits, keep_freed_memory
 from anchorkit.training.region_loss import region_loss
 from anchorkit.training.trainer import DivergedError
 
@@ -55,6 +55,7 @@ class CfgTrainer:
             )
             if until := layer.section.number("stopbackward", 0):
                 self._stops[layer.index] = math.inf if until == 1 else until
+        check_fits(network, schedule.part)
         keep_freed_memory()
         self.net = TorchNetwork(model)
         self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -53,7 +53,7 @@ class YoloDelta:
         """δ, in the shape of `raw`."""
         ops = TorchOps(raw.device)
         slots = head.slots(ops, raw)
-        boxes = head.decode_boxes(ops, slots, head.slot_cells, head.slot_anchors)
+        boxes = head.decode_boxes(ops, slots, head.slot_grid)
         objectness, classes = head.squash(ops, slots[..., 4]), head.squash(ops, slots[..., 5:])
         wanted, delta = ops.constant(truths.xyxy), torch.zeros_like(slots)
 
@@ -75,9 +75,7 @@ class YoloDelta:
 
         if self.box_loss == "mse":
             coded = torch.cat([head.squash(ops, slots[chosen][:, :2]), slots[chosen][:, 2:4]], 1)
-            targets = head.encode_boxes(
-                truths.xyxy[truth_ids], head.slot_cells[slot_ids], head.slot_anchors[slot_ids]
-            )
+            targets = head.encode_boxes(truths.xyxy[truth_ids], head.slot_grid.of(slot_ids))
             emphasis = 2 - (truths.wh[truth_ids] / head.input_size).prod(axis=1, keepdims=True)
             pull = (ops.constant(targets) - coded) * ops.constant(
                 emphasis * [head.scale_xy, head.scale_xy, 1, 1]

@@ -1,0 +1,107 @@
+"""Detection in overlapping windows of a large image, so that small objects are not shrunk away."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size, pairwise_iou
+from anchorkit.geometry.boxes import iou_of
+from anchorkit.inference.selection import TILE_OVERLAP
+from anchorkit.media.images import GREY, size_of
+
+MAX_WINDOWS = 20_000
+_EDGE = 0.01  # a box this share of a window from its edge may go on past it
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Windows of `size` source pixels, each sharing at least the share `overlap` with the next."""
+
+    size: Size
+    overlap: float = TILE_OVERLAP
+
+    def __post_init__(self) -> None:
+        if not 0.05 <= self.overlap <= 0.9:
+            raise AnchorkitError(f"the tiles' overlap is {self.overlap}", "Give a share from 0.05 to 0.9.")
+
+    def windows(self, source: Size) -> Ints:
+        """W×4 corners, evenly spread."""
+        spare = np.maximum(np.subtract(source, self.size), 0)
+        counts = 1 + np.ceil(spare / np.multiply(self.size, 1 - self.overlap)).astype(np.int64)
+        if counts.prod() > MAX_WINDOWS:
+            message = f"an image of {source} has {counts.prod():,} tiles of {self.size}, over {MAX_WINDOWS:,}"
+            raise AnchorkitError(message, "Give a larger --tile-size.")
+        starts = np.meshgrid(
+            *(np.linspace(0, end, count).round() for end, count in zip(spare, counts, strict=True))
+        )
+        low = np.stack(starts, -1).reshape(-1, 2).astype(np.int64)
+        return np.hstack([low, np.minimum(low + self.size, source)])
+
+    def detect(self, image: Pixels, detect: Callable[[Pixels], Detections], iou: float) -> Detections:
+        """Each window's detections, and the whole image's that are too large for the overlap, merged."""
+        source, whole = size_of(image), detect(image)
+        windows = self.windows(source)
+        if len(windows) == 1:
+            return whole
+        large = np.any(whole.xyxy[:, 2:] - whole.xyxy[:, :2] > np.multiply(self.size, self.overlap), axis=1)
+        parts = [*(self._in_window(image, window, detect) for window in windows), whole.select(large)]
+        views = np.vstack([windows, [0, 0, *source]])
+        owners = np.repeat(np.arange(len(views)), list(map(len, parts)))
+        xyxy, class_ids, scores = (
+            np.concatenate([getattr(one, name) for one in parts]) for name in ("xyxy", "class_ids", "scores")
+        )
+        inner = views[owners] != views[-1]
+        cut = (inner & (np.abs(xyxy - views[owners]) <= _EDGE * np.tile(self.size, 2))).any(axis=1)
+        return _merge(Detections(xyxy, class_ids, scores), views, owners, cut, iou)
+
+    def _in_window(self, image: Pixels, window: Ints, detect: Callable[[Pixels], Detections]) -> Detections:
+        x0, y0, x1, y1 = window.tolist()
+        picture = image[y0:y1, x0:x1]
+        if size_of(picture) != self.size:  # a narrow image is padded, to keep its scale
+            borders = (0, self.size.height - (y1 - y0)), (0, self.size.width - (x1 - x0)), (0, 0)
+            picture = np.pad(picture, borders, constant_values=GREY)
+        found = detect(picture)
+        xyxy = _within(found.xyxy + np.array([x0, y0, x0, y0]), window)
+        return Detections(xyxy, found.class_ids, found.scores).select(
+            np.all(xyxy[:, 2:] > xyxy[:, :2], axis=1)
+        )
+
+
+def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float) -> Detections:
+    """Two boxes of a class are one object if they agree where their two views overlap.
+
+    Of those, a window's uncut box is kept, or else the whole image's. Failing both, the cut ones are joined.
+    """
+    xyxy, free, kept = found.xyxy.copy(), np.ones(len(found), bool), []
+    rows = np.split(np.arange(len(found)), np.searchsorted(owners, np.arange(1, len(views))))
+    nearby = {
+        view: np.concatenate(
+            [rows[other] for other in np.flatnonzero(pairwise_iou(views[[view]], views)[0]) if other != view]
+        )
+        for view in np.unique(owners).tolist()
+    }
+    for leader in np.lexsort((-found.scores, owners == len(views) - 1, cut)).tolist():
+        pending = [leader] if free[leader] else []
+        kept += pending
+        free[leader] = False
+        while pending:
+            row = pending.pop()
+            others = nearby[owners[row]]
+            others = others[free[others] & (found.class_ids[others] == found.class_ids[row])]
+            common = _within(views[owners[others]], views[owners[row]])
+            same = others[iou_of(_within(found.xyxy[row], common), _within(found.xyxy[others], common)) > iou]
+            free[same] = False
+            if cut[leader] and len(same):
+                joined = xyxy[[leader, *same]]
+                xyxy[leader] = *joined[:, :2].min(axis=0), *joined[:, 2:].max(axis=0)
+                pending += same.tolist()
+    order = np.array(kept, np.int64)
+    return Detections(xyxy, found.class_ids, found.scores).select(
+        order[np.argsort(-found.scores[order], kind="stable")]
+    )
+
+
+def _within(xyxy: Floats | Ints, frames: Floats | Ints) -> Floats:
+    return np.clip(xyxy, frames[..., [0, 1, 0, 1]], frames[..., [2, 3, 2, 3]]).astype(np.float64)

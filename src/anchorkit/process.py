@@ -1,0 +1,65 @@
+"""The process that we run in: how many processors it may use, sharing work among them, and Ctrl-C."""
+
+import math
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def usable_cpus(root: Path = Path("/")) -> int:
+    """Those that the process may run on, within any quota of its container."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    groups, quotas = root / "sys/fs/cgroup", []
+    with suppress(OSError):  # version 2: every group from the process's own up to the top may set one
+        own = Path((root / "proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0])
+        quotas += [[groups / place / "cpu.max"] for place in (own, *own.parents)]
+    quotas.append([groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"])
+    for files in quotas:
+        with suppress(OSError, ValueError):  # no such group, or "max"
+            quota, period = map(int, " ".join(file.read_text() for file in files).split())
+            count = min(count, math.ceil(quota / period)) if quota > 0 else count
+    return count
+
+
+def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    """`map` on threads. It takes only a few items ahead, so `items` may be endless."""
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            while pending and (len(pending) > 2 * workers or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def gentle_interrupt() -> Iterator[threading.Event]:
+    """Turn a first Ctrl-C into an event, so that the run can stop in good order. A second one interrupts."""
+    stop = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+
+    def handle(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    previous = signal.signal(signal.SIGINT, handle)
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, previous)

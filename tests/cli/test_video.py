@@ -1,0 +1,119 @@
+import functools
+import json
+import signal
+import subprocess
+import sys
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import pytest
+
+from anchorkit import Detector
+from anchorkit.media.images import read_image
+from anchorkit.media.video import Video, video_writer
+from tests.helpers import write
+
+
+def film(path, shapes, frames):
+    pictures = [read_image(path) for path in sorted(shapes.glob("images/val/*"))]
+    with video_writer(path, 10) as add:
+        for number in range(frames):
+            add(pictures[number % len(pictures)])
+    return path
+
+
+@pytest.fixture(scope="module")
+def clip(shapes, tmp_path_factory):
+    return film(tmp_path_factory.mktemp("video") / "clip 猫.avi", shapes, 24)
+
+
+def lines(text):
+    return list(map(json.loads, text.splitlines()))
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".AVI", ".mkv", ".webm"])
+def test_a_file_in_and_a_video_and_lines_out(cli, trained, clip, tmp_path, suffix):
+    done = cli(
+        "detect",
+        trained.folder,
+        clip,
+        "--out",
+        tmp_path / f"a{suffix}",
+        "--out",
+        tmp_path / "a.jsonl",
+        "--every",
+        2,
+    )
+    rows, drawn = lines((tmp_path / "a.jsonl").read_text()), Video(tmp_path / f"a{suffix}")
+    assert [(row["frame"], row["time"]) for row in rows] == [
+        (number, number / 10) for number in range(0, 24, 2)
+    ]
+    assert (drawn.rate, len(list(drawn.frames())), "12 frames, " in done.err) == (5, 12, True)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_frames_give_what_their_pictures_do(trained, clip):
+    detector = Detector(trained)
+    pairs = list(detector.video(clip))
+    assert ([frame.index for frame, _ in pairs], any(len(found) for _, found in pairs)) == (
+        [*range(24)],
+        True,
+    )
+    for frame, found in pairs:
+        assert found.xyxy == pytest.approx(detector(frame.image).xyxy, abs=0.01)
+
+
+def test_a_streams_password_is_never_shown(cli, trained, clip):
+    (clip.parent / "a.avi").write_bytes(clip.read_bytes())
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=clip.parent)
+    handler.func.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        good, bad = (f"http://me:secret@{host}/{name}?key=secret" for name in ("a.avi", "gone.avi"))
+        done = cli("detect", trained.folder, bad, good, "--json", "--max-frames", 5)
+        server.shutdown()
+    assert [row["source"] for row in lines(done.out)] == [f"http://{host}/a.avi"] * 5
+    assert (done.code, "cannot open the stream" in done.err, "secret" in done.out + done.err) == (
+        2,
+        True,
+        False,
+    )
+
+
+def test_a_number_is_a_camera(cli, trained, clip, monkeypatch):
+    capture, opened = cv2.VideoCapture, []
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: opened.append(index) or capture(str(clip)))
+    assert (len(lines(cli("detect", trained.folder, 1, "--json", "--max-frames", 3).out)), opened) == (3, [1])
+
+
+def test_ctrl_c_leaves_clean_files(trained, shapes, tmp_path):
+    long = film(tmp_path / "long.avi", shapes, 1500)
+    outs = [
+        "--out",
+        tmp_path / "out/a.mp4",
+        "--out",
+        tmp_path / "out/a.jsonl",
+        "--json",
+        "--threshold",
+        "0.01",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "anchorkit", "detect", trained.folder, long, *outs], stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()  # the pipe then fills, so it cannot finish first
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    rows = lines((tmp_path / "out/a.jsonl").read_text())
+    assert process.returncode == 130
+    assert 0 < len(rows) == len(list(Video(tmp_path / "out/a.mp4").frames())) < 1500
+
+
+def test_bad_videos(cli, trained, clip, tmp_path):
+    done = cli("detect", trained.folder, write(tmp_path / "a.mp4", "text"), "--out", tmp_path / "b.mp4")
+    assert (done.code, "cannot open the video" in done.err, (tmp_path / "b.mp4").exists()) == (2, True, False)
+    cut = write(tmp_path / "cut.avi", clip.read_bytes()[: clip.stat().st_size // 2])
+    assert "of its 24 frames" in cli("detect", trained.folder, cut).err
+    assert "is a video" in cli("detect", trained.folder, clip, "--out", tmp_path / "a.jpg").err
+    assert "over a source" in cli("detect", trained.folder, clip, "--out", clip, "--overwrite").err
