@@ -16,3 +16,8 @@ def test_format_1(name):
     assert (detector.names, str(detector.resize)) == (("cat", "café"), "32x16, letterboxed")
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]
     assert (found.class_ids.tolist(), found.scores.tolist()) == ([1, 1], pytest.approx([0.5625] * 2))
+
+
+def test_format_2():
+    found = Detector(Path(__file__).parent / "stored/format-2/nms.onnx")(np.zeros((32, 64, 3), np.uint8))
+    assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]

@@ -51,7 +51,7 @@ def test_test(cli):
 def test_test_reads_paths_from_stdin_and_saves_labels(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("gone.jpg\r\n\r\ndata/x_8.jpg\r\n"))
     done = cli("detector", "test", *MODEL, "-save_labels")
-    assert (done.code, done.out.count("cat: 75%\n"), "gone.jpg: no such image" in done.err) == (2, 1, True)
+    assert (done.code, done.out.count("cat: 75%\n"), "gone.jpg: no such file" in done.err) == (2, 1, True)
     assert Path("data/x_8.txt").read_text() == "0 0.5000 0.5000 0.5000 0.5000\n"
 
 

@@ -11,13 +11,26 @@ from anchorkit.inference.candidates import from_decoded
 from anchorkit.inference.selection import Selection
 from anchorkit.inference.thinning import thin
 from anchorkit.media.images import read_image
-from tests.helpers import noise, picture, random_model, run_onnx, small_detector, write
+from tests.helpers import cfg_text, noise, picture, random_model, run_onnx, small_detector, write
 
 BOXES = np.array([[[16, 24, 32, 40], [17, 24, 33, 40], [-9, 0, 8, 99], [0, 0, 9, 9]]], np.float32)
 CFGS = [
     small_detector("region", width=96),
     small_detector(width=96).replace("[convolutional]", "[maxpool]\n[convolutional]", 1),
     small_detector(options="new_coords=1", width=96).replace("=linear", "=logistic"),
+    cfg_text(  # with channels to pad, and two convolutions to merge
+        *[
+            "conv filters=3 stride=16 activation=leaky",
+            "conv filters=3 activation=logistic",
+            "shortcut from=-2",
+        ],
+        *[
+            "conv filters=5 activation=linear",
+            "conv filters=6 stride=1 activation=linear",
+            "yolo classes=1 anchors=9,9",
+        ],
+        width=96,
+    ),
 ]
 SCORES = np.array([[[0.9, 0], [0.8, 0.7], [0.3, 0.1], [0, 0.26]]], np.float32)
 

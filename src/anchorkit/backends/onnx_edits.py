@@ -67,21 +67,32 @@ def set_batch(proto: ModelProto, batch: int | None) -> None:
                 axis.dim_value = batch
 
 
-def take_pixels(proto: ModelProto, dtype: type[np.generic]) -> None:
-    """Make the input `pixels`: N×H×W×C, from 0 to 255. The first convolution takes over the scaling."""
+def take_pixels(proto: ModelProto, dtype: type[np.generic], *, planar: bool) -> None:
+    """Make the input `pixels`: N×H×W×C, from 0 to 255. The first convolution takes over the scaling.
+
+    A runtime that keeps its maps `planar` is faster if the pixels are transposed while they are still bytes.
+    """
     graph = proto.graph
     _, channels, height, width = (axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim)
     graph.input[0].CopyFrom(declare(PIXELS, (height, width, channels), dtype))
-    front = [make_node("Transpose", [PIXELS], ["planes"], perm=[0, 3, 1, 2])]
     first, *others = (node for node in graph.node if INPUT in node.input)
     kernels = [one for one in graph.initializer if first.op_type == "Conv" and one.name == first.input[1]]
+    steps: list[tuple[str, dict[str, object]]] = [
+        ("Cast", {"to": type_code(np.float32)}),
+        ("Transpose", {"perm": [0, 3, 1, 2]}),
+    ]
     if kernels and kernels[0].raw_data and not others:
         kernels[0].raw_data = (np.frombuffer(kernels[0].raw_data, np.float32) / 255).tobytes()
-        front.append(make_node("Cast", ["planes"], [INPUT], to=type_code(np.float32)))
     else:
-        front.append(make_node("Cast", ["planes"], ["levels"], to=type_code(np.float32)))
         add_tensor(graph, "level", np.array([1 / 255], np.float32))
-        front.append(make_node("Mul", ["levels", "level"], [INPUT]))
+        steps.append(("Mul", {}))
+    if planar:
+        steps[:2] = steps[1::-1]
+    names = [PIXELS, *(f"{PIXELS}_{number}" for number in range(1, len(steps))), INPUT]
+    front = [
+        make_node(kind, [source, *["level"] * (kind == "Mul")], [target], **settings)
+        for (kind, settings), source, target in zip(steps, names, names[1:], strict=False)
+    ]
     for node in reversed(front):
         graph.node.insert(0, node)
 

@@ -68,6 +68,8 @@ class Builder:
         return self.constant(folded.kernel), self.constant(folded.bias)
 
     def convolve(self, x: Value, layer: Convolution) -> Value:
+        if layer.index not in self.weights:  # merged into the next
+            return x
         return self.node(
             "Conv",
             x,

@@ -80,7 +80,10 @@ class Detector:
             "pytorch" if runner else pick(runtime, self.network, self.precision, None if tiled else images)
         )
         self._workers = 1 if runner else min(self.threads, _MOST_WORKERS)
-        graph, source = loaded.graph(np.float32 if resample == "darknet" else np.uint8), loaded.source
+        graph, source = (
+            loaded.graph(np.float32 if resample == "darknet" else np.uint8, self.runtime),
+            loaded.source,
+        )
         self._open = partial(open_runner, self.runtime, graph, source, self.threads)
         self._pooled: Detector | None = None
         self._lock = threading.Lock()

@@ -7,6 +7,7 @@ import numpy as np
 
 from anchorkit.backends.onnx_edits import set_batch, take_pixels
 from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.streamline import streamlined
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
@@ -21,9 +22,9 @@ class Loaded(NamedTuple):
     export: Export
     source: Model | Path
 
-    def graph(self, pixels: type[np.generic]) -> bytes:
+    def graph(self, pixels: type[np.generic], runtime: str) -> bytes:
         """Serialised, for one image of this type. It changes `export.proto`, so call it once."""
-        take_pixels(self.export.proto, pixels)
+        take_pixels(self.export.proto, pixels, planar=runtime != "openvino")
         set_batch(self.export.proto, 1)
         return self.export.proto.SerializeToString()
 
@@ -40,7 +41,10 @@ def load(
     if isinstance(model, Model) or Path(model).suffix.lower() != ".onnx":
         loaded = model if isinstance(model, Model) else load_model(model, weights=weights, names=names)
         loaded = loaded.with_resize(loaded.resize.override(size, resize))
-        return Loaded(Export(raw_graph(loaded), loaded.network, loaded.names, True, "float32"), loaded)
+        loaded.network.require_detector()
+        return Loaded(
+            Export(raw_graph(streamlined(loaded)), loaded.network, loaded.names, True, "float32"), loaded
+        )
     export = read_export(path := Path(model))
     own = export.network.resize
     if weights is not None or own.override(size).size != own.size:

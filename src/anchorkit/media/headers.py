@@ -18,7 +18,7 @@ MAX_IMAGE_PIXELS = 170_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 _FILTERS = threading.Lock()  # warning filters are global, so one thread at a time may change them
 _JPEG_START = 8192  # bytes
-_FRAME_MARKERS, _SCAN_MARKER = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA
+_FRAME_MARKERS, _SCAN_MARKER, _EXIF_MARKER = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA, 0xFFE1
 # Tables, comments, and every application segment but EXIF's.
 _SKIPPED_MARKERS = frozenset({0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xFFE2, 0xFFF0)})
 
@@ -35,7 +35,9 @@ def is_image(path: Path) -> bool:
 
 def read_header(path: Path) -> Header:
     try:
-        header = _plain_jpeg(path) or _any_image(path)
+        with io.FileIO(path) as file:
+            start = file.read(_JPEG_START)
+        header = _jpeg(start, _SKIPPED_MARKERS) or _any_image(path)
     except FileNotFoundError as error:
         raise AnchorkitError("no such image", "Check the path.", path) from error
     except (OSError, ValueError, SyntaxError, struct.error) as error:
@@ -51,10 +53,15 @@ def read_header(path: Path) -> Header:
     return header
 
 
-def _plain_jpeg(path: Path) -> Header | None:
-    """The header of a JPEG without EXIF, in a fifth of Pillow's time; None for any other file."""
-    with io.FileIO(path) as file:
-        start = file.read(_JPEG_START)
+def check_pixels(path: Path, content: bytes) -> None:
+    """Refuse what `read_header` does. A JPEG's orientation, the slow part of its header, is left unread."""
+    header = _jpeg(content, _SKIPPED_MARKERS | {_EXIF_MARKER})
+    if header is None or header.size.width * header.size.height > MAX_IMAGE_PIXELS:
+        read_header(path)
+
+
+def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
+    """The header of a JPEG with no other segments than these, in a fifth of Pillow's time; else None."""
     place = 2 if start.startswith(b"\xff\xd8") else len(start)
     header = None
     while place + 9 <= len(start):
@@ -63,7 +70,7 @@ def _plain_jpeg(path: Path) -> Header | None:
             return header
         if marker in _FRAME_MARKERS and bits == 8 and width and height and not header:
             header = Header(Size(width, height), False)
-        elif marker not in _SKIPPED_MARKERS:
+        elif marker not in skipped:
             break
         place += 2 + length
     return None

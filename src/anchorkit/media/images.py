@@ -10,7 +10,7 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, read_bytes
 from anchorkit.geometry import Floats, Pixels, Resize, Size
-from anchorkit.media.headers import read_header
+from anchorkit.media.headers import check_pixels
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
 GREY = 128  # Darknet's letterbox fill, 0.5
@@ -18,9 +18,8 @@ GREY = 128  # Darknet's letterbox fill, 0.5
 
 def read_image(path: Path) -> Pixels:
     """Any greyscale, palette, alpha or 16-bit image as 8-bit RGB, with its EXIF orientation applied."""
-    read_header(path)
-    data = np.frombuffer(read_bytes(path, MAX_IMAGE_BYTES), np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+    check_pixels(path, content := read_bytes(path, MAX_IMAGE_BYTES))
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
     if image is None:
         raise AnchorkitError("the image is truncated or damaged", "Replace it with a whole copy.", path)
     return cast(Pixels, image)
