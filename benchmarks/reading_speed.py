@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -88,6 +89,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             # A child's peak memory starts from its parent's, so the set is made in another process.
             run(sys.executable, "-m", __spec__.name, scratch, IMAGES // share, BOXES // share)
+            os.sync()  # or the first reader competes with the disk's writing
             compare(Path(scratch), IMAGES // share, BOXES // share)
 
 
