@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from anchorkit.workflows.export import export_header as export_header
     from anchorkit.workflows.export import export_onnx as export_onnx
     from anchorkit.workflows.inspect import inspect_model as inspect_model
+    from anchorkit.workflows.pretrain import pretrain as pretrain
     from anchorkit.workflows.train import train as train
+    from anchorkit.workflows.trial import trial_anchors as trial_anchors
 
 _HOMES = {
     "AnchorkitError": "errors",
@@ -58,11 +60,13 @@ _HOMES = {
     "export_onnx": "workflows.export",
     "inspect_model": "workflows.inspect",
     "load_model": "network",
+    "pretrain": "workflows.pretrain",
     "read_dataset": "data",
     "save_model": "network",
     "score_anchors": "workflows.anchors",
     "study_anchors": "workflows.anchor_study",
     "train": "workflows.train",
+    "trial_anchors": "workflows.trial",
 }
 
 

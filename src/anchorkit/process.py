@@ -31,7 +31,10 @@ def usable_cpus(root: Path = Path("/")) -> int:
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """`map` on threads. It takes only a few items ahead, so `items` may be endless."""
+    """`map` on threads, if there are `workers`. It takes few items ahead, so they may be endless."""
+    if not workers:
+        yield from map(work, items)
+        return
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

@@ -121,11 +121,14 @@ def test_uneven_and_overlapping_masks_are_obeyed():
         ("yolov2", "yolov2-voc", 20),
         ("yolov2-tiny", "yolov2-tiny-voc", 20),
         ("yolov3-tiny", "yolov3-tiny", 80),
+        ("yolov3", "yolov3", 80),
         ("darknet19", "darknet19", 1000),
     ],
 )
 def test_built_in_networks_have_darknets_layers(shared, name, stock, classes):
-    theirs = layout(read_network(shared / "cfg" / f"{stock}.cfg"))
+    theirs = layout(
+        read_network(shared / "cfg" / f"{stock}.cfg").with_resize(Resize(ARCHITECTURES[name].side))
+    )
     assert (
         layout(ARCHITECTURES[name].build(classes)) == theirs[: -1 if name == "darknet19" else None]
     )  # [cost]

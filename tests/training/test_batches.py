@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 
 from anchorkit import Network, Resize, Size, read_dataset
 from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.training import batches
 from anchorkit.training.augment import Sample, compose
 from anchorkit.training.batches import Batches, random_size
 from anchorkit.training.recipe import Recipe
-from tests.helpers import small_detector
+from tests.helpers import small_detector, yolo_folder
 
 
 def marked():
@@ -55,19 +54,26 @@ def test_multi_scale_runs_from_320_to_608():
 
 def test_the_size_changes_every_ten_steps_and_settles_at_the_end(shapes):
     network = Network.from_cfg(small_detector("region", options="random=1"))
-    stream = Batches(read_dataset(shapes).cleaned(), network, Recipe(batch=1), np.random.default_rng(0))
-    sides = np.array([stream.draw(0)[0].shape[1] for _ in range(80)]).reshape(8, 10)
+    stream = Batches(read_dataset(shapes).cleaned(), network, Recipe(batch=1), 0)
+    sides = np.array([stream.draw(step, 0)[0].shape[1] for step in range(80)]).reshape(8, 10)
     assert (sides == sides[:, :1]).all()
     assert len(set(sides[:, 0])) > 1
-    assert stream.draw(0.9)[0].shape == (1, 64, 64, 3)
+    assert stream.draw(80, 0.9)[0].shape == (1, 64, 64, 3)
 
 
-def test_batches_are_the_same_from_disk_as_from_memory(shapes, monkeypatch):
-    def last_of_ten():
-        network = Network.from_cfg(small_detector())
-        stream = Batches(read_dataset(shapes).cleaned(), network, Recipe(), np.random.default_rng(0))
-        return [stream.draw(0) for _ in range(10)][-1][0]
+def test_a_batch_is_the_same_from_disk_or_memory_whole_or_in_parts(shapes):
+    data, network = read_dataset(shapes).cleaned(), Network.from_cfg(small_detector())
+    cached, streamed = (Batches(data, network, Recipe(), 0, room) for room in (10**9, 0))
+    whole = [cached.draw(step, 0) for step in range(10)][-1]
+    parts = [streamed.draw(9, 0, part, 2) for part in range(2)]
+    assert np.array_equal(whole[0], np.concatenate([pixels for pixels, _ in parts]))
+    assert np.array_equal(whole[1].xyxy, np.vstack([truths.xyxy for _, truths in parts]))
 
-    cached = last_of_ten()
-    monkeypatch.setattr(batches, "CACHE_BYTES", 0)
-    assert np.array_equal(last_of_ten(), cached)
+
+def test_none_of_300_boxes_is_dropped(tmp_path):
+    rows = "".join(f"0 {(i % 20 + 0.5) / 20} {(i // 20 + 0.5) / 15} .04 .05\n" for i in range(300))
+    data, plain = (
+        read_dataset(yolo_folder(tmp_path, {"a": rows})),
+        Recipe(batch=1, calm_from=0, zoom=(1, 1), shift=0),
+    )
+    assert len(Batches(data, Network.from_cfg(small_detector()), plain, 0).draw(0, 0)[1].xyxy) == 300

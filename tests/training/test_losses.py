@@ -77,7 +77,7 @@ def test_losses_and_gradients_stay_finite(name, boxes, logit):
     loss = (
         region_loss(heads[0], raw[0], truths, 0)
         if len(heads) == 1
-        else yolo_loss(heads, raw, truths, Recipe())
+        else yolo_loss(heads, raw, truths, Recipe())[0]
     )
     loss.sum().backward()
     assert loss.isfinite().all()
@@ -94,7 +94,7 @@ def test_complete_iou_by_hand():
 def test_the_yolo_loss_by_hand():
     # All logits are 0, so p = 0.5, and the box is exactly anchor 0 in its cell: one positive, 31 negatives.
     heads = Network.from_cfg(small_detector()).heads
-    loss = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([16, 8, 32, 40]), Recipe(anchor_ratio=2))
+    loss, _ = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([16, 8, 32, 40]), Recipe(anchor_ratio=2))
     assert loss.tolist() == pytest.approx(
         [0, 1.5 * 32 * math.log(2) * 0.5**1.5, 0.5 * 2 * math.log(2)], abs=1e-4
     )

@@ -17,7 +17,15 @@ from anchorkit.workflows.demo_data import write_demo_dataset
 from anchorkit.workflows.duration import parse_duration
 from tests.helpers import need, run_onnx, small_detector, write
 
-FILES = ["model.cfg", "model.names", "model.onnx", "model.weights", "report.html"]
+FILES = [
+    "checkpoint.safetensors",
+    "metrics.csv",
+    "model.cfg",
+    "model.names",
+    "model.onnx",
+    "model.weights",
+    "report.html",
+]
 
 
 @pytest.fixture
@@ -73,7 +81,7 @@ def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
 
     monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: clock[0])
-    nudges = iter(np.arange(1, 1e5) * 1e-6)
+    nudges = iter((np.arange(1, 1e5) * 1e-6).tolist())
     train(epochs=None, time="2m", progress=tick)
     assert shares == pytest.approx([min(1, 10 * step / 116) for step in range(13)], abs=1e-3)
 
@@ -107,8 +115,8 @@ def test_ctrl_c_leaves_a_whole_run(train, shapes):
 
 
 def test_a_diverging_run_stops_and_keeps_its_last_good_weights(train, tmp_path, monkeypatch):
-    loss = trainer.Trainer._loss
-    monkeypatch.setattr(trainer.Trainer, "_loss", lambda self, *batch: loss(self, *batch) / (self.steps < 3))
+    loss = trainer.summed_loss
+    monkeypatch.setattr(trainer, "summed_loss", lambda *given: (loss(*given)[0] / (given[-1] <= 24), 1))
     with pytest.raises(AnchorkitError, match="diverged at step 4"):
         train()
     assert load_model(tmp_path / "run").seen == 24
@@ -125,7 +133,7 @@ def test_an_earlier_run_is_replaced_only_when_told(train, tmp_path):
 def test_a_folder_taken_during_the_run_is_left_alone(train, tmp_path):
     run = train(progress=lambda now: write(tmp_path / "run" / "model.cfg", "theirs"))
     assert (tmp_path / "run" / "model.cfg").read_text() == "theirs"
-    assert listing(run.folder) == FILES
+    assert listing(run.folder) == FILES[2:]
 
 
 @pytest.mark.parametrize("kind", ["region", "yolo"])

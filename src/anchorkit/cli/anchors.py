@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from anchorkit.cli import options
+from anchorkit.cli.output import say
 from anchorkit.errors import notices
 
 _TARGETS = (
@@ -55,6 +56,11 @@ def anchors(
     ] = None,
     curve: Annotated[bool, Option("--curve", help="Show mean IoU against k.")] = False,
     certify: Annotated[bool, Option("--certify", help="Prove how high any k anchors could score.")] = False,
+    trial: Annotated[
+        bool, Option("--trial", help="Find out whether they help, by short paired trainings.")
+    ] = False,
+    trial_time: Annotated[str, Option(metavar="12m", help="About how long those take in all.")] = "12m",
+    trial_pairs: Annotated[int, Option(min=2, max=10, help="How many pairs of trainings.")] = 3,
     report: options.Report = None,
     split: options.Split = None,
     format: options.Format = None,
@@ -69,8 +75,9 @@ def anchors(
     from anchorkit.data import read_dataset
     from anchorkit.workflows.anchor_study import study_anchors
 
+    dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad)
     study = study_anchors(
-        read_dataset(data, split, format=format, images=images, skip_bad=skip_bad),
+        dataset,
         k,
         target=target,
         cfg=cfg,
@@ -96,10 +103,17 @@ def anchors(
         seed=seed,
         overwrite=overwrite,
     )
+    if not json:
+        say_study(study)
+    tried = None
+    if trial:
+        from anchorkit.workflows.trial import trial_anchors
+
+        tried = trial_anchors(study, dataset, cfg=cfg, time=trial_time, pairs=trial_pairs, seed=seed)
     if json:
         notices.info(f"{study.basis}.")
-        say_study_json(study)
-    else:
-        say_study(study)
+        say_study_json(study, tried)
+    elif tried:
+        say(f"\n{tried.verdict}")
     for path in filter(None, (write, report)):
         notices.info(f"Wrote {path}")

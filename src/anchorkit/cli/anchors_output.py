@@ -1,11 +1,15 @@
 """An anchor study, as text or as JSON."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from anchorkit.anchors.grid import GridAnchors
 from anchorkit.anchors.paste import CELL_DECIMALS
 from anchorkit.anchors.study import Study
 from anchorkit.cli.output import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from anchorkit.workflows.trial import Trial
 
 _CLASSES_SHOWN = 8
 
@@ -58,7 +62,7 @@ def _say_comparison(study: Study) -> None:
         say(f"  (the {_CLASSES_SHOWN} worst-fitted of {len(classes)} classes; --json and --report have all)")
 
 
-def say_study_json(study: Study) -> None:
+def say_study_json(study: Study, trial: "Trial | None") -> None:
     anchors, target = study.anchors, study.target
     more: dict[str, object] = {}
     if len(target.strides) == 1:
@@ -67,6 +71,8 @@ def say_study_json(study: Study) -> None:
         more |= {"sizes": anchors.sizes, "ratios": anchors.ratios}
     if study.curve:
         more["curve"] = [point._asdict() for point in study.curve]
+    if trial:
+        more["trial"] = {**vars(trial), "gain": trial.gain, "margin": trial.margin, "verdict": trial.verdict}
     optional = {"ceiling": study.ceiling, "why_k": study.why_k, "unbanded_iou": study.unbanded_iou}
     say_json(
         anchors=anchors.shapes.round(4).tolist(),

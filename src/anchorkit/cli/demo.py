@@ -28,7 +28,7 @@ def demo(
     from anchorkit.workflows.demo_data import write_demo_dataset
     from anchorkit.workflows.duration import parse_duration
     from anchorkit.workflows.run_folder import REPORT, check_run_folder
-    from anchorkit.workflows.train import require_training_extra
+    from anchorkit.workflows.running import require_training_extra
 
     names = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
     folder = out or next(path for path in names if not path.exists())

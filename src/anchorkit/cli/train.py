@@ -11,9 +11,10 @@ from anchorkit.cli import options
 from anchorkit.cli.output import progress_bar, say, say_json
 from anchorkit.network.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from anchorkit.workflows.duration import format_duration
+from anchorkit.workflows.running import DEFAULT_CACHE_MB, Progress
 
 if TYPE_CHECKING:
-    from anchorkit.workflows.train import Progress, Run
+    from anchorkit.workflows.run_result import Run
 
 _DETECTORS = ", ".join(name for name in ARCHITECTURES if name.startswith("yolo"))
 
@@ -24,13 +25,21 @@ def train(
     model: Annotated[
         str, Option(metavar="NAME|CFG", help=f"A cfg, a run folder, or one of: {_DETECTORS}.")
     ] = DEFAULT_ARCHITECTURE,
-    weights: Annotated[Path | None, Option(metavar="FILE", help="Darknet weights to start from.")] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="PATH", help="Darknet weights, or a folder from pretrain, to start from.")
+    ] = None,
     pretrained: Annotated[bool, Option(help="Start from the model's own trained weights, if any.")] = True,
     anchors: Annotated[
         str, Option(metavar="design|keep", help="Design anchors, or keep the model's.")
     ] = "design",
-    time: Annotated[str | None, Option(metavar="10m", help="How long the run takes.  [default: 10m]")] = None,
-    epochs: Annotated[int | None, Option(help="Passes over the images, in place of --time.")] = None,
+    freeze: Annotated[
+        str | None, Option(metavar="N|backbone", help="How many first layers do not learn.")
+    ] = None,
+    loss: Annotated[
+        str, Option(metavar="anchorkit|darknet", help="For [yolo] heads: ours, or YOLOv3's own.")
+    ] = "anchorkit",
+    time: options.Time = None,
+    epochs: options.Epochs = None,
     size: options.InputSize = None,
     resize: options.ResizeMode = None,
     batch: Annotated[int | None, Option(help="Images a step.  [default: 8]")] = None,
@@ -38,10 +47,13 @@ def train(
     augment: Annotated[
         bool, Option(help="Vary the pictures. Turn it off to check that a model can fit.")
     ] = True,
-    flip: Annotated[bool, Option(help="Mirror pictures at random.")] = True,
-    device: Annotated[
-        str | None, Option(metavar="cpu|cuda", help="[default: cuda if there is a GPU]")
-    ] = None,
+    flip: options.Flip = True,
+    device: options.Device = None,
+    amp: options.Amp = None,
+    workers: options.Workers = None,
+    cache_mb: options.CacheMb = DEFAULT_CACHE_MB,
+    tensorboard: options.TensorBoard = False,
+    resume: options.Resume = False,
     split: options.Split = None,
     val_split: Annotated[str | None, Option(metavar="NAME", help="The split to validate on.")] = None,
     format: options.Format = None,
@@ -74,19 +86,27 @@ def train(
             augment=augment,
             flip=flip,
             device=device,
+            freeze=freeze,
+            loss=loss,
+            amp=amp,
+            workers=workers,
+            cache_mb=cache_mb,
+            tensorboard=tensorboard,
+            resume=resume,
             seed=seed,
             skip_bad=skip_bad,
             overwrite=overwrite,
             progress=progress,
         )
-    say_run(run, json)
+    if run.leads:
+        say_run(run, json)
 
 
 @contextmanager
-def training_progress() -> Iterator[Callable[["Progress"], None]]:
+def training_progress() -> Iterator[Callable[[Progress], None]]:
     with progress_bar() as show:
 
-        def report(now: "Progress") -> None:
+        def report(now: Progress) -> None:
             text = f"{format_duration(now.seconds_left)} left  epoch {now.epoch:.1f}  loss {now.loss:.2f}"
             score = "" if now.map50 is None else f"  AP50 {now.map50:.2f}"
             show(now.done, f"{text}{score}  {now.images_per_second:.0f} img/s")

@@ -17,7 +17,7 @@ from anchorkit.network import Model, Network, read_network
 from anchorkit.network.weights import WeightsFile, pack_weights
 from anchorkit.process import gentle_interrupt
 from anchorkit.workflows.run_folder import check_run_folder
-from anchorkit.workflows.train import require_training_extra
+from anchorkit.workflows.running import require_training_extra
 
 if TYPE_CHECKING:
     from anchorkit.training.by_cfg.schedule import Schedule

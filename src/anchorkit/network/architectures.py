@@ -11,6 +11,7 @@ YOLOV2_ANCHORS = "1.3221,1.73145, 3.19275,4.00944, 5.05587,8.09892, 9.47112,4.84
 YOLOV2_TINY_ANCHORS = "1.08,1.19, 3.42,4.41, 6.63,11.38, 9.42,5.11, 16.62,10.52"
 YOLOV3_ANCHORS = "10,13, 16,30, 33,23, 30,61, 62,45, 59,119, 116,90, 156,198, 373,326"
 YOLOV3_TINY_ANCHORS = "10,14, 23,27, 37,58, 81,82, 135,169, 344,319"
+_THREE_MASKS = (6, 7, 8), (3, 4, 5), (0, 1, 2)
 
 _REGION_OPTIONS: dict[str, float] = {
     "num": 5, "coords": 4, "softmax": 1, "bias_match": 1, "rescore": 1, "thresh": 0.6, "jitter": 0.3,
@@ -120,11 +121,27 @@ def _mobilenet_body(cfg: _Cfg) -> tuple[int, int, int]:
     return ends[2], ends[4], ends[6]
 
 
-def _darknet19(cfg: _Cfg, classes: int) -> None:
-    _darknet19_body(cfg)
-    cfg.linear(classes)
-    cfg.add("avgpool")
-    cfg.add("softmax", groups=1)
+def _darknet53_body(cfg: _Cfg) -> tuple[int, int, int]:
+    """Fifty-two convolutions. Returns the layers at strides 8, 16 and 32."""
+    last, ends = cfg.conv(32, 3), []
+    for filters, blocks in ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)):
+        cfg.conv(filters, 3, stride=2)
+        for _ in range(blocks):
+            cfg.conv(filters // 2, 1)
+            cfg.conv(filters, 3)
+            last = cfg.add("shortcut", **{"from": -3}, activation="linear")
+        ends.append(last)
+    return ends[2], ends[3], ends[4]
+
+
+def _classifier(body: Callable[[_Cfg], object]) -> Callable[[_Cfg, int], None]:
+    def write(cfg: _Cfg, classes: int) -> None:
+        body(cfg)
+        cfg.linear(classes)
+        cfg.add("avgpool")
+        cfg.add("softmax", groups=1)
+
+    return write
 
 
 def _yolov2(cfg: _Cfg, classes: int) -> None:
@@ -153,6 +170,21 @@ def _yolov3_tiny(cfg: _Cfg, classes: int) -> None:
     cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (0, 1, 2), random=1)
 
 
+def _yolov3(cfg: _Cfg, classes: int) -> None:
+    coarser = None
+    for features, width, mask in zip(
+        reversed(_darknet53_body(cfg)), (512, 256, 128), _THREE_MASKS, strict=True
+    ):
+        if coarser is not None:
+            cfg.route(coarser)
+            cfg.conv(width, 1)
+            cfg.route(cfg.add("upsample", stride=2), features)
+        for _ in range(3):
+            coarser = cfg.conv(width, 1)
+            cfg.conv(2 * width, 3)
+        cfg.yolo(classes, YOLOV3_ANCHORS, mask, random=1)
+
+
 def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
     finest, fine, _ = _mobilenet_body(cfg)
     cfg.conv(256, 1, "relu")
@@ -173,7 +205,7 @@ def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
 def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
     width = 96
     coarser = None
-    for features, mask in zip(reversed(_mobilenet_body(cfg)), ((6, 7, 8), (3, 4, 5), (0, 1, 2)), strict=True):
+    for features, mask in zip(reversed(_mobilenet_body(cfg)), _THREE_MASKS, strict=True):
         if coarser is not None:
             cfg.route(coarser)
             cfg.route(cfg.add("upsample", stride=2), features)
@@ -184,9 +216,15 @@ def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
 
 
 class Architecture(NamedTuple):
+    """`backbone` names the classifier that shares its first layers."""
+
     write: Callable[[_Cfg, int], None]
+    backbone: str
     side: int = 416
-    on_mobilenet: bool = False
+
+    @property
+    def on_mobilenet(self) -> bool:
+        return self.backbone == "mobilenetv2"
 
     def build(self, classes: int) -> Network:
         cfg = _Cfg(self.side)
@@ -195,11 +233,18 @@ class Architecture(NamedTuple):
 
 
 DEFAULT_ARCHITECTURE = "yolov3-mobile"
+_BODIES = {
+    "darknet19": _darknet19_body,
+    "darknet53": _darknet53_body,
+    "darknet-tiny": _tiny_body,
+    "mobilenetv2": _mobilenet_body,
+}
 ARCHITECTURES = {
-    "yolov3-mobile": Architecture(_yolov3_mobile, on_mobilenet=True),
-    "yolov2-mobile": Architecture(_yolov2_mobile, on_mobilenet=True),
-    "yolov2": Architecture(_yolov2),
-    "yolov2-tiny": Architecture(_yolov2_tiny),
-    "yolov3-tiny": Architecture(_yolov3_tiny),
-    "darknet19": Architecture(_darknet19, side=224),
+    "yolov3-mobile": Architecture(_yolov3_mobile, "mobilenetv2"),
+    "yolov2-mobile": Architecture(_yolov2_mobile, "mobilenetv2"),
+    "yolov2": Architecture(_yolov2, "darknet19"),
+    "yolov2-tiny": Architecture(_yolov2_tiny, "darknet-tiny"),
+    "yolov3": Architecture(_yolov3, "darknet53"),
+    "yolov3-tiny": Architecture(_yolov3_tiny, "darknet-tiny"),
+    **{name: Architecture(_classifier(body), name, 224) for name, body in _BODIES.items()},
 }

@@ -10,7 +10,7 @@ from anchorkit.network.graph import Network
 from anchorkit.network.model import Model
 from anchorkit.network.weights import WeightsFile, pack_weights
 
-RUN_CFG = "model.cfg"
+RUN_CFG, CHECKPOINT = "model.cfg", "checkpoint.safetensors"
 
 
 def find_cfg(model: PathLike) -> Path:
@@ -19,6 +19,10 @@ def find_cfg(model: PathLike) -> Path:
     cfg = path / RUN_CFG if path.is_dir() else path
     if not cfg.exists():
         found = f"this folder has no {RUN_CFG}" if path.is_dir() else "no such file or folder"
+        if (path / CHECKPOINT).exists():
+            raise AnchorkitError(
+                "this run has not finished", "Wait for it, or train it on with --resume.", path
+            )
         raise AnchorkitError(found, "Give a training run's folder or a .cfg file.", path)
     if cfg.suffix.lower() in (".weights", ".onnx", ".pt", ".pth", ".names", ".data"):
         raise AnchorkitError("this is not a cfg", "Give the model's .cfg file or its run folder.", path)

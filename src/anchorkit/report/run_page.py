@@ -29,15 +29,15 @@ def run_page(
     metrics: Metrics,
     epochs: Sequence[float],
     losses: Mapping[str, Sequence[float]],
-    checks: Sequence[tuple[float, Metrics]],
+    checks: Sequence[Sequence[float]],
 ) -> str:
-    """`metrics` are the final ones on `measured`, which is `held_out` or else a sample of `training`."""
+    """`metrics` are the final ones on `measured`, which is `held_out` or else a sample of `training`.
+
+    Each of `checks` is an epoch, with AP50 and AP then.
+    """
     wh_px = training.shapes(model.resize)
     heads = [(f"stride {head.stride[0]:g}", head.anchors) for head in model.network.heads]
-    curves = {
-        "IoU 0.5": [found.map50 for _, found in checks],
-        "IoU 0.5 to 0.95": [found.map or 0 for _, found in checks],
-    }
+    when, map50, map_all = zip(*checks, strict=True)
     return render(
         "run.html",
         title=title,
@@ -45,13 +45,13 @@ def run_page(
         metrics=metrics,
         held_out=held_out,
         split=measured.split,
-        checked_images=checks[-1][1].images,
+        checked_images=len(measured),
         mean_iou=IOU.best(wh_px, model.anchors.shapes).mean(),
         boxes=len(wh_px),
         heads=[(label, format_pairs(anchors, 1)) for label, anchors in heads],
         shapes_chart=to_svg(shapes_axes(wh_px, dict(heads))),
         loss_chart=loss_chart(epochs, losses),
-        map_chart=map_chart([epoch for epoch, _ in checks], curves),
+        map_chart=map_chart(when, {"IoU 0.5": map50, "IoU 0.5 to 0.95": map_all}),
         threshold=detector.selection.threshold,
         samples=_samples(detector, measured.sample(_SAMPLES)),
     )

@@ -1,6 +1,9 @@
 """An endless, seeded stream of training batches."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from anchorkit.training.augment import Sample, compose
 from anchorkit.training.recipe import Recipe
 
 CACHE_BYTES = 768 * MEGABYTE  # images beyond this are read from disk each time
+_ORDER, _PICTURE, _SIZE = range(3)  # keep apart the generators for each
 
 
 class Truths(NamedTuple):
@@ -32,41 +36,85 @@ class Truths(NamedTuple):
         return self.xyxy[:, 2:] - self.xyxy[:, :2]
 
 
-class Batches:
-    """Each epoch leads one picture with each image; a mosaic's other three are drawn at random."""
+class Stream(ABC):
+    """Batches that depend only on the seed and the step, so that any thread or process can draw any part.
 
-    def __init__(self, dataset: Dataset, network: Network, recipe: Recipe, rng: np.random.Generator) -> None:
-        self._dataset, self._network, self._recipe, self._rng = dataset, network, recipe, rng
+    Each epoch leads one picture with each image.
+    """
+
+    def __init__(self, count: int, recipe: Recipe, seed: int, cache_bytes: int) -> None:
+        self.count, self.recipe, self.seed = count, recipe, seed
         self._cache: dict[int, Sample] = {}
-        self._order = self._shuffled()
-        self._size = network.resize.size
-        self._drawn = 0
+        self._room, self._lock = cache_bytes, threading.Lock()
+        self._order = lru_cache(2)(
+            lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
+        )
 
-    def draw(self, progress: float) -> tuple[Pixels, Truths]:
-        """N×H×W×C pictures and their boxes, for this share of the schedule."""
-        recipe, rng = self._recipe, self._rng
-        calm = progress >= recipe.calm_from
-        if calm:
-            self._size = self._network.resize.size
-        elif self._network.heads[-1].multi_scale and self._drawn % recipe.steps_a_scale == 0:
-            self._size = random_size(self._network, recipe, rng)
-        self._drawn += 1
+    def draw(self, step: int, progress: float, part: int = 0, parts: int = 1) -> tuple[Pixels, Truths]:
+        """N×H×W×C pictures and their boxes: one of `parts` of a step's batch, at this `progress`."""
+        size, share = self.size_at(step, progress), self.recipe.batch // parts
         samples = []
-        for _ in range(recipe.batch):
-            others = 3 if not calm and rng.random() < recipe.mosaic else 0
-            chosen = [next(self._order), *rng.integers(len(self._dataset), size=others).tolist()]
-            samples.append(
-                compose([self._load(i) for i in chosen], self._size, recipe, self._network.flip, rng)
+        for place in range(
+            step * self.recipe.batch + part * share, step * self.recipe.batch + (part + 1) * share
+        ):
+            rng, (epoch, turn) = (
+                np.random.default_rng([self.seed, _PICTURE, place]),
+                divmod(place, self.count),
             )
-        return collate(samples, self._network.channels, rng)
+            sample = self.picture(int(self._order(epoch)[turn]), size, progress, rng)
+            order = rng.permutation(len(sample.xyxy))  # so that no box always loses a contested slot
+            samples.append(Sample(sample.pixels, sample.xyxy[order], sample.class_ids[order]))
+        return collate(samples, self.channels)
 
-    def _shuffled(self) -> Iterator[int]:
-        while True:
-            yield from self._rng.permutation(len(self._dataset)).tolist()
-
-    def _load(self, index: int) -> Sample:
+    def load(self, index: int) -> Sample:
+        """From memory while there is room, and past that from disk each time."""
         if index in self._cache:
             return self._cache[index]
+        sample = self.read(index)
+        with self._lock:
+            if sample.pixels.nbytes <= self._room and index not in self._cache:
+                self._cache[index], self._room = sample, self._room - sample.pixels.nbytes
+        return sample
+
+    channels = 3
+
+    @abstractmethod
+    def read(self, index: int) -> Sample: ...
+
+    @abstractmethod
+    def size_at(self, step: int, progress: float) -> Size: ...
+
+    @abstractmethod
+    def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample: ...
+
+
+class Batches(Stream):
+    """For a detector. A mosaic's other three images are drawn at random."""
+
+    def __init__(
+        self, dataset: Dataset, network: Network, recipe: Recipe, seed: int, cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        super().__init__(len(dataset), recipe, seed, cache_bytes)
+        self._dataset, self._network, self.channels = dataset, network, network.channels
+
+    def size_at(self, step: int, progress: float) -> Size:
+        recipe, network = self.recipe, self._network
+        if progress >= recipe.calm_from:
+            return network.resize.size
+        if network.heads[-1].multi_scale:
+            return random_size(
+                network, recipe, np.random.default_rng([self.seed, _SIZE, step // recipe.steps_a_scale])
+            )
+        return scaled_size(
+            network, recipe.first_scale + (1 - recipe.first_scale) * progress / recipe.calm_from
+        )
+
+    def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample:
+        others = 3 if progress < self.recipe.calm_from and rng.random() < self.recipe.mosaic else 0
+        chosen = [index, *rng.integers(self.count, size=others).tolist()]
+        return compose(list(map(self.load, chosen)), size, self.recipe, self._network.flip, rng)
+
+    def read(self, index: int) -> Sample:
         path, resize, boxes = (
             self._dataset.images[index].path,
             self._network.resize,
@@ -74,26 +122,30 @@ class Batches:
         )
         assert path is not None
         image = read_image(path)
-        sample = Sample(fit(image, resize), resize.to_input(boxes.xyxy, size_of(image)), boxes.class_ids)
-        if (len(self._cache) + 1) * sample.pixels.nbytes <= CACHE_BYTES:
-            self._cache[index] = sample
-        return sample
+        return Sample(fit(image, resize), resize.to_input(boxes.xyxy, size_of(image)), boxes.class_ids)
 
 
-def collate(samples: Sequence[Sample], channels: int, rng: np.random.Generator) -> tuple[Pixels, Truths]:
+def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Truths]:
     pixels, boxes, class_ids = zip(*samples, strict=True)
     image_ids = np.repeat(np.arange(len(samples)), [len(xyxy) for xyxy in boxes])
-    order = rng.permutation(len(image_ids))  # so that no box always loses a contested slot
-    truths = Truths(np.vstack(boxes)[order], np.concatenate(class_ids)[order], image_ids[order])
+    truths = Truths(np.vstack(boxes), np.concatenate(class_ids), image_ids)
     return np.stack([to_channels(picture, channels) for picture in pixels]), truths
 
 
-def random_size(network: Network, recipe: Recipe, rng: np.random.Generator) -> Size:
-    """YOLOv2's multi-scale input, in whole cells: 320 to 608 at 416, and in proportion at other sizes."""
-    size = network.resize.size
-    step = round(max(head.stride.max() for head in network.heads))
+def scaled_size(network: Network, scale: float) -> Size:
+    """The input, scaled to whole cells of its coarsest head."""
+    size, step = network.resize.size, _cell(network)
     if size.width % step or size.height % step:
         return size
-    fewest, most = (max(1, round(scale * max(size) / step)) for scale in recipe.scales)
-    scale = int(rng.integers(fewest, most + 1)) * step / max(size)
     return Size(*(step * max(1, round(side * scale / step)) for side in size))
+
+
+def random_size(network: Network, recipe: Recipe, rng: np.random.Generator) -> Size:
+    """YOLOv2's multi-scale input: 320 to 608 at 416, and in proportion at other sizes."""
+    cells = max(network.resize.size) / _cell(network)
+    fewest, most = (max(1, round(scale * cells)) for scale in recipe.scales)
+    return scaled_size(network, int(rng.integers(fewest, most + 1)) / cells)
+
+
+def _cell(network: Network) -> int:
+    return max(1, round(max(head.stride.max() for head in network.heads)))

@@ -15,10 +15,10 @@ MAX_STEP_VALUES = 25_000_000_000
 
 
 def pick_device(name: str | None) -> torch.device:
-    """CUDA if there is a GPU, else the CPU, unless one is named."""
+    """CUDA if there is a GPU, else the CPU, unless one is named. Apple's MPS is used only if it is."""
     name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    known = ["cpu", *["cuda"] * bool(gpus), *gpus]
+    known = ["cpu", *["cuda"] * bool(gpus), *gpus, *["mps"] * torch.backends.mps.is_available()]
     if name not in known:
         raise AnchorkitError(f"this machine has no device {name!r}", f"Choose from: {', '.join(known)}.")
     return torch.device(name)

@@ -4,14 +4,19 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
-from anchorkit.metrics import Metrics
-from anchorkit.training.batches import Batches
+import torch
+
+from anchorkit.process import ordered_map
+from anchorkit.training.batches import Stream
 from anchorkit.training.trainer import Trainer
 
+Scores = dict[str, float]
+
 _CHECKS = 10
-_CHECK_SHARE = 0.04  # of the time, at most, goes to the checks that draw the mAP curve
+_CHECK_SHARE = 0.04  # of the time, at most, goes to the checks that draw the accuracy curve
 
 
 class Budget(NamedTuple):
@@ -24,34 +29,52 @@ class Budget(NamedTuple):
 class Step(NamedTuple):
     """`progress` is the share of the schedule that is done."""
 
-    progress: float
-    images: int
-    seconds: float  # spent on steps so far, without checks
-    seconds_left: float
-    losses: list[float]
-    metrics: Metrics | None
+    progress: float = 0
+    images: int = 0
+    seconds: float = 0  # spent on steps so far, without checks
+    seconds_left: float = 0
+    losses: tuple[float, ...] = ()
+    scores: Scores | None = None
 
 
 def run_steps(
-    trainer: Trainer, batches: Batches, budget: Budget, check: Callable[[], Metrics], stop: threading.Event
+    trainer: Trainer,
+    batches: Stream,
+    budget: Budget,
+    check: Callable[[], Scores],
+    stop: threading.Event,
+    *,
+    last: Step,
+    workers: int,
 ) -> Iterator[Step]:
-    """Train, yielding after each step. There is always at least one, unless the loss diverges at once."""
-    started = time.monotonic()
-    progress = stepping = checking = 0.0
-    next_check = 1
-    while True:
+    """Go on after `last`, yielding after each step. With `workers`, that many threads draw batches ahead."""
+    team, started = trainer.team, time.monotonic()
+    progress, stepping, checking, next_check = (
+        last.progress,
+        last.seconds,
+        0.0,
+        math.floor(last.progress * _CHECKS) + 1,
+    )
+    # With a number of steps, a batch must not depend on how far ahead it is drawn.
+    jobs = ((step, max(step / budget.steps, progress)) for step in count(trainer.steps))
+    drawn = ordered_map(lambda job: batches.draw(*job, team.rank, team.size), jobs, workers)
+    while progress < 1:
         before = time.monotonic()
-        losses = trainer.step(*batches.draw(progress), progress)
+        torch.manual_seed(hash((batches.seed, trainer.steps, team.rank)))  # for dropout
+        losses = trainer.step(*next(drawn), progress)
         now = time.monotonic()
         stepping += now - before
-        progress = min(
-            1, max(trainer.steps / budget.steps, (now - started) / max(budget.deadline - started, 1e-9))
-        )
-        done = progress >= 1 or stop.is_set()
-        metrics = None
-        if not done and progress * _CHECKS >= next_check and checking <= _CHECK_SHARE * stepping:
-            metrics, next_check = check(), math.floor(progress * _CHECKS) + 1
+        by_time = last.progress + (1 - last.progress) * (now - started) / max(budget.deadline - started, 1e-9)
+        own = min(1, max(trainer.steps / budget.steps, by_time))
+        progress, stopping = team.total([own * team.leads, stop.is_set()])
+        if stopping:
+            stop.set()
+        scores, done = None, progress >= 1 or bool(stopping)
+        due = progress * _CHECKS >= next_check and checking <= _CHECK_SHARE * (stepping - last.seconds)
+        if team.leads and due and not done:
+            scores, next_check = check(), math.floor(progress * _CHECKS) + 1
             checking += time.monotonic() - now
-        yield Step(progress, trainer.seen, stepping, (now - started) * (1 / progress - 1), losses, metrics)
+        left = (now - started) * (1 - progress) / max(progress - last.progress, 1e-9)
+        yield Step(progress, trainer.seen, stepping, left, tuple(losses), scores)
         if done:
             return

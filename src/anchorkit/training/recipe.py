@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from anchorkit.errors import AnchorkitError
+from anchorkit.training.team import Team
 
 MAX_BATCH = 1_024
 
@@ -18,6 +19,8 @@ class Recipe:
     weight_decay: float = 0.01
     warm_up_steps: int = 25
     max_gradient_norm: float = 10.0
+    settled_from: float = 1.0  # the share of the schedule after which batch norm keeps its statistics
+    mixed_precision: bool = False
 
     # Augmentation.
     mosaic: float = 0.5
@@ -27,8 +30,10 @@ class Recipe:
     calm_from: float = 0.8  # the share of the schedule after which mosaic and multi-scale stop
     scales: tuple[float, float] = (320 / 416, 608 / 416)  # YOLOv2's range of input sizes
     steps_a_scale: int = 10
+    first_scale: float = 1.0  # without multi-scale, the input grows from this share of its sides until calm
 
     # The loss of [yolo] heads. A [region] head's cfg holds its own.
+    darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next five
     anchor_ratio: float = 3.0
     box_weight: float = 2.0
     object_weight: float = 1.5
@@ -41,9 +46,17 @@ class Recipe:
         if not 0 < self.learning_rate < float("inf"):
             raise AnchorkitError(f"the learning rate is {self.learning_rate}", "Give a number above 0.")
 
-    def override(self, batch: int | None, learning_rate: float | None, augment: bool) -> "Recipe":
+    def override(
+        self, batch: int | None, learning_rate: float | None, augment: bool, amp: bool | None, team: Team
+    ) -> "Recipe":
+        """Unless they are given, each process adds a batch, and CUDA uses mixed precision."""
         return replace(
-            self if augment else replace(self, calm_from=0, zoom=(1, 1), shift=0, gain=0),
-            batch=self.batch if batch is None else batch,
+            self if augment else replace(self, calm_from=0, zoom=(1, 1), first_scale=1, shift=0, gain=0),
+            batch=self.batch * team.size if batch is None else batch,
             learning_rate=self.learning_rate if learning_rate is None else learning_rate,
+            mixed_precision=team.device.type == "cuda" if amp is None else amp,
         )
+
+
+# A classifier's crops do the zooming and shifting.
+CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, weight_decay=0.05, zoom=(1, 1), shift=0, settled_from=1)

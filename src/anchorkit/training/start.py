@@ -12,10 +12,11 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 from anchorkit.network import Head, Model, Network, RegionHead, read_network
 from anchorkit.network.architectures import ARCHITECTURES, MOBILENET_FROZEN_LAYERS
-from anchorkit.network.store import find_cfg
+from anchorkit.network.store import RUN_CFG, find_cfg
 from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights
 from anchorkit.training.mobilenet import backbone_weights
 
+BACKBONE = "backbone.weights"  # in the folder that `pretrain` writes
 _OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
 
 
@@ -34,8 +35,7 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, name
         network.require_detector()
         frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
         if weights is not None:
-            stored = WeightsFile.read(Path(weights))
-            trained = _trained(stored, stored.with_its_classes(network), names)
+            trained = _trained(Path(weights), network, names)
             return Start(network, trained, min(frozen, max(trained) + 1))
         if pretrained and architecture.on_mobilenet:
             return Start(network, backbone_weights(network), frozen)
@@ -55,18 +55,34 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, name
     if weights is None and pretrained and cfg.with_suffix(".weights").exists():
         weights = cfg.with_suffix(".weights")
         notices.info(f"Starting from {weights}.")
-    return Start(
-        network, {} if weights is None else _trained(WeightsFile.read(Path(weights)), network, names)
+    return Start(network, {} if weights is None else _trained(Path(weights), network, names))
+
+
+def _trained(path: Path, network: Network, names: tuple[str, ...]) -> Weights:
+    """The layers of a file or a run folder, less any outputs that the names beside it show to be others'."""
+    if path.is_dir():
+        path = path / BACKBONE if (path / BACKBONE).exists() else (path / RUN_CFG).with_suffix(".weights")
+    stored = WeightsFile.read(path)
+    trained, beside = (
+        stored.unpack(stored.with_its_classes(network), partial=True),
+        path.with_suffix(".names"),
     )
-
-
-def _trained(stored: WeightsFile, network: Network, names: tuple[str, ...]) -> Weights:
-    """The file's layers, less its outputs if the names beside it show that they are for other classes."""
-    trained, beside = stored.unpack(network, partial=True), stored.path.with_suffix(".names")
     if beside.exists() and read_names(beside) != names:
         for head in network.heads:
             trained.pop(head.index - 1, None)
     return trained
+
+
+def with_frozen(start: Start, freeze: int | str | None) -> Start:
+    """`freeze` is a number of layers, or `backbone`: all that start trained, before the first output."""
+    if freeze is None:
+        return start
+    untrained = (layer.index for layer in start.network.convolutions if layer.index not in start.trained)
+    text, most = str(freeze).lower(), min([start.network.heads[0].index - 1, *untrained])
+    if text != "backbone" and not (text.isdecimal() and len(text) < 9 and int(text) <= most):
+        remedy = f"Give `backbone`, or a number up to {most}: later layers are outputs, or start untrained."
+        raise AnchorkitError(f"cannot freeze {freeze!r} layers", remedy)
+    return start._replace(frozen=most if text == "backbone" else int(text))
 
 
 def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:

@@ -2,22 +2,21 @@
 
 import copy
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from anchorkit.backends.pytorch import TorchNetwork, to_images
+from anchorkit.backends.pytorch import ConvBlock, TorchNetwork, to_images
 from anchorkit.geometry import Pixels
-from anchorkit.network import Model, RegionHead
+from anchorkit.network import Model
 from anchorkit.training.batches import Truths
 from anchorkit.training.device import check_fits, keep_freed_memory
+from anchorkit.training.losses import summed_loss
 from anchorkit.training.recipe import Recipe
-from anchorkit.training.region_loss import region_loss
-from anchorkit.training.yolo_loss import yolo_loss
-
-LOSS_TERMS = ("box", "objectness", "class")
+from anchorkit.training.team import Team
 
 
 class DivergedError(ArithmeticError):
@@ -28,21 +27,15 @@ class Trainer:
     """`average` follows the learning weights, and is what gets validated and saved."""
 
     def __init__(
-        self,
-        model: Model,
-        recipe: Recipe,
-        device: torch.device,
-        *,
-        frozen: int,
-        pretrained: Collection[int],
+        self, model: Model, recipe: Recipe, team: Team, *, frozen: int, pretrained: Collection[int]
     ) -> None:
-        check_fits(model.network, recipe.batch)
+        check_fits(model.network, recipe.batch // team.size)
         keep_freed_memory()
-        self.recipe, self.device = recipe, device
-        self.steps = self.seen = 0
+        self.recipe, self.team, self.steps = recipe, team, 0
         self.net = TorchNetwork(model, frozen)
-        self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
+        self._shared: nn.Module = self.net if team.size == 1 else DistributedDataParallel(self.net)
         widths = {
             head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
         }
@@ -61,22 +54,46 @@ class Trainer:
             ],
             fused=True,
         )
+        self._pretrained = [block for index, block in self.net.blocks.items() if int(index) in pretrained]
+        # float16's small gradients must be scaled up; bfloat16 has float32's range.
+        old_gpu = team.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+        self._half = torch.float16 if old_gpu else torch.bfloat16
+        self._scaler = torch.GradScaler("cuda", 1024, enabled=old_gpu and recipe.mixed_precision)
+
+    @property
+    def seen(self) -> int:
+        return self.steps * self.recipe.batch
 
     def step(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
-        """Learn from N×H×W×C pictures at this share of the schedule. Returns the `LOSS_TERMS`."""
-        images = to_images(pixels, self.device)
-        terms = self._loss(images, truths)
-        self._optimiser.zero_grad()
-        terms.sum().backward()
+        """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
+        terms = self.backward(pixels, truths, progress)
+        self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)
-        if not (terms.sum() + norm).isfinite():
+        if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
             raise DivergedError
-        self.steps, self.seen = self.steps + 1, self.seen + len(images)
+        self.steps += 1
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak"] * rate_share(self.recipe, self.steps, progress)
-        self._optimiser.step()
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
         self._update_average()
-        return terms.tolist()
+        return terms
+
+    def backward(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
+        """Set the gradients to those of the whole team's batch, and return its loss's terms."""
+        for block in self._pretrained:
+            assert isinstance(block, ConvBlock)
+            block.folds = progress >= self.recipe.settled_from
+        images = to_images(pixels, self.team.device)
+        with torch.autocast(self.team.device.type, self._half, self.recipe.mixed_precision):
+            raw = self._shared(images)
+        network, seen = self.net.network_for(images), self.seen + self.recipe.batch
+        terms, count = summed_loss(network, [x.float() for x in raw], truths, self.recipe, seen)
+        count, *totals = self.team.total([count, *terms.tolist()])  # type: ignore[assignment]
+        self._optimiser.zero_grad()
+        # The team's gradients are averaged, where they should be summed.
+        self._scaler.scale(terms.sum() * self.team.size / max(1, count)).backward()
+        return [total / max(1, count) for total in totals]
 
     def model(self) -> Model:
         """The averaged weights, stored so that every reader of Darknet files computes the same."""
@@ -84,19 +101,29 @@ class Trainer:
         weights = {index: layer.with_unit_variance() for index, layer in model.weights.items()}
         return replace(model, weights=weights, seen=self.seen)
 
-    def _loss(self, images: Tensor, truths: Truths) -> Tensor:
-        raw, heads = self.net(images), self.net.network_for(images).heads
-        seen = self.seen + len(images)
-        regions = [
-            region_loss(head, tensor, truths, seen)
-            for head, tensor in zip(heads, raw, strict=True)
-            if isinstance(head, RegionHead)
-        ]
-        return (
-            torch.stack(regions).sum(0) / len(images)
-            if regions
-            else yolo_loss(heads, raw, truths, self.recipe)
-        )
+    def state(self) -> dict[str, Tensor]:
+        """All that learning has changed, by name."""
+        moments = self._optimiser.state_dict()["state"]
+        return {
+            **self.net.state_dict(prefix="net."),
+            **self.average.state_dict(prefix="average."),
+            **{
+                f"moment.{number}.{name}": one for number, own in moments.items() for name, one in own.items()
+            },
+        }
+
+    def restore(self, state: Mapping[str, Tensor], steps: int) -> None:
+        self.steps, moments = steps, dict[int, dict[str, Tensor]]()
+        for prefix, net in (("net.", self.net), ("average.", self.average)):
+            net.load_state_dict({k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)})
+        parameters = [one for group in self._optimiser.param_groups for one in group["params"]]
+        for key, value in state.items():
+            if key.startswith("moment."):
+                _, number, name = key.split(".")
+                # The fused step takes a moment to lie in memory as its parameter does.
+                laid_out = torch.empty_like(parameters[int(number)]).copy_(value) if value.ndim else value
+                moments.setdefault(int(number), {})[name] = laid_out
+        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
 
     @torch.no_grad()
     def _update_average(self) -> None:

@@ -15,8 +15,10 @@ from anchorkit.training.overlap import complete_iou, iou
 from anchorkit.training.recipe import Recipe
 
 
-def yolo_loss(heads: Sequence[Head], raw: Sequence[Tensor], truths: Truths, recipe: Recipe) -> Tensor:
-    """The box, objectness and class terms, each over the number of positive slots."""
+def yolo_loss(
+    heads: Sequence[Head], raw: Sequence[Tensor], truths: Truths, recipe: Recipe
+) -> tuple[Tensor, int]:
+    """The box, objectness and class terms, summed, and the number of positive slots."""
     ops = TorchOps(raw[0].device)
     assigned = assign_by_ratio(heads, truths, recipe.anchor_ratio)
     terms = []
@@ -42,4 +44,4 @@ def yolo_loss(heads: Sequence[Head], raw: Sequence[Tensor], truths: Truths, reci
                 [recipe.box_weight * box, recipe.object_weight * objectness, recipe.class_weight * classes]
             )
         )
-    return torch.stack(terms).sum(0) / max(1, sum(len(matches.slots) for matches in assigned))
+    return torch.stack(terms).sum(0), sum(len(matches.slots) for matches in assigned)

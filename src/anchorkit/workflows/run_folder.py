@@ -1,21 +1,37 @@
 """A training run's folder."""
 
+import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.network import Model, save_model
-from anchorkit.network.store import RUN_CFG
+from anchorkit.network.store import CHECKPOINT, RUN_CFG
+
+if TYPE_CHECKING:
+    from anchorkit.training.session import Session
 
 ONNX, REPORT = "model.onnx", "report.html"
+_UNFINISHED = re.compile(r"\.[0-9a-f]{8}\.part")  # a file that a killed run was writing
 
 
-def check_run_folder(folder: Path, overwrite: bool) -> None:
+def check_run_folder(folder: Path, overwrite: bool, resume: bool = False) -> None:
     """Refuse, before any time is spent, a folder that is taken or cannot be written."""
     if folder.exists() and not folder.is_dir():
         raise AnchorkitError("this is a file", "Give --out a folder.", folder)
-    if folder.exists() and any(folder.iterdir()) and not overwrite:
-        raise AnchorkitError("this folder is not empty", "Choose another --out, or pass --overwrite.", folder)
+    held = (
+        {path.name for path in folder.iterdir() if not _UNFINISHED.match(path.name)}
+        if folder.exists()
+        else set()
+    )
+    if held and not overwrite and not (resume and CHECKPOINT in held):
+        others = "--resume or --overwrite" if CHECKPOINT in held else "--overwrite"
+        problem = "this folder has no checkpoint to resume" if resume else "this folder is not empty"
+        raise AnchorkitError(problem, f"Choose another --out, or pass {others}.", folder)
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -25,7 +41,27 @@ def check_run_folder(folder: Path, overwrite: bool) -> None:
         ) from error
 
 
-def save_run_model(model: Model, folder: Path, overwrite: bool) -> Path:
+def run_to_the_end(session: "Session", run: Callable[[], None], overwrite: bool) -> tuple[Model, Path]:
+    """Call `run`. Whatever ends it, what has been learnt is saved: returns that model, and its folder."""
+    folder, leads = session.folder, session.trainer.team.leads
+    for path in folder.iterdir() if leads and folder.exists() else ():
+        if _UNFINISHED.match(path.name):
+            path.unlink()
+    try:
+        run()
+    except ArithmeticError:
+        kept = f"The last good weights are in {folder}. " if session.history else ""
+        message = f"training diverged at step {len(session.history) + 1}"
+        raise AnchorkitError(message, f"{kept}Lower --learning-rate.") from None
+    finally:
+        model = session.trainer.model()
+        sound = all(np.isfinite(layer.kernel).all() for layer in model.weights.values())
+        if session.history and leads and sound:
+            folder = _save_model(model, folder, overwrite)
+    return model, folder
+
+
+def _save_model(model: Model, folder: Path, overwrite: bool) -> Path:
     """Save the model and return its folder, which is a new one if another run took `folder` meanwhile."""
     if not overwrite and (folder / RUN_CFG).exists():
         folder = Path(tempfile.mkdtemp(prefix=f"{folder.resolve().name}-", dir=folder.resolve().parent))

@@ -51,7 +51,9 @@ class Pictures:
         return True
 
     def draw(self, count: int) -> tuple[Pixels, Truths]:
-        return collate([self._sample() for _ in range(count)], self._network.channels, self._rng)
+        pixels, truths = collate([self._sample() for _ in range(count)], self._network.channels)
+        order = self._rng.permutation(len(truths.xyxy))  # so that no box always loses a contested slot
+        return pixels, Truths(truths.xyxy[order], truths.class_ids[order], truths.image_ids[order])
 
     def _sample(self) -> Sample:
         width, height = self.size

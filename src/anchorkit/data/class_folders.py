@@ -1,0 +1,66 @@
+"""Images for a classifier: a folder for each class, perhaps inside `train` and `val`."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from anchorkit.data.folders import Folders
+from anchorkit.data.names import MAX_CLASSES, tidy_name
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.media.images import read_image
+from anchorkit.progress import tracked
+
+_HELD_OUT_EVERY = 10
+
+
+class ClassFolders(NamedTuple):
+    names: tuple[str, ...]
+    train: list[tuple[Path, int]]
+    val: list[tuple[Path, int]]
+
+
+def read_class_folders(root: Path, *, skip_bad: bool) -> ClassFolders:
+    """Without a validation folder, every tenth image of each class is held out."""
+    folders = Folders()
+    splits = folders.split_folders(root)
+    train, val = (
+        _by_class(splits.get(name, usual), folders, skip_bad)
+        for name, usual in (("train", [root]), ("val", []))
+    )
+    if not 2 <= len(train) <= MAX_CLASSES or (splits and "train" not in splits):
+        remedy = (
+            "Give a folder with a subfolder of images for each class, or with `train` and `val` like that."
+        )
+        raise AnchorkitError("no folders of two or more classes are found here", remedy, root)
+    if unknown := val.keys() - train.keys():
+        raise AnchorkitError(
+            f"the class {min(unknown)!r} is only in the validation folder", "Name them alike.", root
+        )
+    if not val:
+        val = {name: paths[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY] for name, paths in train.items()}
+        train = {name: sorted(set(paths) - set(val[name])) for name, paths in train.items()}
+    names = tuple(sorted(train))
+    train_pairs, val_pairs = (
+        [(path, number) for number, name in enumerate(names) for path in part.get(name, [])]
+        for part in (train, val)
+    )
+    return ClassFolders(names, train_pairs, val_pairs)
+
+
+def _by_class(homes: list[Path], folders: Folders, skip_bad: bool) -> dict[str, list[Path]]:
+    listed = [
+        (tidy_name(place.name), path)
+        for home in homes
+        for place in folders.subfolders(home)
+        for path in folders.walk(place, *IMAGE_SUFFIXES)
+    ]
+    found: dict[str, list[Path]] = {}
+    for name, path in tracked(listed, "checking images"):
+        try:
+            read_image(path)
+            found.setdefault(name, []).append(path)
+        except AnchorkitError as error:
+            if not skip_bad:
+                raise AnchorkitError(error.message, f"{error.remedy} Or pass --skip-bad.", path) from error
+            notices.warning(f"Left out {path}: {error.message}.")
+    return found

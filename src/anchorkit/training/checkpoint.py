@@ -1,0 +1,108 @@
+"""A run's checkpoint: one safetensors file, which holds arrays and JSON and nothing that can execute."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.files import staged
+from anchorkit.network import Model, Network
+from anchorkit.network.weights import ConvWeights
+from anchorkit.training.loop import Step
+from anchorkit.training.recipe import Recipe
+from anchorkit.training.team import Team
+from anchorkit.training.trainer import DivergedError, Trainer
+
+FORMAT_VERSION = 1
+
+
+class Plan(msgspec.Struct, frozen=True):
+    """What a run is. It lasts `steps` or else `seconds`. A resumption must agree with `asked`."""
+
+    cfg: str
+    names: tuple[str, ...]
+    recipe: Recipe
+    frozen: int
+    pretrained: tuple[int, ...]
+    seed: int
+    steps: int | None
+    seconds: float | None
+    data: str  # a digest of the training images' labels
+    asked: dict[str, Any]
+
+
+class Checkpoint(NamedTuple):
+    plan: Plan
+    history: list[Step]
+    tensors: dict[str, Tensor]
+    path: Path
+
+    def trainer(self, team: Team) -> Trainer:
+        plan, tensors = self.plan, self.tensors
+        network, weights = Network.from_cfg(plan.cfg, self.path), {}
+        try:
+            for layer in network.convolutions:
+                shapes = {"kernel": layer.kernel_shape, "bias": (layer.filters,), "norm": (3, layer.filters)}
+                arrays = [
+                    tensors[f"frozen.{layer.index}.{part}"].numpy()
+                    if layer.index < plan.frozen
+                    else np.ones(shape, np.float32)
+                    for part, shape in list(shapes.items())[: 2 + layer.normalised]
+                ]
+                weights[layer.index] = ConvWeights(*arrays)
+            trainer = Trainer(
+                Model(network, weights, plan.names),
+                plan.recipe,
+                team,
+                frozen=plan.frozen,
+                pretrained=plan.pretrained,
+            )
+            trainer.restore(tensors, len(self.history))
+        except (IndexError, KeyError, RuntimeError, ValueError) as error:
+            raise _damaged(self.path) from error
+        return trainer
+
+
+def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Step]) -> None:
+    """The earlier file stays until this one is wholly on the disk."""
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in trainer.state().items()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise DivergedError
+    for index, layer in trainer.net.model.weights.items():  # as they were given, since training folds them
+        arrays = vars(layer).items() if index < plan.frozen else ()
+        tensors |= {
+            f"frozen.{index}.{part}": torch.tensor(array) for part, array in arrays if array is not None
+        }
+    tensors["history"] = torch.frombuffer(bytearray(msgspec.json.encode(history)), dtype=torch.uint8)
+    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": msgspec.json.encode(plan).decode()}
+    with staged(path) as temporary, temporary.open("wb") as file:
+        file.write(save(tensors, metadata))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if (version := int(metadata["anchorkit_checkpoint"])) > FORMAT_VERSION:
+            raise AnchorkitError(
+                f"this checkpoint has the newer format {version}", "Upgrade anchorkit.", path
+            )
+        history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
+        return Checkpoint(msgspec.json.decode(metadata["plan"], type=Plan), history, tensors, path)
+    except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> AnchorkitError:
+    return AnchorkitError(
+        "this is not a whole checkpoint", "Copy it again, or start anew with --overwrite.", path
+    )

@@ -1,0 +1,117 @@
+"""A run from its first step, or its checkpoint, to its last: what detectors and classifiers share."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.network import Model
+from anchorkit.network.store import CHECKPOINT
+from anchorkit.process import usable_cpus
+from anchorkit.training.batches import Stream
+from anchorkit.training.checkpoint import Checkpoint, Plan, read_checkpoint, write_checkpoint
+from anchorkit.training.device import seeded
+from anchorkit.training.journal import journal
+from anchorkit.training.loop import Budget, Scores, Step, run_steps
+from anchorkit.training.losses import term_names
+from anchorkit.training.team import Team
+from anchorkit.training.trainer import Trainer
+
+METRICS, BOARD = "metrics.csv", "tensorboard"
+_SAVE_SECONDS = 20.0
+_SAVE_SHARE = 0.01  # of the time, at most, goes to checkpoints
+_MOST_WORKERS = 8
+
+
+@dataclass
+class Session:
+    folder: Path
+    plan: Plan
+    trainer: Trainer
+    history: list[Step] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, folder: Path, plan: Plan, model: Model, team: Team) -> "Session":
+        return cls(
+            folder, plan, Trainer(model, plan.recipe, team, frozen=plan.frozen, pretrained=plan.pretrained)
+        )
+
+    @property
+    def where(self) -> str:
+        team, mixed = self.trainer.team, self.plan.recipe.mixed_precision
+        return str(team.device) + f" × {team.size}" * (team.size > 1) + ", in mixed precision" * mixed
+
+    @property
+    def last(self) -> Step:
+        return self.history[-1] if self.history else Step()
+
+    def budget(self, started: float, reserve: float) -> Budget:
+        """What is left, from `started`, keeping `reserve` seconds back for the work after training."""
+        if self.plan.seconds is None:
+            return Budget(steps=self.plan.steps or 1)
+        seconds = self.plan.seconds * (1 - self.last.progress)
+        return Budget(deadline=started + seconds - min(reserve, seconds / 3))
+
+    def run(
+        self,
+        batches: Stream,
+        budget: Budget,
+        check: Callable[[], Scores],
+        score_names: Sequence[str],
+        stop: threading.Event,
+        *,
+        on_step: Callable[[Step], None],
+        workers: int | None,
+        tensorboard: bool,
+    ) -> None:
+        """Train, keeping the checkpoint and the journal up to date."""
+        team, due = self.trainer.team, math.inf
+        if self.plan.recipe.batch % team.size:
+            message = f"a batch of {self.plan.recipe.batch} cannot be shared among {team.size} processes"
+            raise AnchorkitError(message, "Give a --batch that they divide.")
+        if workers is None:  # on a CPU they would only take turns with the network
+            workers = 0 if team.device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
+        with seeded(self.plan.seed, team.device), ExitStack() as stack:
+            if team.leads:
+                due, terms = self._save(), term_names(self.trainer.net.model.network)
+                board = self.folder / BOARD if tensorboard else None
+                record = stack.enter_context(
+                    journal(self.folder / METRICS, board, terms, score_names, batches.count, self.history)
+                )
+            for step in run_steps(
+                self.trainer, batches, budget, check, stop, last=self.last, workers=workers
+            ):
+                self.history.append(step)
+                if team.leads:
+                    record(len(self.history), step)
+                    if time.perf_counter() >= due or step.progress >= 1 or stop.is_set():
+                        due = self._save()
+                    on_step(step)
+
+    def _save(self) -> float:
+        """Returns when the next is due."""
+        before = time.perf_counter()
+        write_checkpoint(self.folder / CHECKPOINT, self.plan, self.trainer, self.history)
+        return before + max(_SAVE_SECONDS, (time.perf_counter() - before) / _SAVE_SHARE)
+
+
+def find_checkpoint(folder: Path, data: str, asked: Mapping[str, object]) -> Checkpoint | None:
+    """The folder's, if it has one. It must be for this `data`, and agree with all that is `asked`."""
+    if not (folder / CHECKPOINT).exists():
+        notices.info(f"{folder} has no checkpoint, so training starts from the beginning.")
+        return None
+    found = read_checkpoint(folder / CHECKPOINT)
+    if found.plan.data != data:
+        remedy = "Give the same DATA and --split, or start a new run from this one's weights."
+        raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
+    for name, value in asked.items():
+        if (stored := found.plan.asked.get(name)) != value:
+            was = f"without {name}" if stored is None else f"with {name} {stored}"
+            remedy = "Repeat its command, or start a new run from this one's weights."
+            raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)
+    notices.info(f"Resuming after step {len(found.history):,}.")
+    return found

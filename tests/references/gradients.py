@@ -1,0 +1,29 @@
+"""`DATA OUT.npy`, under torchrun: the gradients of one batch, for each head, with batch norm frozen."""
+
+import sys
+
+import numpy as np
+import torch
+
+from anchorkit import read_dataset
+from anchorkit.training.batches import Batches
+from anchorkit.training.recipe import Recipe
+from anchorkit.training.team import joined
+from anchorkit.training.trainer import Trainer
+from tests.helpers import random_model, small_detector
+
+
+def gradients(data):
+    parts, recipe = [], Recipe(settled_from=0)
+    with joined(torch.device("cpu")) as team:
+        for kind in ("yolo", "region"):
+            model = random_model(small_detector(kind, classes=3))
+            trainer = Trainer(model, recipe, team, frozen=0, pretrained=model.weights)
+            batches = Batches(read_dataset(data).cleaned(), model.network, recipe, 0)
+            trainer.backward(*batches.draw(0, 0, team.rank, team.size), 0)
+            parts += [parameter.grad.ravel() for parameter in trainer.net.parameters()]
+    return torch.cat(parts).numpy() if team.leads else None
+
+
+if __name__ == "__main__" and (found := gradients(sys.argv[1])) is not None:
+    np.save(sys.argv[2], found)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import anchorkit
+from anchorkit import AnchorkitError, load_model
+from anchorkit.training.classes import ClassBatches
+from anchorkit.training.start import find_start
+from anchorkit.workflows.trial import Trial
+from benchmarks.generated import write_crops
+from tests.helpers import cfg_text, write
+
+
+@pytest.fixture(scope="module")
+def crops(shapes, tmp_path_factory):
+    return write_crops(anchorkit.read_dataset(shapes), tmp_path_factory.mktemp("crops"))
+
+
+def test_a_classifier_learns_at_two_sizes(cli, crops, tmp_path, monkeypatch):
+    conv = "conv size=3 pad=1 stride=2 batch_normalize=1 activation=leaky filters="
+    cfg = write(
+        tmp_path / "a.cfg",
+        cfg_text(f"{conv}16", f"{conv}32", f"{conv}32", "conv activation=linear", "avgpool", "softmax"),
+    )
+    sizes, picture = [], ClassBatches.picture
+    monkeypatch.setattr(
+        ClassBatches,
+        "picture",
+        lambda self, index, size, *more: sizes.append(size.width) or picture(self, index, size, *more),
+    )
+    options = "--epochs", 34, "--size", 24, "--high-size", 32, "--learning-rate", 0.01
+    found = cli("pretrain", crops, "--out", tmp_path / "run", "--model", cfg, *options, "--json").json
+    assert (found["top1"] > 0.6, found["top5"]) == (True, 1)
+    assert (sizes == sorted(sizes), np.mean(np.equal(sizes, 32))) == (True, pytest.approx(1 / 17, abs=0.01))
+    model = load_model(tmp_path / "run")
+    assert (model.names, model.network.layers[-1].section.name) == (("disc", "pillar", "wedge"), "softmax")
+
+
+def test_the_backbone_is_handed_to_train(crops, tmp_path):
+    run = anchorkit.pretrain(crops, tmp_path, model="yolov2-tiny", epochs=1, size=32, high_size=32, batch=64)
+    start, own = find_start("yolov2-tiny", run, True, ("a",)), load_model(run).weights
+    assert list(start.trained) == [0, 2, 4, 6, 8, 10, 12]
+    assert all(np.array_equal(layer.kernel, own[index].kernel) for index, layer in start.trained.items())
+
+
+def test_a_folder_without_classes(crops, tmp_path):
+    with pytest.raises(AnchorkitError, match="two or more classes"):
+        anchorkit.pretrain(crops / "disc", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("new", "margin", "verdict"),
+    [
+        ((0.31, 0.42, 0.53), 0.0248, "within noise"),
+        ((0.34, 0.45, 0.56), 0.0248, "anchors help"),
+        ((0.2, 0.3, 0.4), 0, "anchors hurt"),
+    ],
+)
+def test_a_trials_verdict_by_hand(new, margin, verdict):
+    trial = Trial("a", 1, "stock", new, (0.3, 0.4, 0.5))
+    assert (trial.margin, verdict in trial.verdict) == (pytest.approx(margin, abs=1e-4), True)
+
+
+def test_the_same_anchors_tie_in_a_trial(cli, shapes, trained):
+    found = cli(
+        "anchors",
+        shapes,
+        "--cfg",
+        trained.folder,
+        "--trial",
+        "--trial-time",
+        "1s",
+        "--trial-pairs",
+        2,
+        "--json",
+    ).json
+    assert (found["trial"]["new"], "within noise" in found["trial"]["verdict"]) == (
+        found["trial"]["old"],
+        True,
+    )
