@@ -32,3 +32,12 @@ def test_work_keeps_its_order_and_takes_few_items_ahead():
     results = ordered_map(lambda number: time.sleep(0.002 * (number % 3)) or number, numbers, 3)
     assert list(islice(results, 20)) == list(range(20))
     assert next(numbers) <= 27
+
+
+@pytest.mark.parametrize("fails", ["items", "work"])
+def test_results_before_a_failure_still_come(fails):
+    items = (1 // (3 - number) * 0 + number if fails == "items" else number for number in range(99))
+    results = ordered_map(lambda number: 6 // (3 - number), items, 2)
+    assert [next(results) for _ in range(3)] == [2, 3, 6]
+    with pytest.raises(ZeroDivisionError):
+        next(results)

@@ -38,10 +38,18 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            while pending and (len(pending) > 2 * workers or pending[0].done()):
-                yield pending.popleft().result()
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                while pending and (len(pending) > 2 * workers or pending[0].done()):
+                    if pending[0].exception():
+                        break
+                    yield pending.popleft().result()
+                if pending and pending[0].done() and pending[0].exception():
+                    break
+        except Exception:  # `items` failed, and what it gave before still counts
+            yield from (future.result() for future in pending)
+            raise
         while pending:
             yield pending.popleft().result()
     finally:
@@ -50,7 +58,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
 
 @contextmanager
 def gentle_interrupt() -> Iterator[threading.Event]:
-    """Turn a first Ctrl-C into an event, so that the run can stop in good order. A second one interrupts."""
+    """Turn a first Ctrl-C or SIGTERM into an event, so that work stops in good order. A second interrupts."""
     stop = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield stop
@@ -61,8 +69,9 @@ def gentle_interrupt() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         stop.set()
 
-    previous = signal.signal(signal.SIGINT, handle)
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield stop
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

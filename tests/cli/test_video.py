@@ -11,7 +11,7 @@ import pytest
 
 from anchorkit import Detector
 from anchorkit.media.images import read_image
-from anchorkit.media.video import Video, video_writer
+from anchorkit.media.video import Video, shown, video_writer
 from tests.helpers import write
 
 
@@ -88,7 +88,8 @@ def test_a_number_is_a_camera(cli, trained, clip, monkeypatch):
     assert (len(lines(cli("detect", trained.folder, 1, "--json", "--max-frames", 3).out)), opened) == (3, [1])
 
 
-def test_ctrl_c_leaves_clean_files(trained, shapes, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_leaves_clean_files(trained, shapes, tmp_path, number):
     long = film(tmp_path / "long.avi", shapes, 1500)
     outs = [
         "--out",
@@ -103,7 +104,7 @@ def test_ctrl_c_leaves_clean_files(trained, shapes, tmp_path):
         [sys.executable, "-m", "anchorkit", "detect", trained.folder, long, *outs], stdout=subprocess.PIPE
     ) as process:
         process.stdout.readline()  # the pipe then fills, so it cannot finish first
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         process.communicate()
     rows = lines((tmp_path / "out/a.jsonl").read_text())
     assert process.returncode == 130
@@ -117,3 +118,50 @@ def test_bad_videos(cli, trained, clip, tmp_path):
     assert "of its 24 frames" in cli("detect", trained.folder, cut).err
     assert "is a video" in cli("detect", trained.folder, clip, "--out", tmp_path / "a.jpg").err
     assert "over a source" in cli("detect", trained.folder, clip, "--out", clip, "--overwrite").err
+
+
+@pytest.mark.parametrize(
+    ("address", "name"),
+    [
+        ("rtsp://me:p@ss@cam:554/a/b.sdp", "rtsp://cam:554/a/b.sdp"),
+        ("http://cam/live?user=me@example.com&password=x", "http://cam/live"),
+        ("rtsp://cam/user=admin&password=x&channel=1", "rtsp://cam/…"),
+        ("rtsp://me:12/3?@cam/live", "rtsp://…"),
+        ("rtmp://cam/live/key", "rtmp://cam/…"),
+    ],
+)
+def test_addresses_are_shown_without_secrets(address, name):
+    assert shown(address) == name
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+def test_a_video_that_the_disk_cannot_hold_is_an_error(trained, clip, tmp_path, name):
+    command = [
+        "sh",
+        "-c",
+        'ulimit -f 40; exec "$@"',
+        "sh",
+        sys.executable,
+        "-m",
+        "anchorkit",
+        "detect",
+        trained.folder,
+    ]
+    done = subprocess.run([*command, clip, "--out", tmp_path / name], capture_output=True, text=True)
+    assert (done.returncode, "cannot be written" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_files_are_written_though_nobody_reads_the_lines(trained, clip, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "anchorkit",
+        "detect",
+        trained.folder,
+        clip,
+        "--out",
+        tmp_path / "a.jsonl",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, len(lines((tmp_path / "a.jsonl").read_text()))) == (0, 24)

@@ -55,3 +55,9 @@ def test_tiles_find_what_shrinking_loses(cli, trained, shapes, tmp_path):
         for xyxy in (Detector(trained)(sheet).xyxy, tiled)
     ]
     assert recalls[0] < 0.2 < 0.6 < recalls[1]
+
+
+def test_tiles_keep_the_large_objects_of_a_real_photo(shared):
+    cfg, photo = shared / "models/yolo-fastest-1.1/yolo-fastest-1.1.cfg", shared / "photos/horses.jpg"
+    whole, tiled = (Detector(cfg, tile=tile)(photo) for tile in (False, True))
+    assert pairwise_iou(whole.xyxy[whole.scores > 0.7], tiled.xyxy).max(axis=1).min() > 0.7

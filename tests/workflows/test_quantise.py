@@ -7,7 +7,7 @@ from anchorkit import Detector, evaluate, export_onnx
 from anchorkit.backends.onnx_int8 import groups_of
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import ConvWeights
-from tests.helpers import noise, picture, run_onnx
+from tests.helpers import noise, picture, run_onnx, write
 from tests.inference.test_export import every_layer, runtimes
 
 
@@ -85,3 +85,10 @@ def test_it_runs_everywhere(tmp_path, run):
     path = export_onnx(model, tmp_path / "a.onnx", raw=True, int8=True, calibrate=tmp_path, budget=1)
     images = noise(model.network)
     assert np.abs(run(path, images)[0] - run_onnx(model, images)[0]).mean() < 0.02
+
+
+def test_labels_that_cannot_show_damage_are_not_trusted(cli, trained, shapes, tmp_path):
+    names = write(tmp_path / "a.names", "x\ny\nz")
+    options = "--int8", "--calibrate", shapes, "--names", names, "--budget", 0.2
+    done = cli("export", trained.folder, "--out", tmp_path / "a.onnx", *options)
+    assert ("labels cannot check" in done.err, "the float model's own" in done.out) == (True, True)

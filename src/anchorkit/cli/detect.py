@@ -1,16 +1,17 @@
 """`anchorkit detect`"""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from anchorkit.cli import options
-from anchorkit.cli.output import progress_bar, say
+from anchorkit.cli.output import printable, progress_bar
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import staged
 from anchorkit.inference.selection import TILE_OVERLAP, Selection
@@ -80,15 +81,13 @@ def detect(
     )
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     notices.info(f"Detecting at {detector}.")
-    with gentle_interrupt() as stop:
-        failed = _report(
-            detect_all(detector, job.items, stop, every=every, max_frames=max_frames),
-            job,
-            detector.names,
-            json,
-        )
-    if failed:
-        notices.warning(f"{failed:,} of {len(job.items):,} sources could not be read.")
+    with (
+        gentle_interrupt() as stop,
+        closing(detect_all(detector, job.items, stop, every=every, max_frames=max_frames)) as results,
+    ):
+        failed = _report(results, job, detector.names, json)
+    if failed and len(job.items) > 1:
+        notices.warning(f"{failed:,} of {len(job.items):,} sources failed.")
     if failed or stop.is_set():
         raise Exit(130 if stop.is_set() else 2)
 
@@ -98,20 +97,18 @@ def _report(
 ) -> int:
     """Print and save the results as they come. Returns how many sources failed."""
     started, count, failed, unit = time.monotonic(), 0, 0, "image"
+    saves, films = bool(job.results or job.items[0].drawn), any(item.is_video for item in job.items)
+    # On a terminal, lines that scroll past show the progress, unless a video's are going to a file.
+    prints = json or not (sys.stdout.isatty() and saves and films)
     with ExitStack() as stack:
         lines = (
             stack.enter_context(stack.enter_context(staged(job.results)).open("w")) if job.results else None
         )
-        # Results that scroll past on the terminal show the progress themselves.
-        quiet = sys.stdout.isatty() and (json or not (lines or job.items[0].drawn))
-        show = (
-            None
-            if quiet or (len(job.items) == 1 and not job.items[0].is_video)
-            else stack.enter_context(progress_bar())
-        )
+        long = (films or len(job.items) > 1) and not (prints and sys.stdout.isatty())
+        show = stack.enter_context(progress_bar()) if long else None
         for result in results:
             if isinstance(result, AnchorkitError):
-                if len(job.items) == 1:
+                if len(job.items) == 1 and not count:
                     raise result
                 notices.warning(f"error: {result}")
                 failed += 1
@@ -119,10 +116,13 @@ def _report(
             count, unit = count + 1, "image" if result.frame is None else "frame"
             if lines:
                 print(result.json_line(names), file=lines)
-            if json:
-                print(result.json_line(names), flush=True)
-            elif not (show and sys.stdout.isatty()):
-                _say(result, names)
+            try:
+                if prints:
+                    print(result.json_line(names) if json else _text(result, names), flush=True)
+            except BrokenPipeError:  # nobody reads on, as after `| head`, but the files are still wanted
+                if not saves:
+                    raise
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if show:
                 show(
                     result.done,
@@ -133,8 +133,9 @@ def _report(
     return failed
 
 
-def _say(result: "Result", names: Sequence[str]) -> None:
+def _text(result: "Result", names: Sequence[str]) -> str:
     found, frame = result.found, "" if result.frame is None else f", frame {result.frame}"
-    say(f"{result.source}{frame}: {len(found)} found")
+    lines = [f"{result.source}{frame}: {len(found)} found"]
     for box, score, class_id in zip(found.xyxy.tolist(), found.scores, found.class_ids, strict=True):
-        say(f"  {names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")
+        lines.append(f"  {names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")
+    return printable("\n".join(lines))

@@ -12,7 +12,7 @@ from anchorkit.inference.selection import TILE_OVERLAP
 from anchorkit.media.images import GREY, size_of
 
 MAX_WINDOWS = 20_000
-_EDGE = 0.01  # a box this share of a window from its edge may go on past it
+_EDGE = 0.02  # a box this share of a window from its edge may go on past it
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Tiling:
 def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float) -> Detections:
     """Two boxes of a class are one object if they agree where their two views overlap.
 
-    Of those, a window's uncut box is kept, or else the whole image's. Failing both, the cut ones are joined.
+    Of those, the best uncut box is kept. Failing one, the cut ones are joined.
     """
     xyxy, free, kept = found.xyxy.copy(), np.ones(len(found), bool), []
     rows = np.split(np.arange(len(found)), np.searchsorted(owners, np.arange(1, len(views))))
@@ -82,7 +82,7 @@ def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float)
         )
         for view in np.unique(owners).tolist()
     }
-    for leader in np.lexsort((-found.scores, owners == len(views) - 1, cut)).tolist():
+    for leader in np.lexsort((-found.scores, cut)).tolist():
         pending = [leader] if free[leader] else []
         kept += pending
         free[leader] = False

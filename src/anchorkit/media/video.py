@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from time import monotonic
 from typing import cast
 
 import cv2
@@ -35,7 +36,7 @@ VIDEO_SUFFIXES = (
     ".mjpeg",
 )
 _STREAM = re.compile(r"(?i)(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://")
-_PATIENCE_MS = 20_000
+_PATIENCE_MS = 10_000
 _USUAL_RATE = 30.0
 
 VideoLike = PathLike | int
@@ -51,9 +52,15 @@ def is_live(source: VideoLike) -> bool:
 
 
 def shown(source: VideoLike) -> str:
-    """Its name for results and messages: a stream's has no password, and no query, which may hold one."""
-    text = str(source)
-    return re.sub(r"(?s)(?<=://).*@", "", text).partition("?")[0] if _STREAM.match(text) else text
+    """Its name for results and messages. Of a stream's address, it has only what can hold no secret."""
+    if not (scheme := _STREAM.match(text := str(source))):
+        return text
+    authority, rest = re.split(r"(?=[/?#]|\Z)", text[scheme.end() :], maxsplit=1)
+    if "@" in rest and ":" in authority.rpartition("@")[2]:  # the authority may end inside a password
+        return f"{scheme[0]}…"
+    path = re.split("[?#]", rest)[0]
+    plain = re.fullmatch(r"[\w/.-]*", path) and not scheme[0].lower().startswith("rtmp")  # its path is a key
+    return scheme[0] + authority.rpartition("@")[2] + (path if plain else "/…")
 
 
 @dataclass(frozen=True)
@@ -104,19 +111,29 @@ class Video:
         ):
             raise AnchorkitError(f"{self.name} is over {MAX_IMAGE_PIXELS // 10**6} megapixels", "Shrink it.")
 
+    @property
+    def endless(self) -> bool:
+        """Such a source's stated rate is often made up, so its frames are timed as they arrive."""
+        return self.live and not self.length
+
     def frames(self, every: int = 1) -> Iterator[Frame]:
         """Each `every`th frame, once: the source is closed afterwards."""
         if every < 1:
             raise AnchorkitError(f"every is {every}", "Give at least 1.")
+        first = None
         try:
             for index in count():
-                if not self._capture.grab():
+                asked, grabbed, now = monotonic(), self._capture.grab(), monotonic()
+                if not grabbed:
                     break
+                first = first or now
                 if index % every == 0 and (frame := self._capture.retrieve()[1]) is not None:
-                    stamp = 0 if self.live else self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                    yield Frame(index, stamp if stamp > 0 else index / self.rate, cast(Pixels, frame))
+                    stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 or index / self.rate
+                    yield Frame(index, now - first if self.endless else stamp, cast(Pixels, frame))
         finally:
             self._capture.release()
+        if self.live and now - asked > 0.9 * _PATIENCE_MS / 1000:
+            raise AnchorkitError(f"{self.name} went silent after {index:,} frames", "Check the connection.")
         if not index:
             raise AnchorkitError(f"{self.name} gives no frames", "Check that another player can show it.")
         if index < 0.95 * self.length - 1:  # some files' lengths are only estimates
@@ -129,9 +146,7 @@ class Video:
 def video_writer(path: Path, rate: float) -> Iterator[Callable[[Pixels], None]]:
     """Gives a function that adds an RGB frame. The file appears when the block ends, if it has any."""
     writer, size, written = cv2.VideoWriter(), Size(0, 0), 0
-    failure = AnchorkitError(
-        "the video cannot be written", "Check the free space, or try an .avi file.", path
-    )
+    failure = AnchorkitError("the video cannot be written", "Check its folder and the free space.", path)
 
     def add(image: Pixels) -> None:
         nonlocal size, written
@@ -149,5 +164,9 @@ def video_writer(path: Path, rate: float) -> Iterator[Callable[[Pixels], None]]:
             yield add
         finally:
             writer.release()
-        if not written or not cv2.VideoCapture(os.fspath(temporary.absolute()), cv2.CAP_FFMPEG).grab():
-            raise failure  # OpenCV does not report a failed write
+        # OpenCV does not report a failed write, so count what is there, without decoding it.
+        packets = cv2.VideoCapture(os.fspath(temporary.absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+        held = sum(iter(packets.grab, False))
+        packets.release()
+        if not 0 < written <= held:
+            raise failure

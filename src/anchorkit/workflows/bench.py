@@ -68,8 +68,8 @@ def bench(
     **options: Any,
 ) -> Bench:
     """Time every available runtime, or one, for about `seconds` each. Other keywords are `Detector`'s."""
-    if not 0 < seconds <= 3600:
-        raise AnchorkitError(f"seconds is {seconds}", "Give over 0, and at most 3600.")
+    if not 0.01 <= seconds <= 3600:
+        raise AnchorkitError(f"seconds is {seconds}", "Give from 0.01 to 3600.")
     timings: list[Timing] = []
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(image) if image else _generated(Path(scratch, "photo.jpg"))

@@ -12,11 +12,14 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.formats import NoLabelsError, open_source
 from anchorkit.data.reading import EmptySplitError, read_splits
 from anchorkit.data.splits import pick_splits
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.inference.detector import Detector
 from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.media.images import read_image
+from anchorkit.workflows.evaluate import measure
 
 CALIBRATED_IMAGES, MEASURED_IMAGES = 128, 500
+_LEAST_AP50 = 0.1  # under this there is too little accuracy to lose for labels to show any damage
 
 
 class Calibration(NamedTuple):
@@ -35,30 +38,43 @@ def read_calibration(data: DataLike, detector: Detector) -> Calibration:
     else:
         try:
             source = open_source(Path(data), None, None)
-            seen = read_splits(source, pick_splits(source.splits, None, "train", source.path), skip_bad=False)
+            seen = read_splits(source, pick_splits(source.splits, None, "train", source.path), skip_bad=True)
         except NoLabelsError:
-            return _unlabelled(Path(data), detector)
+            return _unlabelled(list(Folders().walk(Path(data), *IMAGE_SUFFIXES)), detector)
     measured = seen
     if seen.source and "val" in seen.source.splits and seen.split != "val":
         with suppress(EmptySplitError):
-            measured = read_splits(seen.source, ["val"], skip_bad=False)
-    images = require_images(seen.sample(CALIBRATED_IMAGES), skip_bad=False).images
-    truth = require_images(measured.sample(MEASURED_IMAGES), skip_bad=False)
-    basis = f"the labels of {len(truth):,} images ({truth.split})"
-    return Calibration([image.path for image in images if image.path], truth, True, basis)
+            measured = read_splits(seen.source, ["val"], skip_bad=True)
+    images = require_images(seen.sample(CALIBRATED_IMAGES), skip_bad=True).images
+    paths, truth = (
+        [image.path for image in images if image.path],
+        require_images(measured.sample(MEASURED_IMAGES), skip_bad=True),
+    )
+    try:
+        if (score := measure(detector, truth).map50) >= _LEAST_AP50:
+            return Calibration(paths, truth, True, f"the labels of {len(truth):,} images ({truth.split})")
+        cause = f"the float model's AP50 on them is only {score:.3f}"
+    except AnchorkitError as error:
+        cause = error.message
+    notices.warning(f"The labels cannot check this model, so only their images are used: {cause}.")
+    return _unlabelled(paths, detector)
 
 
-def _unlabelled(folder: Path, detector: Detector) -> Calibration:
-    paths = list(Folders().walk(folder, *IMAGE_SUFFIXES))
+def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
+    collector, paths = Collector(), list[Path]()
+    for path in listed[:: 1 + max(0, len(listed) - 1) // CALIBRATED_IMAGES]:
+        try:
+            found = detector(read_image(path))
+        except AnchorkitError as error:
+            notices.warning(f"Left out {path}: {error.message}.")
+            continue
+        collector.add_image(ImageEntry(path.name, path, path))
+        collector.add_boxes(found.xyxy, found.class_ids, np.full(len(found), len(paths)), 0 * found.class_ids)
+        paths.append(path)
     if not paths:
         raise AnchorkitError(
-            "no labels or images are found here", "Give a dataset, or a folder of images.", folder
+            "--calibrate has no labels and no readable images", "Give a dataset, or a folder of images."
         )
-    paths = paths[:: -(-len(paths) // CALIBRATED_IMAGES)]
-    collector = Collector()
-    for number, (path, found) in enumerate(zip(paths, detector.batch(paths), strict=True)):
-        collector.add_image(ImageEntry(path.name, path, path))
-        collector.add_boxes(found.xyxy, found.class_ids, np.full(len(found), number), 0 * found.class_ids)
     truth = collector.finish(detector.names)
     basis = f"the float model's own {len(truth.xyxy):,} detections in {len(paths):,} images"
     return Calibration(paths, truth if len(truth.xyxy) else None, False, basis)

@@ -1,8 +1,8 @@
 """Detection over images and videos, with reading, inference and drawing overlapped."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import groupby, islice, takewhile
 from pathlib import Path
 from threading import Event
@@ -43,7 +43,7 @@ class Result(NamedTuple):
 
 def detect_all(
     detector: Detector, items: Sequence[Item], stop: Event, *, every: int = 1, max_frames: int | None = None
-) -> Iterator[Result | AnchorkitError]:
+) -> Generator[Result | AnchorkitError, None, None]:
     """A result for each image and frame, in order, or why a source failed. `stop` ends them cleanly."""
     for is_video, run in groupby(items, lambda item: item.is_video):
         if not is_video:
@@ -82,12 +82,23 @@ def _in_video(detector: Detector, item: Item, stop: Event, every: int, most: int
     video = Video(item.source)
     length = min(filter(None, (video.length, (most or 0) * every)), default=0)
     frames = takewhile(lambda frame: not (frame.index and stop.is_set()), islice(video.frames(every), most))
-    with ExitStack() as stack:
-        add = stack.enter_context(video_writer(item.drawn, video.rate / every)) if item.drawn else None
-        for result, picture in detector.each(work, frames, at_once=not video.live):
-            if add and picture is not None:
-                add(picture)
-            yield result
+    rate, written, fault = video.rate / every, 0, None
+    with video_writer(item.drawn, rate) if item.drawn else nullcontext() as add:
+        try:
+            for result, picture in detector.each(work, frames, at_once=not video.live):
+                if add and picture is not None:
+                    # A live source that is slower than it says still plays at its true speed.
+                    due = max(written + 1, int(result.seconds * rate) if video.endless else 0)
+                    for _ in range(due - written):
+                        add(picture)
+                    written = due
+                yield result
+        except AnchorkitError as error:  # what came before is kept
+            if not written:
+                raise
+            fault = error
+    if fault:
+        raise fault
 
 
 def _drawn(image: Pixels, found: Detections, detector: Detector) -> Pixels:
