@@ -24,10 +24,12 @@ def test_examples(page, cli, shapes, trained, tmp_path, monkeypatch):
     shutil.copytree(shapes, "runs/demo/data")
     shutil.copytree(trained.folder, "runs/demo/run")
     workflow = import_module("anchorkit.workflows.train")
-    train, brief = workflow.train, {"time": None, "epochs": 1, "size": 64, "pretrained": False}
-    monkeypatch.setattr(
-        workflow, "train", lambda *arguments, **options: train(*arguments, **{**options, **brief})
-    )
+    train, brief = workflow.train, {"time": None, "epochs": 1, "size": 64}
+
+    def briefly(*arguments, **options):
+        return train(*arguments, **{**options, **brief, "pretrained": bool(options.get("freeze"))})
+
+    monkeypatch.setattr(workflow, "train", briefly)
     for language, code in blocks(page):
         if language == "python":
             exec(code, {})

@@ -155,11 +155,13 @@ def test_the_tutorial_on_bccd(cli, shared, tmp_path, monkeypatch):
     }  # fmt: skip
     for key, value in changes.items():
         text = re.sub(rf"(?m)^{key} ?=.*", f"{key}={value}", text)
+    text = re.sub(r"(?m)^steps=.*", "steps=110,140", text).replace("[yolo]", "[yolo]\nmax_delta=5")
     write(Path("obj.cfg"), text)
     assert cli("partial", f"{start}.cfg", f"{start}.weights", "start.conv.109", 109).code == 0
     run("detector train obj.data obj.cfg start.conv.109 -dont_show -mjpeg_port 8090")
     model = "obj.data obj.cfg backup/obj_final.weights"
     score = float(re.search(r"\(mAP@0.50\) = ([\d.]+)", run(f"detector map {model}"))[1])
+    print(f"mAP {score}")
     assert score > 0.25
     run(f"detector valid {model}")
     again = cli("eval", "--detections", "results", "obj.data", "--protocol", "voc12", "--json").json

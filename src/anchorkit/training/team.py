@@ -1,12 +1,13 @@
 """The processes that train together under `torchrun`; usually there is one."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
-from torch import distributed
+from torch import distributed, nn
 
 from anchorkit.errors import notices
 
@@ -18,10 +19,17 @@ class Team:
     device: torch.device
     rank: int = 0
     size: int = 1
+    wrappers: dict[nn.Module, nn.Module] = field(default_factory=dict)
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
+
+    def shared(self, net: nn.Module) -> nn.Module:
+        """`net`, with its gradients averaged over the team."""
+        if self.size > 1 and net not in self.wrappers:
+            self.wrappers[net] = nn.parallel.DistributedDataParallel(net)
+        return self.wrappers.get(net, net)
 
     def total(self, values: Sequence[float]) -> list[float]:
         """Each value summed over the team. Every member must call it at the same point."""
@@ -48,6 +56,9 @@ def joined(device: torch.device) -> Iterator[Team]:
     notices.addFilter(quiet := lambda record: team.leads)
     try:
         yield team
+        distributed.barrier()
     finally:
         notices.removeFilter(quiet)
+        team.wrappers.clear()  # they keep the group's threads alive, which would abort Python's exit
+        gc.collect()
         distributed.destroy_process_group()

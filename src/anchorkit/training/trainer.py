@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from anchorkit.backends.pytorch import ConvBlock, TorchNetwork, to_images
 from anchorkit.geometry import Pixels
@@ -35,7 +34,6 @@ class Trainer:
         self.net = TorchNetwork(model, frozen)
         self.net.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
-        self._shared: nn.Module = self.net if team.size == 1 else DistributedDataParallel(self.net)
         widths = {
             head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
         }
@@ -86,7 +84,7 @@ class Trainer:
             block.folds = progress >= self.recipe.settled_from
         images = to_images(pixels, self.team.device)
         with torch.autocast(self.team.device.type, self._half, self.recipe.mixed_precision):
-            raw = self._shared(images)
+            raw = self.team.shared(self.net)(images)
         network, seen = self.net.network_for(images), self.seen + self.recipe.batch
         terms, count = summed_loss(network, [x.float() for x in raw], truths, self.recipe, seen)
         count, *totals = self.team.total([count, *terms.tolist()])  # type: ignore[assignment]

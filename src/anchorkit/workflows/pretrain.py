@@ -71,7 +71,7 @@ def pretrain(
     running.require_training_extra(tensorboard=tensorboard)
     low = Size.parse(size)
     asked = running.chosen(
-        pretrain, model=model, time=time and seconds, epochs=epochs, size=224 if low == (224, 224) else low,
+        _DEFAULTS, model=model, time=time and seconds, epochs=epochs, size=224 if low == (224, 224) else low,
         high_size=high_size, batch=batch, learning_rate=learning_rate, flip=flip, amp=amp, seed=seed,
     )  # fmt: skip
 
@@ -152,6 +152,9 @@ def pretrain(
         last.progress < 1,
         team.leads,
     )
+
+
+_DEFAULTS = pretrain.__kwdefaults__ or {}
 
 
 def _logits_of(model: PathLike, classes: int) -> Network:

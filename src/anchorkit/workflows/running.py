@@ -76,9 +76,8 @@ def cache_bytes(cache_mb: int, workers: int | None) -> int:
     return cache_mb * MEGABYTE
 
 
-def chosen(function: Callable[..., object], **options: object) -> dict[str, object]:
-    """Those options that are not at the function's defaults, as JSON holds them."""
-    defaults: Mapping[str, object] = function.__kwdefaults__ or {}
+def chosen(defaults: Mapping[str, object], **options: object) -> dict[str, object]:
+    """Those options that are not at their `defaults`, as JSON holds them."""
     return {
         name: value if isinstance(value, int | float) else Path(str(value)).name.lower()
         for name, value in options.items()

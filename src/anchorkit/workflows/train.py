@@ -75,9 +75,9 @@ def train(
     running.require_training_extra(tensorboard=tensorboard)
     shapes = anchors if isinstance(anchors, str) else anchors.shapes.tolist()
     asked = running.chosen(
-        train, model=model, weights=weights, pretrained=pretrained, freeze=freeze, anchors=shapes, loss=loss,
-        time=time and seconds, epochs=epochs, size=size and Size.parse(size), resize=resize, batch=batch,
-        learning_rate=learning_rate, augment=augment, flip=flip, amp=amp, seed=seed,
+        _DEFAULTS, model=model, weights=weights, pretrained=pretrained, freeze=freeze, anchors=shapes,
+        loss=loss, time=time and seconds, epochs=epochs, size=size and Size.parse(size), resize=resize,
+        batch=batch, learning_rate=learning_rate, augment=augment, flip=flip, amp=amp, seed=seed,
     )  # fmt: skip
 
     from anchorkit.training.batches import Batches
@@ -170,6 +170,9 @@ def train(
             if interrupted:
                 notices.warning(f"Interrupted. The model is saved in {folder}; --resume goes on from here.")
             return finish(trained, folder, session.history, usable, validation, checked, facts, team.leads)
+
+
+_DEFAULTS = train.__kwdefaults__ or {}
 
 
 def _with_anchors(network: Network, dataset: Dataset, anchors: str | Anchors, seed: int) -> Network:
