@@ -14,13 +14,14 @@ from tests.helpers import random_model, small_detector
 
 
 def gradients(data):
-    parts, recipe = [], Recipe(settled_from=0)
+    parts, recipe = [], Recipe()
     with joined(torch.device("cpu")) as team:
         for kind in ("yolo", "region"):
             model = random_model(small_detector(kind, classes=3))
             trainer = Trainer(model, recipe, team, frozen=0, pretrained=model.weights)
+            trainer.net.eval()
             batches = Batches(read_dataset(data).cleaned(), model.network, recipe, 0)
-            trainer.backward(*batches.draw(0, 0, team.rank, team.size), 0)
+            trainer.backward(*batches.draw(0, 0, team.rank, team.size))
             parts += [parameter.grad.ravel() for parameter in trainer.net.parameters()]
     return torch.cat(parts).numpy() if team.leads else None
 

@@ -77,3 +77,13 @@ def test_none_of_300_boxes_is_dropped(tmp_path):
         Recipe(batch=1, calm_from=0, zoom=(1, 1), shift=0),
     )
     assert len(Batches(data, Network.from_cfg(small_detector()), plain, 0).draw(0, 0)[1].xyxy) == 300
+
+
+@pytest.mark.parametrize(
+    ("side", "sides"), [(416, [208, 320, 416, 416]), (256, [192, 224, 256, 256]), (96, [96] * 4)]
+)
+def test_the_input_grows_until_the_last_fifth(shapes, side, sides):
+    stream = Batches(
+        read_dataset(shapes), Network.from_cfg(small_detector(width=side, height=side)), Recipe(), 0
+    )
+    assert [stream.size_at(0, progress).width for progress in (0, 0.4, 0.8, 1)] == sides

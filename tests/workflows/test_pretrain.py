@@ -3,11 +3,12 @@ import pytest
 
 import anchorkit
 from anchorkit import AnchorkitError, load_model
+from anchorkit.data.class_folders import read_class_folders
 from anchorkit.training.classes import ClassBatches
 from anchorkit.training.start import find_start
 from anchorkit.workflows.trial import Trial
 from benchmarks.generated import write_crops
-from tests.helpers import cfg_text, write
+from tests.helpers import cfg_text, picture, write
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +22,11 @@ def test_a_classifier_learns_at_two_sizes(cli, crops, tmp_path, monkeypatch):
         tmp_path / "a.cfg",
         cfg_text(f"{conv}16", f"{conv}32", f"{conv}32", "conv activation=linear", "avgpool", "softmax"),
     )
-    sizes, picture = [], ClassBatches.picture
+    sizes, draw = [], ClassBatches.picture
     monkeypatch.setattr(
         ClassBatches,
         "picture",
-        lambda self, index, size, *more: sizes.append(size.width) or picture(self, index, size, *more),
+        lambda self, index, size, *more: sizes.append(size.width) or draw(self, index, size, *more),
     )
     options = "--epochs", 34, "--size", 24, "--high-size", 32, "--learning-rate", 0.01
     found = cli("pretrain", crops, "--out", tmp_path / "run", "--model", cfg, *options, "--json").json
@@ -77,3 +78,9 @@ def test_the_same_anchors_tie_in_a_trial(cli, shapes, trained):
         found["trial"]["old"],
         True,
     )
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    for name in ("cat", "train"):
+        picture(tmp_path / name / "a.jpg")
+    assert read_class_folders(tmp_path, skip_bad=False).names == ("cat", "train")

@@ -147,3 +147,18 @@ def test_training_under_torchrun(shapes, small_cfg, tmp_path):
         "-m", "anchorkit", "train", shapes, "--model", small_cfg, "--epochs", "2", "--out", tmp_path, "--json"
     )
     assert (json.loads(out)["epochs"], load_model(tmp_path).seen) == (2, 96)
+
+
+def test_resuming_keeps_the_validation_split_and_takes_numpys_numbers(shapes, small_cfg, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    write(data / "data.yaml", (shapes / "data.yaml").read_text().replace("val:", "test:"))
+    numbers = {"learning_rate": np.float64(0.01), "seed": np.int64(1)}
+    anchorkit.train(data, tmp_path / "run", model=small_cfg, epochs=1, val_split="test", **numbers)
+    assert anchorkit.train(data, tmp_path / "run", resume=True, batch=8, **numbers).metrics.images == 12
+
+
+def test_a_refused_loss_writes_nothing(shapes, tmp_path):
+    cfg = write(tmp_path / "a.cfg", small_detector(options="focal_loss=1"))
+    with pytest.raises(AnchorkitError, match=r"a\.cfg:.*focal_loss"):
+        anchorkit.train(shapes, tmp_path / "run", model=cfg, loss="darknet", epochs=1)
+    assert not (tmp_path / "run").exists()

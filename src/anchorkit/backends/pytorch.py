@@ -16,12 +16,7 @@ from anchorkit.network.weights import EPSILON, ConvWeights
 
 
 class ConvBlock(nn.Module):
-    """A convolution with its bias or batch norm.
-
-    If it `folds`, the norm keeps its statistics and scales the kernel, which saves passes over the whole map.
-    """
-
-    folds = False
+    """A convolution with its bias or batch norm."""
 
     def __init__(self, layer: Convolution, weights: ConvWeights) -> None:
         super().__init__()
@@ -38,12 +33,7 @@ class ConvBlock(nn.Module):
             self.norm.weight, self.norm.bias = nn.Parameter(scale), bias
 
     def forward(self, x: Tensor) -> Tensor:
-        conv, norm = self.conv, self.norm
-        if self.folds and norm is not None and norm.running_mean is not None and norm.running_var is not None:
-            gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            kernel, bias = conv.weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
-            return functional.conv2d(x, kernel, bias, conv.stride, conv.padding, conv.dilation, conv.groups)
-        x = conv(x)
+        x, norm = self.conv(x), self.norm
         if norm is not None and norm.training and x[:, 0].numel() == 1:  # one value has no variance
             return functional.batch_norm(
                 x, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
@@ -152,16 +142,7 @@ class TorchNetwork(nn.Module):
         return self._networks[size]
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        network, ops = self.network_for(images), TorchOps(images.device, self)
-        if not self.frozen or not images.is_cpu:
-            return network.run(ops, images)
-        # The first layers' maps are large: one image's stay in the processor's cache, and a batch's do not.
-        singly = [
-            network.advance(ops, {-1: image}, network.layers[: self.frozen]) for image in images.split(1)
-        ]
-        live = {index: torch.cat([one[index] for one in singly]) for index in singly[0]}
-        network.advance(ops, live, network.layers[self.frozen :])
-        return [live[layer.index] for layer in network.outputs]
+        return self.network_for(images).run(TorchOps(images.device, self), images)
 
     def decode(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """N×A×4 corners in input pixels and N×A×classes scores, before NMS."""

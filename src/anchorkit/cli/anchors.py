@@ -7,7 +7,7 @@ from typer import Option
 
 from anchorkit.cli import options
 from anchorkit.cli.output import say
-from anchorkit.errors import notices
+from anchorkit.errors import AnchorkitError, notices
 
 _TARGETS = (
     "yolov2, yolov3, yolov3-tiny, yolov4, yolov5, yolov7, mmyolo, mmdet, paddle, keras-yolo3, tao, k210, "
@@ -75,6 +75,8 @@ def anchors(
     from anchorkit.data import read_dataset
     from anchorkit.workflows.anchor_study import study_anchors
 
+    if trial and write and cfg and write.resolve() in (cfg.resolve(), cfg.resolve() / "model.cfg"):
+        raise AnchorkitError("--write would replace the anchors that --trial compares with", "Write a copy.")
     dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad)
     study = study_anchors(
         dataset,

@@ -22,7 +22,10 @@ class ClassFolders(NamedTuple):
 def read_class_folders(root: Path, *, skip_bad: bool) -> ClassFolders:
     """Without a validation folder, every tenth image of each class is held out."""
     folders = Folders()
-    splits = folders.split_folders(root)
+    # A folder called `train` that holds pictures of trains is a class.
+    splits = {
+        name: homes for name, homes in folders.split_folders(root).items() if folders.subfolders(homes[0])
+    }
     train, val = (
         _by_class(splits.get(name, usual), folders, skip_bad)
         for name, usual in (("train", [root]), ("val", []))

@@ -147,18 +147,12 @@ class Network:
 
         `tap` sees each layer's output, and the images as layer −1, and gives what stands for it.
         """
-        live = self.advance(ops, {-1: tap(-1, images)}, self.layers, tap)
-        return [live[layer.index] for layer in self.outputs]
-
-    def advance(
-        self, ops: Ops, live: dict[int, Tensor], run: Sequence[Layer], tap: Tap = lambda index, x: x
-    ) -> dict[int, Tensor]:
-        """`live`, the outputs that are still needed by layer, after a `run` of the next layers."""
-        for layer in run:
+        live = {-1: tap(-1, images)}
+        for layer, spent in zip(self.layers, self._spent, strict=True):
             live[layer.index] = tap(layer.index, layer.apply(ops, *(live[source] for source in layer.inputs)))
-            for index in self._spent[layer.index]:
+            for index in spent:
                 del live[index]
-        return live
+        return [live[layer.index] for layer in self.outputs]
 
     def decode(self, ops: Ops, raw: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """N×A×4 corners in input pixels and N×A×classes scores, over all heads."""

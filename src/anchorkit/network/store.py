@@ -10,7 +10,7 @@ from anchorkit.network.graph import Network
 from anchorkit.network.model import Model
 from anchorkit.network.weights import WeightsFile, pack_weights
 
-RUN_CFG, CHECKPOINT = "model.cfg", "checkpoint.safetensors"
+RUN_CFG, CHECKPOINT, BACKBONE = "model.cfg", "checkpoint.safetensors", "backbone.weights"
 
 
 def find_cfg(model: PathLike) -> Path:

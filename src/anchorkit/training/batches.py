@@ -12,7 +12,7 @@ from anchorkit.data import Dataset
 from anchorkit.files import MEGABYTE
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
-from anchorkit.network import Network
+from anchorkit.network import Network, RegionHead
 from anchorkit.training.augment import Sample, compose
 from anchorkit.training.recipe import Recipe
 
@@ -105,9 +105,10 @@ class Batches(Stream):
             return random_size(
                 network, recipe, np.random.default_rng([self.seed, _SIZE, step // recipe.steps_a_scale])
             )
-        return scaled_size(
-            network, recipe.first_scale + (1 - recipe.first_scale) * progress / recipe.calm_from
-        )
+        if isinstance(network.heads[-1], RegionHead):
+            return network.resize.size
+        first = min(1, max(recipe.first_scale, recipe.least_side / network.resize.side))
+        return scaled_size(network, first + (1 - first) * progress / recipe.calm_from)
 
     def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample:
         others = 3 if progress < self.recipe.calm_from and rng.random() < self.recipe.mosaic else 0

@@ -21,6 +21,7 @@ from anchorkit.training.team import Team
 from anchorkit.training.trainer import DivergedError, Trainer
 
 FORMAT_VERSION = 1
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # for NumPy's
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -36,6 +37,7 @@ class Plan(msgspec.Struct, frozen=True):
     seconds: float | None
     data: str  # a digest of the training images' labels
     asked: dict[str, Any]
+    val_split: str | None = None
 
 
 class Checkpoint(NamedTuple):
@@ -80,8 +82,8 @@ def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Ste
         tensors |= {
             f"frozen.{index}.{part}": torch.tensor(array) for part, array in arrays if array is not None
         }
-    tensors["history"] = torch.frombuffer(bytearray(msgspec.json.encode(history)), dtype=torch.uint8)
-    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": msgspec.json.encode(plan).decode()}
+    tensors["history"] = torch.frombuffer(bytearray(_ENCODER.encode(history)), dtype=torch.uint8)
+    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": _ENCODER.encode(plan).decode()}
     with staged(path) as temporary, temporary.open("wb") as file:
         file.write(save(tensors, metadata))
         file.flush()

@@ -20,6 +20,13 @@ def term_names(network: Network) -> tuple[str, ...]:
     return ("box", "objectness", "class") if network.heads else ("class",)
 
 
+def check_loss(network: Network, recipe: Recipe) -> None:
+    """Refuse, before a run writes anything, options of its loss that we lack."""
+    for head in network.heads:
+        if recipe.darknet_loss and not isinstance(head, RegionHead):
+            YoloDelta(head.section, head.classes)
+
+
 def summed_loss(
     network: Network, raw: Sequence[Tensor], truths: Truths, recipe: Recipe, seen: int
 ) -> tuple[Tensor, int]:

@@ -13,13 +13,13 @@ class Recipe:
     batch: int = 8
     learning_rate: float = 2e-3
     pretrained_rate: float = 0.3  # of the learning rate, for layers that start trained
+    fresh_rate: float = 2.0  # and for the new layers of a [yolo] network that follow those
     # Adam moves every weight by about the rate, so an output with more inputs than this is slowed in step.
     output_width: int = 96
     final_rate: float = 0.02  # of the learning rate, where the cosine ends
     weight_decay: float = 0.01
     warm_up_steps: int = 25
     max_gradient_norm: float = 10.0
-    settled_from: float = 1.0  # the share of the schedule after which batch norm keeps its statistics
     mixed_precision: bool = False
 
     # Augmentation.
@@ -30,7 +30,9 @@ class Recipe:
     calm_from: float = 0.8  # the share of the schedule after which mosaic and multi-scale stop
     scales: tuple[float, float] = (320 / 416, 608 / 416)  # YOLOv2's range of input sizes
     steps_a_scale: int = 10
-    first_scale: float = 1.0  # without multi-scale, the input grows from this share of its sides until calm
+    # Without multi-scale, a [yolo] input grows from this share of its sides, so that early steps are cheap.
+    first_scale: float = 0.5
+    least_side: int = 192  # though it starts no smaller than this
 
     # The loss of [yolo] heads. A [region] head's cfg holds its own.
     darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next five
@@ -59,4 +61,4 @@ class Recipe:
 
 
 # A classifier's crops do the zooming and shifting.
-CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, weight_decay=0.05, zoom=(1, 1), shift=0, settled_from=1)
+CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, weight_decay=0.05, zoom=(1, 1), shift=0)

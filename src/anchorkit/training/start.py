@@ -12,11 +12,10 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 from anchorkit.network import Head, Model, Network, RegionHead, read_network
 from anchorkit.network.architectures import ARCHITECTURES, MOBILENET_FROZEN_LAYERS
-from anchorkit.network.store import RUN_CFG, find_cfg
+from anchorkit.network.store import BACKBONE, RUN_CFG, find_cfg
 from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights
 from anchorkit.training.mobilenet import backbone_weights
 
-BACKBONE = "backbone.weights"  # in the folder that `pretrain` writes
 _OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
 
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import ConvBlock, TorchNetwork, to_images
+from anchorkit.backends.pytorch import TorchNetwork, to_images
 from anchorkit.geometry import Pixels
-from anchorkit.network import Model
+from anchorkit.network import Model, YoloHead
 from anchorkit.training.batches import Truths
 from anchorkit.training.device import check_fits, keep_freed_memory
-from anchorkit.training.losses import summed_loss
+from anchorkit.training.losses import check_loss, summed_loss
 from anchorkit.training.recipe import Recipe
 from anchorkit.training.team import Team
 
@@ -29,6 +29,7 @@ class Trainer:
         self, model: Model, recipe: Recipe, team: Team, *, frozen: int, pretrained: Collection[int]
     ) -> None:
         check_fits(model.network, recipe.batch // team.size)
+        check_loss(model.network, recipe)
         keep_freed_memory()
         self.recipe, self.team, self.steps = recipe, team, 0
         self.net = TorchNetwork(model, frozen)
@@ -37,9 +38,11 @@ class Trainer:
         widths = {
             head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
         }
+        is_yolo = any(isinstance(head, YoloHead) for head in model.network.heads)
+        fresh = recipe.fresh_rate if pretrained and is_yolo else 1
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for index, block in self.net.blocks.items():
-            rate = recipe.learning_rate * (recipe.pretrained_rate if int(index) in pretrained else 1)
+            rate = recipe.learning_rate * (recipe.pretrained_rate if int(index) in pretrained else fresh)
             if int(index) in widths:
                 rate *= min(1, recipe.output_width / widths[int(index)])
             for parameter in filter(lambda tensor: tensor.requires_grad, block.parameters()):
@@ -52,7 +55,6 @@ class Trainer:
             ],
             fused=True,
         )
-        self._pretrained = [block for index, block in self.net.blocks.items() if int(index) in pretrained]
         # float16's small gradients must be scaled up; bfloat16 has float32's range.
         old_gpu = team.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         self._half = torch.float16 if old_gpu else torch.bfloat16
@@ -64,7 +66,7 @@ class Trainer:
 
     def step(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
         """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
-        terms = self.backward(pixels, truths, progress)
+        terms = self.backward(pixels, truths)
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)
         if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
@@ -77,11 +79,8 @@ class Trainer:
         self._update_average()
         return terms
 
-    def backward(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
+    def backward(self, pixels: Pixels, truths: Truths) -> list[float]:
         """Set the gradients to those of the whole team's batch, and return its loss's terms."""
-        for block in self._pretrained:
-            assert isinstance(block, ConvBlock)
-            block.folds = progress >= self.recipe.settled_from
         images = to_images(pixels, self.team.device)
         with torch.autocast(self.team.device.type, self._half, self.recipe.mixed_precision):
             raw = self.team.shared(self.net)(images)

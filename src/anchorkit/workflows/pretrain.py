@@ -15,7 +15,7 @@ from anchorkit.geometry import Resize, Size, SizeLike
 from anchorkit.network import Model, Network, read_network, save_model
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.cfg import section
-from anchorkit.network.store import RUN_CFG
+from anchorkit.network.store import BACKBONE, RUN_CFG
 from anchorkit.network.weights import pack_weights, random_weights
 from anchorkit.process import gentle_interrupt
 from anchorkit.workflows import running
@@ -80,7 +80,6 @@ def pretrain(
     from anchorkit.training.device import pick_device
     from anchorkit.training.recipe import CLASSIFIER
     from anchorkit.training.session import Session, find_checkpoint
-    from anchorkit.training.start import BACKBONE
     from anchorkit.training.team import joined
 
     with joined(pick_device(device)) as team:

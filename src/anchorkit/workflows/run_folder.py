@@ -10,7 +10,7 @@ import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.network import Model, save_model
-from anchorkit.network.store import CHECKPOINT, RUN_CFG
+from anchorkit.network.store import BACKBONE, CHECKPOINT, RUN_CFG
 
 if TYPE_CHECKING:
     from anchorkit.training.session import Session
@@ -47,17 +47,21 @@ def run_to_the_end(session: "Session", run: Callable[[], None], overwrite: bool)
     for path in folder.iterdir() if leads and folder.exists() else ():
         if _UNFINISHED.match(path.name):
             path.unlink()
+    diverged = kept = False
     try:
         run()
     except ArithmeticError:
-        kept = f"The last good weights are in {folder}. " if session.history else ""
-        message = f"training diverged at step {len(session.history) + 1}"
-        raise AnchorkitError(message, f"{kept}Lower --learning-rate.") from None
+        diverged = True
     finally:
         model = session.trainer.model()
-        sound = all(np.isfinite(layer.kernel).all() for layer in model.weights.values())
-        if session.history and leads and sound:
+        sound = all(np.isfinite(layer.folded().kernel).all() for layer in model.weights.values())
+        if kept := bool(session.history) and leads and sound:
             folder = _save_model(model, folder, overwrite)
+    if diverged:
+        raise AnchorkitError(
+            f"training diverged at step {len(session.history) + 1}",
+            f"The last good weights are in {folder}. " * kept + "Start again with a lower --learning-rate.",
+        )
     return model, folder
 
 
@@ -66,6 +70,6 @@ def _save_model(model: Model, folder: Path, overwrite: bool) -> Path:
     if not overwrite and (folder / RUN_CFG).exists():
         folder = Path(tempfile.mkdtemp(prefix=f"{folder.resolve().name}-", dir=folder.resolve().parent))
     save_model(model, folder / RUN_CFG, overwrite=True)
-    for stale in (ONNX, REPORT):
+    for stale in (ONNX, REPORT, BACKBONE):
         (folder / stale).unlink(missing_ok=True)
     return folder

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -79,7 +80,7 @@ def cache_bytes(cache_mb: int, workers: int | None) -> int:
 def chosen(defaults: Mapping[str, object], **options: object) -> dict[str, object]:
     """Those options that are not at their `defaults`, as JSON holds them."""
     return {
-        name: value if isinstance(value, int | float) else Path(str(value)).name.lower()
+        name: value if isinstance(value, Real) else Path(str(value)).name.lower()
         for name, value in options.items()
         if value != defaults[name]
     }

@@ -92,10 +92,7 @@ def train(
         training = require_images(
             as_dataset(data, split, skip_bad=skip_bad, purpose="train"), skip_bad=skip_bad
         )
-        validation, usable = (
-            find_validation(training, val_split, skip_bad) if team.leads else None,
-            training.cleaned(),
-        )
+        usable = training.cleaned()
         if not len(usable.xyxy):
             raise AnchorkitError(f"split {training.split!r} has no boxes to learn from", "Check the labels.")
         labels = running.digest(
@@ -126,11 +123,14 @@ def train(
                 seconds,
                 labels,
                 asked,
+                val_split,
             )
             session = Session.start(
                 folder, plan, initial_model(start, network, usable.names, np.random.default_rng(seed)), team
             )
         plan, network = session.plan, session.trainer.net.model.network
+        val_split = val_split or plan.val_split
+        validation = find_validation(training, val_split, skip_bad) if team.leads else None
         name = Path(plan.asked.get("model", DEFAULT_ARCHITECTURE)).name
         notices.info(
             f"Training {name} at {network.resize}, on {session.where}, in batches of {plan.recipe.batch}: "
