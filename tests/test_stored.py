@@ -1,17 +1,21 @@
 """What one release wrote must open in every later one. Add a folder for each format, and change none."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from anchorkit import Detector
+from anchorkit import Detector, train
+from anchorkit.workflows.demo_data import write_demo_dataset
+
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.mark.parametrize("name", [".", "model.onnx", "raw.onnx"])
 def test_format_1(name):
     # Two cells of 16 pixels each give their 8×12 anchor, as the second class, at 0.75 × 0.75.
-    detector = Detector(Path(__file__).parent / "stored" / "format-1" / name)
+    detector = Detector(STORED / "format-1" / name)
     found = detector(np.zeros((32, 64, 3), np.uint8))
     assert (detector.names, str(detector.resize)) == (("cat", "café"), "32x16, letterboxed")
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]
@@ -19,5 +23,18 @@ def test_format_1(name):
 
 
 def test_format_2():
-    found = Detector(Path(__file__).parent / "stored/format-2/nms.onnx")(np.zeros((32, 64, 3), np.uint8))
+    found = Detector(STORED / "format-2/nms.onnx")(np.zeros((32, 64, 3), np.uint8))
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]
+
+
+def test_checkpoint_1_resumes(tmp_path):
+    """It was interrupted after two of its four steps, on these pictures."""
+    write_demo_dataset(tmp_path / "data", train=8, val=0)
+    run = train(
+        tmp_path / "data",
+        shutil.copytree(STORED / "checkpoint-1", tmp_path / "run"),
+        resume=True,
+        device="cpu",
+    )
+    rows = (run.folder / "metrics.csv").read_text().splitlines()
+    assert (run.model.seen, run.model.names, len(rows)) == (32, ("disc", "pillar", "wedge"), 1 + 4)
