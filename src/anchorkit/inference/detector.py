@@ -66,28 +66,25 @@ class Detector:
         if threads is not None and threads < 1:
             raise AnchorkitError(f"threads is {threads}", "Give at least 1.")
         loaded = load(model, weights, names, size, resize)
-        _, self.network, self.names, raw, self.precision = loaded.export
+        self.network, self.names, self.precision = loaded.network, loaded.names, loaded.precision
         self.network.require_detector()
         self.resize, self._fit, self.threads = (
             self.network.resize,
             RESAMPLERS[resample],
             threads or usable_cpus(),
         )
-        self._decoder = RawDecoder(self.network.heads) if raw else None
+        self._decoder = RawDecoder(self.network.heads) if loaded.raw else None
         tiled = tile or tile_size is not None or tile_overlap != Tiling.overlap
         self.tiling = Tiling(self.resize.override(tile_size).size, tile_overlap) if tiled else None
-        self.runtime = (
-            "pytorch" if runner else pick(runtime, self.network, self.precision, None if tiled else images)
-        )
-        self._workers = 1 if runner else min(self.threads, _MOST_WORKERS)
-        graph, source = (
-            loaded.graph(np.float32 if resample == "darknet" else np.uint8, self.runtime),
-            loaded.source,
-        )
-        self._open = partial(open_runner, self.runtime, graph, source, self.threads)
         self._pooled: Detector | None = None
         self._lock = threading.Lock()
-        self.run = runner or self._open(1)
+        if runner:
+            self.runtime, self._workers, self.run = "pytorch", 1, runner
+        else:
+            self.runtime = pick(runtime, self.network, self.precision, None if tiled else images)
+            graph = loaded.graph(np.float32 if resample == "darknet" else np.uint8, self.runtime)
+            self._open = partial(open_runner, self.runtime, graph, loaded.source, self.threads)
+            self._workers, self.run = min(self.threads, _MOST_WORKERS), self._open(1)
 
     def __str__(self) -> str:
         tiles = f", in tiles of {self.tiling.size}" if self.tiling else ""

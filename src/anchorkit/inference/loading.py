@@ -1,5 +1,6 @@
 """Any MODEL, as a graph that is ready to run."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,26 +8,34 @@ import numpy as np
 
 from anchorkit.backends.onnx_edits import set_batch, take_pixels
 from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.streamline import streamlined
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
 from anchorkit.inference.onnx_file import Export, read_export
-from anchorkit.network import Model, load_model
+from anchorkit.network import Model, Network, load_model
 from anchorkit.network.store import read_model_names
 
 ModelLike = PathLike | Model | Export
 
 
 class Loaded(NamedTuple):
-    export: Export
+    """`raw` is as in `Export`. A model's graph is slow to make, so `proto` makes it only when called."""
+
+    network: Network
+    names: tuple[str, ...]
+    raw: bool
+    precision: str
     source: Model | Path
+    proto: Callable[[], ModelProto]
 
     def graph(self, pixels: type[np.generic], runtime: str) -> bytes:
-        """Serialised, for one image of this type. It changes `export.proto`, so call it once."""
-        take_pixels(self.export.proto, pixels, planar=runtime != "openvino")
-        set_batch(self.export.proto, 1)
-        return self.export.proto.SerializeToString()
+        """Serialised, for one image of this type. It changes an export's own graph, so call it once."""
+        proto = self.proto()
+        take_pixels(proto, pixels, planar=runtime != "openvino")
+        set_batch(proto, 1)
+        return proto.SerializeToString()
 
 
 def load(
@@ -37,13 +46,12 @@ def load(
     resize: str | None,
 ) -> Loaded:
     if isinstance(model, Export):
-        return Loaded(model, Path("the export"))
+        return _exported(model, Path("the export"))
     if isinstance(model, Model) or Path(model).suffix.lower() != ".onnx":
         loaded = model if isinstance(model, Model) else load_model(model, weights=weights, names=names)
         loaded = loaded.with_resize(loaded.resize.override(size, resize))
-        loaded.network.require_detector()
         return Loaded(
-            Export(raw_graph(streamlined(loaded)), loaded.network, loaded.names, True, "float32"), loaded
+            loaded.network, loaded.names, True, "float32", loaded, lambda: raw_graph(streamlined(loaded))
         )
     export = read_export(path := Path(model))
     own = export.network.resize
@@ -54,6 +62,10 @@ def load(
             path,
         )
     listed = export.names if names is None else read_model_names(Path(names), export.network.classes)
-    return Loaded(
+    return _exported(
         export._replace(network=export.network.with_resize(own.override(mode=resize)), names=listed), path
     )
+
+
+def _exported(export: Export, path: Path) -> Loaded:
+    return Loaded(export.network, export.names, export.raw, export.precision, path, lambda: export.proto)
