@@ -1,4 +1,4 @@
-"""The process that we run in: how many processors it may use, sharing work among them, and Ctrl-C."""
+"""The process that we run in: the processors and memory that it may use, sharing work, and Ctrl-C."""
 
 import math
 import os
@@ -13,6 +13,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+DEFAULT_CACHE_MB = 768  # of training images; the rest are read from disk each time
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
@@ -37,19 +39,21 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
         return
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)
-    try:
+
+    def submitted() -> Iterator[Future[R]]:
         try:
             for item in items:
-                pending.append(pool.submit(work, item))
-                while pending and (len(pending) > 2 * workers or pending[0].done()):
-                    if pending[0].exception():
-                        break
-                    yield pending.popleft().result()
-                if pending and pending[0].done() and pending[0].exception():
-                    break
-        except Exception:  # `items` failed, and what it gave before still counts
-            yield from (future.result() for future in pending)
-            raise
+                yield pool.submit(work, item)
+        except Exception as error:  # raised in its turn, since what `items` gave before still counts
+            failed: Future[R] = Future()
+            failed.set_exception(error)
+            yield failed
+
+    try:
+        for future in submitted():
+            pending.append(future)
+            while pending and (len(pending) > 2 * workers or pending[0].done()):
+                yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:

@@ -50,8 +50,8 @@ def assert_raw_outputs_match(model, images, expected, tolerance=1e-3):
 
 
 def feeders(network):
-    """OpenCV's names for the layers that enter the heads, or for a classifier's last convolution."""
-    layers = [network.layers[head.index - 1] for head in network.heads] or network.convolutions[-1:]
+    """OpenCV's names for the layers that enter the heads."""
+    layers = [network.layers[head.index - 1] for head in network.heads]
     return [
         f"conv_{x.index}" if x.activation == "linear" else f"{x.activation}_{x.index + 1}" for x in layers
     ]

@@ -100,6 +100,10 @@ def _report(
     saves, films = bool(job.results or job.items[0].drawn), any(item.is_video for item in job.items)
     # On a terminal, lines that scroll past show the progress, unless a video's are going to a file.
     prints = json or not (sys.stdout.isatty() and saves and films)
+
+    def pace() -> str:
+        return f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second"
+
     with ExitStack() as stack:
         lines = (
             stack.enter_context(stack.enter_context(staged(job.results)).open("w")) if job.results else None
@@ -114,22 +118,20 @@ def _report(
                 failed += 1
                 continue
             count, unit = count + 1, "image" if result.frame is None else "frame"
+            line = result.json_line(names) if lines or json else ""
             if lines:
-                print(result.json_line(names), file=lines)
+                print(line, file=lines)
             try:
                 if prints:
-                    print(result.json_line(names) if json else _text(result, names), flush=True)
+                    print(line if json else _text(result, names), flush=True)
             except BrokenPipeError:  # nobody reads on, as after `| head`, but the files are still wanted
                 if not saves:
                     raise
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if show:
-                show(
-                    result.done,
-                    f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second",
-                )
+                show(result.done, pace())
     if count > 1:
-        notices.info(f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second.")
+        notices.info(f"{pace()}.")
     return failed
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 from anchorkit.cli import options
 from anchorkit.cli.output import say, say_json
 from anchorkit.cli.train import training_progress
-from anchorkit.workflows.running import DEFAULT_CACHE_MB
+from anchorkit.process import DEFAULT_CACHE_MB
 
 
 def pretrain(

@@ -10,11 +10,12 @@ from typer import Exit, Option
 from anchorkit.cli import options
 from anchorkit.cli.output import progress_bar, say, say_json
 from anchorkit.network.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
+from anchorkit.process import DEFAULT_CACHE_MB
 from anchorkit.workflows.duration import format_duration
-from anchorkit.workflows.running import DEFAULT_CACHE_MB, Progress
 
 if TYPE_CHECKING:
     from anchorkit.workflows.run_result import Run
+    from anchorkit.workflows.running import Progress
 
 _DETECTORS = ", ".join(name for name in ARCHITECTURES if name.startswith("yolo"))
 
@@ -103,10 +104,10 @@ def train(
 
 
 @contextmanager
-def training_progress() -> Iterator[Callable[[Progress], None]]:
+def training_progress() -> Iterator[Callable[["Progress"], None]]:
     with progress_bar() as show:
 
-        def report(now: Progress) -> None:
+        def report(now: "Progress") -> None:
             text = f"{format_duration(now.seconds_left)} left  epoch {now.epoch:.1f}  loss {now.loss:.2f}"
             score = "" if now.map50 is None else f"  AP50 {now.map50:.2f}"
             show(now.done, f"{text}{score}  {now.images_per_second:.0f} img/s")

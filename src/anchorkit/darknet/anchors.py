@@ -11,7 +11,6 @@ from anchorkit.anchors.shapes import Shapes
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.data import Dataset
 from anchorkit.data.formats.darknet_data import class_names
-from anchorkit.errors import AnchorkitError
 from anchorkit.files import write_file
 from anchorkit.geometry import Floats, Resize, Size
 
@@ -65,9 +64,7 @@ def gen_anchors(filelist: Path, folder: Path, k: int, *, skip_bad: bool) -> dict
 
 def _boxes(listed: ImageList, skip_bad: bool) -> tuple[Dataset, Shapes]:
     assert listed.nominal is not None
-    dataset = listed.dataset(skip_bad=skip_bad).cleaned()
-    if not len(dataset.xyxy):
-        raise AnchorkitError("the listed images have no boxes", "Check the label files.", listed.path)
+    dataset = listed.with_boxes(listed.dataset(skip_bad=skip_bad))
     return dataset, Shapes.distinct(dataset.shapes(Resize(listed.nominal)))
 
 

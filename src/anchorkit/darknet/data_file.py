@@ -42,6 +42,13 @@ class ImageList:
         """`read`, with its errors raised or skipped and its warnings told."""
         return read_splits(self, [], skip_bad=skip_bad)
 
+    def with_boxes(self, dataset: Dataset) -> Dataset:
+        """This list's dataset, cleaned. It must have boxes."""
+        cleaned = dataset.cleaned()
+        if not len(cleaned.xyxy):
+            raise AnchorkitError("the listed images have no boxes", "Check the label files.", self.path)
+        return cleaned
+
 
 class DataFile:
     def __init__(self, path: Path) -> None:

@@ -120,16 +120,18 @@ def train(
                     f" {done}: {loss:f}, {average:f} avg loss, {schedule.rate(done):f} rate, "
                     f"{now - before:f} seconds, {done * schedule.batch} images, {hours:f} hours left"
                 )
+                ended = done == schedule.iterations
+                routine = ended or done % latest == 0
                 if done % numbered == 0:
                     backup.save(trainer.model(), done)
-                if done % latest == 0 or done == schedule.iterations or stop.is_set():
+                if routine or stop.is_set():
                     backup.save(trainer.model(), "last")
-                if done == schedule.iterations:
+                if ended:
                     backup.save(trainer.model(), "final")
-                if truth and options.scoring and (done >= next_map or done == schedule.iterations):
+                if truth and options.scoring and (done >= next_map or ended):
                     _check(trainer.model(), truth, options.scoring, done, backup, log)
                     next_map = done + between_maps
-                if done % latest == 0 or done == schedule.iterations or stop.is_set():
+                if routine or stop.is_set():
                     backup.draw()
     except DivergedError:
         remedy = (
@@ -168,9 +170,9 @@ def _start(
 
 def _datasets(data: DataFile, names: tuple[str, ...], options: Options) -> tuple[Dataset, Dataset | None]:
     listed = ImageList(data.file("train"), names)
-    training = require_images(listed.dataset(skip_bad=options.skip_bad), skip_bad=options.skip_bad).cleaned()
-    if not len(training.xyxy):
-        raise AnchorkitError("the listed images have no boxes", "Check the label files.", listed.path)
+    training = listed.with_boxes(
+        require_images(listed.dataset(skip_bad=options.skip_bad), skip_bad=options.skip_bad)
+    )
     if not options.scoring:
         return training, None
     if not data.text("valid", ""):

@@ -1,6 +1,5 @@
 """An endless, seeded stream of training batches."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.files import MEGABYTE
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
 from anchorkit.network import Network, RegionHead
 from anchorkit.training.augment import Sample, compose
+from anchorkit.training.cache import CACHE_BYTES, SampleCache
 from anchorkit.training.recipe import Recipe
 
-CACHE_BYTES = 768 * MEGABYTE  # images beyond this are read from disk each time
 _ORDER, _PICTURE, _SIZE = range(3)  # keep apart the generators for each
 
 
@@ -42,10 +40,11 @@ class Stream(ABC):
     Each epoch leads one picture with each image.
     """
 
+    channels = 3
+
     def __init__(self, count: int, recipe: Recipe, seed: int, cache_bytes: int) -> None:
         self.count, self.recipe, self.seed = count, recipe, seed
-        self._cache: dict[int, Sample] = {}
-        self._room, self._lock = cache_bytes, threading.Lock()
+        self._cache = SampleCache(cache_bytes)
         self._order = lru_cache(2)(
             lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
         )
@@ -68,15 +67,7 @@ class Stream(ABC):
 
     def load(self, index: int) -> Sample:
         """From memory while there is room, and past that from disk each time."""
-        if index in self._cache:
-            return self._cache[index]
-        sample = self.read(index)
-        with self._lock:
-            if sample.pixels.nbytes <= self._room and index not in self._cache:
-                self._cache[index], self._room = sample, self._room - sample.pixels.nbytes
-        return sample
-
-    channels = 3
+        return self._cache.get(index, self.read)
 
     @abstractmethod
     def read(self, index: int) -> Sample: ...

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from anchorkit.geometry import Ints
 
 _TINY = 1e-9
 
@@ -12,6 +15,14 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
     shared = torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2])
     intersection = _area(shared.clamp(min=0))
     return intersection / (_area(_sides(first)) + _area(_sides(second)) - intersection + _TINY)
+
+
+def best_overlaps(boxes: Tensor, truths: Tensor, image_ids: Ints) -> Tensor:
+    """N×S: the best IoU of N×S×4 boxes with their own image's M×4 truths; −∞ in an image that has none."""
+    best = torch.full_like(boxes[..., 0], -math.inf)
+    for image_id in np.unique(image_ids).tolist():
+        best[image_id] = iou(boxes[image_id, :, None], truths[image_ids == image_id]).amax(1)
+    return best
 
 
 def complete_iou(first: Tensor, second: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from anchorkit.geometry import Ints, shape_iou
 from anchorkit.network import RegionHead
 from anchorkit.training.assign import first_claims
 from anchorkit.training.batches import Truths
-from anchorkit.training.overlap import iou
+from anchorkit.training.overlap import best_overlaps, iou
 
 WARM_UP_IMAGES = 12_800
 WARM_UP_SCALE = 0.01
@@ -28,9 +28,7 @@ def region_loss(head: RegionHead, raw: Tensor, truths: Truths, seen: int) -> Ten
     # Every slot is background, unless its box already covers an object...
     object_target = torch.zeros_like(confidence)
     object_scale = torch.full_like(confidence, head.noobject_scale)
-    for image_id in np.unique(truths.image_ids).tolist():
-        overlap = iou(boxes[image_id, :, None], truth_boxes[truths.image_ids == image_id]).amax(1)
-        object_scale[image_id, overlap > head.ignore_iou] = 0
+    object_scale[best_overlaps(boxes, truth_boxes, truths.image_ids) > head.ignore_iou] = 0
     # ...and early in training it is drawn gently to its anchor, in the middle of its cell.
     box_target = torch.zeros_like(coded)
     box_target[..., :2] = 0.5

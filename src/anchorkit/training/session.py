@@ -13,7 +13,7 @@ from anchorkit.network import Model
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.process import usable_cpus
 from anchorkit.training.batches import Stream
-from anchorkit.training.checkpoint import Checkpoint, Plan, read_checkpoint, write_checkpoint
+from anchorkit.training.checkpoint import Plan, read_checkpoint, write_checkpoint
 from anchorkit.training.device import seeded
 from anchorkit.training.journal import journal
 from anchorkit.training.loop import Budget, Scores, Step, run_steps
@@ -39,6 +39,24 @@ class Session:
         return cls(
             folder, plan, Trainer(model, plan.recipe, team, frozen=plan.frozen, pretrained=plan.pretrained)
         )
+
+    @classmethod
+    def resume(cls, folder: Path, data: str, asked: Mapping[str, object], team: Team) -> "Session | None":
+        """From the folder's checkpoint, if any. It must be for this `data`, and agree with what is asked."""
+        if not (folder / CHECKPOINT).exists():
+            notices.info(f"{folder} has no checkpoint, so training starts from the beginning.")
+            return None
+        found = read_checkpoint(folder / CHECKPOINT)
+        if found.plan.data != data:
+            remedy = "Give the same DATA and --split, or start a new run from this one's weights."
+            raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
+        for name, value in asked.items():
+            if (stored := found.plan.asked.get(name, getattr(found.plan.recipe, name, None))) != value:
+                was = f"without {name}" if stored is None else f"with {name} {stored}"
+                remedy = "Repeat its command, or start a new run from this one's weights."
+                raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)
+        notices.info(f"Resuming after step {len(found.history):,}.")
+        return cls(folder, found.plan, found.trainer(team), found.history)
 
     @property
     def where(self) -> str:
@@ -97,21 +115,3 @@ class Session:
         before = time.perf_counter()
         write_checkpoint(self.folder / CHECKPOINT, self.plan, self.trainer, self.history)
         return before + max(_SAVE_SECONDS, (time.perf_counter() - before) / _SAVE_SHARE)
-
-
-def find_checkpoint(folder: Path, data: str, asked: Mapping[str, object]) -> Checkpoint | None:
-    """The folder's, if it has one. It must be for this `data`, and agree with all that is `asked`."""
-    if not (folder / CHECKPOINT).exists():
-        notices.info(f"{folder} has no checkpoint, so training starts from the beginning.")
-        return None
-    found = read_checkpoint(folder / CHECKPOINT)
-    if found.plan.data != data:
-        remedy = "Give the same DATA and --split, or start a new run from this one's weights."
-        raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
-    for name, value in asked.items():
-        if (stored := found.plan.asked.get(name, getattr(found.plan.recipe, name, None))) != value:
-            was = f"without {name}" if stored is None else f"with {name} {stored}"
-            remedy = "Repeat its command, or start a new run from this one's weights."
-            raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)
-    notices.info(f"Resuming after step {len(found.history):,}.")
-    return found

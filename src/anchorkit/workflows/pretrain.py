@@ -17,12 +17,13 @@ from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.cfg import section
 from anchorkit.network.store import BACKBONE, RUN_CFG
 from anchorkit.network.weights import pack_weights, random_weights
-from anchorkit.process import gentle_interrupt
+from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
 from anchorkit.workflows.run_folder import check_run_folder, run_to_the_end
 
 _HIGH_SHARE = 1 / 17  # the paper has 160 epochs at 224, then 10 at 448
 _CHECKED_IMAGES = 256
+_SCORES = "top1", "top5"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def pretrain(
     device: str | None = None,
     amp: bool | None = None,
     workers: int | None = None,
-    cache_mb: int = running.DEFAULT_CACHE_MB,
+    cache_mb: int = DEFAULT_CACHE_MB,
     tensorboard: bool = False,
     seed: int = 0,
     skip_bad: bool = False,
@@ -79,15 +80,14 @@ def pretrain(
     from anchorkit.training.classes import ClassBatches, accuracy
     from anchorkit.training.device import pick_device
     from anchorkit.training.recipe import CLASSIFIER
-    from anchorkit.training.session import Session, find_checkpoint
+    from anchorkit.training.session import Session
     from anchorkit.training.team import joined
 
     with joined(pick_device(device)) as team:
         names, training, validation = read_class_folders(Path(images), skip_bad=skip_bad)
         labels = running.digest([names, *((path.name, number) for path, number in training)])
-        if checkpoint := resume and find_checkpoint(folder, labels, asked):
-            session = Session(folder, checkpoint.plan, checkpoint.trainer(team), checkpoint.history)
-        else:
+        session = Session.resume(folder, labels, asked, team) if resume else None
+        if session is None:
             high = Size.parse(high_size or (2 * low.width, 2 * low.height))
             network = _logits_of(model, len(names)).with_resize(Resize(low)).with_resize(Resize(high))
             share = _HIGH_SHARE if epochs is None else min(0.5, max(1, round(_HIGH_SHARE * epochs)) / epochs)
@@ -106,34 +106,24 @@ def pretrain(
         notices.info(f"Pretraining at {low}, then {high}, on {session.where}: {len(training):,} images.")
 
         def scores(most: int) -> dict[str, float]:
-            sample, now = (
-                validation[:: max(1, len(validation) // most)],
-                batches.size_at(0, session.last.progress),
-            )
-            return (
-                dict(zip(("top1", "top5"), accuracy(session.trainer.average, sample, now), strict=True))
-                if sample
-                else {}
-            )
+            if not (sample := validation[:: max(1, len(validation) // most)]):
+                return {}
+            now = batches.size_at(0, session.last.progress)
+            return dict(zip(_SCORES, accuracy(session.trainer.average, sample, now), strict=True))
 
         with gentle_interrupt() as stop:
-            budget, report = (
-                session.budget(started, 2 + (plan.seconds or 0) / 50),
-                running.reporter(progress, len(training)),
-            )
+            budget = session.budget(started, 2 + (plan.seconds or 0) / 50)
             trained, folder = run_to_the_end(
                 session,
-                lambda: session.run(
-                    batches,
-                    budget,
-                    lambda: scores(_CHECKED_IMAGES),
-                    ("top1", "top5"),
-                    stop,
-                    on_step=report,
-                    workers=workers,
-                    tensorboard=tensorboard,
-                ),
-                overwrite or resume,
+                batches,
+                budget,
+                lambda: scores(_CHECKED_IMAGES),
+                _SCORES,
+                stop,
+                progress=progress,
+                workers=workers,
+                tensorboard=tensorboard,
+                overwrite=overwrite or resume,
             )
             last, final = session.last, dict[str, float]()
             if team.leads:

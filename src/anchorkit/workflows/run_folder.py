@@ -2,8 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.network import Model, save_model
 from anchorkit.network.store import BACKBONE, CHECKPOINT, RUN_CFG
+from anchorkit.workflows.running import Progress, reporter
 
 if TYPE_CHECKING:
+    from anchorkit.training.batches import Stream
+    from anchorkit.training.loop import Budget, Scores
     from anchorkit.training.session import Session
 
 ONNX, REPORT = "model.onnx", "report.html"
@@ -41,15 +45,36 @@ def check_run_folder(folder: Path, overwrite: bool, resume: bool = False) -> Non
         ) from error
 
 
-def run_to_the_end(session: "Session", run: Callable[[], None], overwrite: bool) -> tuple[Model, Path]:
-    """Call `run`. Whatever ends it, what has been learnt is saved: returns that model, and its folder."""
+def run_to_the_end(
+    session: "Session",
+    batches: "Stream",
+    budget: "Budget",
+    check: Callable[[], "Scores"],
+    score_names: Sequence[str],
+    stop: Event,
+    *,
+    progress: Callable[[Progress], None] | None,
+    workers: int | None,
+    tensorboard: bool,
+    overwrite: bool,
+) -> tuple[Model, Path]:
+    """Train. Whatever ends it, what has been learnt is saved: returns that model, and its folder."""
     folder, leads = session.folder, session.trainer.team.leads
     for path in folder.iterdir() if leads and folder.exists() else ():
         if _UNFINISHED.match(path.name):
             path.unlink()
-    diverged = kept = False
+    diverged, report = False, reporter(progress, batches.count)
     try:
-        run()
+        session.run(
+            batches,
+            budget,
+            check,
+            score_names,
+            stop,
+            on_step=report,
+            workers=workers,
+            tensorboard=tensorboard,
+        )
     except ArithmeticError:
         diverged = True
     finally:

@@ -56,6 +56,7 @@ def finish(
 ) -> Run:
     """Export, then validate the export, and write the report."""
     from anchorkit.report.run_page import run_page
+    from anchorkit.training.losses import term_names
 
     epochs = [step.images / len(training) for step in steps]
     speed, interrupted = steps[-1].images / steps[-1].seconds, steps[-1].progress < 1
@@ -88,7 +89,7 @@ def finish(
         epochs=epochs,
         losses={
             name: [step.losses[index] for step in steps]
-            for index, name in enumerate(("box", "objectness", "class"))
+            for index, name in enumerate(term_names(model.network))
         },
         checks=[*checks, (epochs[-1], last_check.map50, last_check.map or 0)],
     )

@@ -15,7 +15,7 @@ from anchorkit.workflows.duration import parse_duration
 if TYPE_CHECKING:
     from anchorkit.training.loop import Step
 
-DEFAULT_TIME, DEFAULT_CACHE_MB = "10m", 768
+DEFAULT_TIME = "10m"
 
 
 class Progress(NamedTuple):

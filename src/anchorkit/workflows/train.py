@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,16 +14,13 @@ from anchorkit.geometry import Anchors, Size, SizeLike
 from anchorkit.inference.detector import Detector
 from anchorkit.network import Network
 from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
-from anchorkit.process import gentle_interrupt
+from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
 from anchorkit.workflows.anchors import design_for_network, score_anchors
 from anchorkit.workflows.evaluate import measure
 from anchorkit.workflows.run_folder import check_run_folder, run_to_the_end
 from anchorkit.workflows.run_result import Run, finish
 from anchorkit.workflows.validation import find_validation
-
-if TYPE_CHECKING:
-    pass
 
 _CHECKED_IMAGES = 48  # draw the mAP curve
 _FINISHING_SECONDS = 4.0  # to save, export and write the report
@@ -53,7 +49,7 @@ def train(
     device: str | None = None,
     amp: bool | None = None,
     workers: int | None = None,
-    cache_mb: int = running.DEFAULT_CACHE_MB,
+    cache_mb: int = DEFAULT_CACHE_MB,
     tensorboard: bool = False,
     seed: int = 0,
     skip_bad: bool = False,
@@ -84,7 +80,7 @@ def train(
     from anchorkit.training.checkpoint import Plan
     from anchorkit.training.device import pick_device
     from anchorkit.training.recipe import Recipe
-    from anchorkit.training.session import Session, find_checkpoint
+    from anchorkit.training.session import Session
     from anchorkit.training.start import find_start, initial_model, with_frozen
     from anchorkit.training.team import joined
 
@@ -101,9 +97,8 @@ def train(
                 *(x.tobytes() for x in (usable.xyxy, usable.class_ids, usable.image_ids, usable.sizes)),
             ]
         )
-        if checkpoint := resume and find_checkpoint(folder, labels, asked):
-            session = Session(folder, checkpoint.plan, checkpoint.trainer(team), checkpoint.history)
-        else:
+        session = Session.resume(folder, labels, asked, team) if resume else None
+        if session is None:
             start = with_frozen(find_start(model, weights, pretrained, usable.names), freeze)
             network = start.network.with_resize(start.network.resize.override(size, resize))
             network = _with_anchors(network, usable, anchors, seed).with_heads(classes=len(usable.names))
@@ -131,7 +126,7 @@ def train(
         plan, network = session.plan, session.trainer.net.model.network
         val_split = val_split or plan.val_split
         validation = find_validation(training, val_split, skip_bad) if team.leads else None
-        name = Path(plan.asked.get("model", DEFAULT_ARCHITECTURE)).name
+        name = plan.asked.get("model", DEFAULT_ARCHITECTURE)
         notices.info(
             f"Training {name} at {network.resize}, on {session.where}, in batches of {plan.recipe.batch}: "
             f"{len(usable):,} images, {len(usable.xyxy):,} boxes, {len(usable.names):,} classes."
@@ -146,28 +141,21 @@ def train(
             return dict(zip(keys, (found.map50, found.map or 0), strict=True))
 
         with gentle_interrupt() as stop:
-            batches, budget = (
-                Batches(usable, network, plan.recipe, plan.seed, room),
-                session.budget(started, reserve),
-            )
-            report = running.reporter(progress, len(usable))
+            batches = Batches(usable, network, plan.recipe, plan.seed, room)
             trained, folder = run_to_the_end(
                 session,
-                lambda: session.run(
-                    batches,
-                    budget,
-                    check,
-                    keys,
-                    stop,
-                    on_step=report,
-                    workers=workers,
-                    tensorboard=tensorboard,
-                ),
-                overwrite or resume,
+                batches,
+                session.budget(started, reserve),
+                check,
+                keys,
+                stop,
+                progress=progress,
+                workers=workers,
+                tensorboard=tensorboard,
+                overwrite=overwrite or resume,
             )
             facts = {"Model": name, "Input": str(network.resize), "Device": session.where}
-            interrupted = session.last.progress < 1
-            if interrupted:
+            if session.last.progress < 1:
                 notices.warning(f"Interrupted. The model is saved in {folder}; --resume goes on from here.")
             return finish(trained, folder, session.history, usable, validation, checked, facts, team.leads)
 

@@ -10,7 +10,8 @@ from anchorkit.geometry import Bools, Floats, Pixels, Size
 from anchorkit.media.images import read_image, size_of
 from anchorkit.network import Network
 from anchorkit.training.augment import Sample
-from anchorkit.training.batches import CACHE_BYTES, Truths, collate
+from anchorkit.training.batches import Truths, collate
+from anchorkit.training.cache import SampleCache
 
 _STEPS_A_SIZE, _LAST_AT_LARGEST = 10, 100
 
@@ -32,8 +33,7 @@ class Pictures:
             self._factors["random"] = 1.4
         if not 0 <= self._jitter <= 0.5:
             raise head.invalid("jitter", "a number from 0 to 0.5")
-        self._cache: dict[int, Sample] = {}
-        self._cached_bytes = self._sized = 0
+        self._cache, self._sized = SampleCache(), 0
         self.size = network.resize.size
 
     def choose_size(self, iterations_left: int) -> bool:
@@ -74,7 +74,8 @@ class Pictures:
 
     def _jittered(self, window: Size, far_corner: Bools | None) -> Sample:
         """A random image at the input's scale. A mosaic's window shows the corner that meets the cut."""
-        source, rng = self._load(int(self._rng.integers(len(self._dataset)))), self._rng
+        rng = self._rng
+        source = self._cache.get(int(rng.integers(len(self._dataset))), self._read)
         sides, zoom = np.array(size_of(source.pixels)), self._factors["resize"]
         zooms = (1 - max(zoom, 1 / zoom)) / 2, (1 - 1 / zoom) / 2 if zoom > 1 else 0
         # The shares cut from the left and top, and from the right and bottom; negative ones are padding.
@@ -118,12 +119,7 @@ class Pictures:
         """A factor from 1 to the key's value, or its reciprocal."""
         return (1 + self._rng.random() * (self._factors[key] - 1)) ** (1 if self._rng.random() < 0.5 else -1)
 
-    def _load(self, index: int) -> Sample:
-        if index in self._cache:
-            return self._cache[index]
+    def _read(self, index: int) -> Sample:
         path, boxes = self._dataset.images[index].path, self._dataset.boxes(index)
         assert path is not None
-        sample = Sample(read_image(path), boxes.xyxy, boxes.class_ids)
-        if self._cached_bytes + sample.pixels.nbytes <= CACHE_BYTES:
-            self._cache[index], self._cached_bytes = sample, self._cached_bytes + sample.pixels.nbytes
-        return sample
+        return Sample(read_image(path), boxes.xyxy, boxes.class_ids)

@@ -15,7 +15,7 @@ from anchorkit.geometry import Ints, shape_iou
 from anchorkit.network import Head
 from anchorkit.network.cfg import Section
 from anchorkit.training.batches import Truths
-from anchorkit.training.overlap import iou
+from anchorkit.training.overlap import best_overlaps
 
 _SURE_OF_A_CLASS = 0.25  # only then is a slot that covers an object excused from being background
 
@@ -57,9 +57,7 @@ class YoloDelta:
         objectness, classes = head.squash(ops, slots[..., 4]), head.squash(ops, slots[..., 5:])
         wanted, delta = ops.constant(truths.xyxy), torch.zeros_like(slots)
 
-        covered = torch.zeros_like(objectness)
-        for image_id in np.unique(truths.image_ids).tolist():
-            covered[image_id] = iou(boxes[image_id, :, None], wanted[truths.image_ids == image_id]).amax(1)
+        covered = best_overlaps(boxes, wanted, truths.image_ids).clamp(min=0)
         excused = (covered > self.ignore_iou) & (classes.amax(-1) > _SURE_OF_A_CLASS)
         delta[..., 4] = torch.where(excused, covered - objectness if self.smooth_objects else 0, -objectness)
 
