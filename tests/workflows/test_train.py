@@ -122,6 +122,12 @@ def test_a_diverging_run_stops_and_keeps_its_last_good_weights(train, tmp_path, 
     assert load_model(tmp_path / "run").seen == 24
 
 
+def test_an_error_in_a_progress_function_is_not_taken_for_divergence(train, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(progress=lambda now: 1 / 0)
+    assert load_model(tmp_path / "run").seen > 0
+
+
 def test_an_earlier_run_is_replaced_only_when_told(train, tmp_path):
     notes = write(tmp_path / "run" / "notes.txt", "mine")
     with pytest.raises(AnchorkitError, match="not empty"):

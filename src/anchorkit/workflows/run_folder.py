@@ -59,6 +59,8 @@ def run_to_the_end(
     overwrite: bool,
 ) -> tuple[Model, Path]:
     """Train. Whatever ends it, what has been learnt is saved: returns that model, and its folder."""
+    from anchorkit.training.trainer import DivergedError
+
     folder, leads = session.folder, session.trainer.team.leads
     for path in folder.iterdir() if leads and folder.exists() else ():
         if _UNFINISHED.match(path.name):
@@ -75,7 +77,7 @@ def run_to_the_end(
             workers=workers,
             tensorboard=tensorboard,
         )
-    except ArithmeticError:
+    except DivergedError:
         diverged = True
     finally:
         model = session.trainer.model()
