@@ -45,7 +45,7 @@ frameworks: .venv-frameworks/.installed
 		paddlepaddle==2.6.2 numpy==1.26.4 scipy==1.13.1 pandas==2.3.3 matplotlib==3.10.9 seaborn==0.13.2 \
 		opencv-python-headless==4.11.0.86 scikit-learn==1.6.1 pycocotools==2.0.11 setuptools==80.9.0 \
 		psutil==7.2.2 pyyaml==6.0.3 requests==2.34.2 six==1.17.0 tqdm==4.70.1 \
-		addict==2.4.0 rich==14.0.0 termcolor==3.1.0 yapf==0.43.0
+		addict==2.4.0 rich==14.0.0 termcolor==3.1.0 yapf==0.43.0 polars==2.2.0
 	.venv-frameworks/bin/pip install --quiet --no-compile --no-deps yolov5==7.0.14 ultralytics==8.4.190 \
 		mmdet==3.3.0 mmyolo==0.6.0 mmengine==0.10.7 paddledet==2.6.0 onnx==1.17.0
 	touch $@

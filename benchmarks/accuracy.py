@@ -7,11 +7,41 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import ANCHORKIT, DATA, processor, run
+import anchorkit
+from anchorkit.workflows.duration import parse_duration
+from anchorkit.workflows.running import DEFAULT_TIME
+from benchmarks.common import ANCHORKIT, DATA, FRAMEWORKS_PYTHON, ROOT, processor, run
 from benchmarks.generated import write_needles
 from tests.references import coco
 
 SPLITS = {"bccd": ("trainval", "test"), "aquarium": ("train", "valid"), "needles": ("train", "val")}
+
+
+def truths_of(data, names):
+    _, held_out = SPLITS[data.name]
+    if data.name == "bccd":
+        return coco.voc_truths(data, held_out, names)
+    return coco.yolo_truths(data / held_out / "images", data / held_out / "labels")
+
+
+def yolo11n_run(data, out, options):
+    """As `one_run`. The time is for its steps alone: starting and validating come on top."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--time", type=parse_duration, default=DEFAULT_TIME)
+    parser.add_argument("--seed")
+    given, training = parser.parse_args(list(map(str, options))), SPLITS[data.name][0]
+    names = anchorkit.read_dataset(data, training).names
+    anchorkit.convert(data, out / "data", to="yolo", split=training)
+    (images,) = {str(path.parent) for path in (out / "data").rglob("*.jpg")}
+    (out / "data.yaml").write_text(json.dumps({"train": images, "val": images, "names": names}))
+    truths, found = truths_of(data, names), out / "found.json"
+    peer = ROOT / "benchmarks" / "yolo11n_peer.py"
+    trained = run(FRAMEWORKS_PYTHON, peer, out / "data.yaml", given.time, given.seed, found, *truths)
+    result = json.loads(found.read_text())
+    ap50, ap, _ = coco.score(list(truths.values()), result["detections"], len(names))
+    speed = result["images_per_second"]
+    print(f"AP50 {ap50:.4f}  AP {ap:.4f} {trained.seconds:.0f} s, {speed:.2f} images/s", flush=True)
+    return ap50, ap
 
 
 def one_run(data, out, options):
@@ -20,10 +50,7 @@ def one_run(data, out, options):
     trained = run(*ANCHORKIT, "train", data, "--split", training, "--out", out, "--json", *options)
     ours = json.loads(run(*ANCHORKIT, "eval", out, data, "--split", held_out, "--json").stdout)
     names, result = (out / "model.names").read_text().splitlines(), json.loads(trained.stdout)
-    if data.name == "bccd":
-        truths = coco.voc_truths(data, held_out, names)
-    else:
-        truths = coco.yolo_truths(data / held_out / "images", data / held_out / "labels")
+    truths = truths_of(data, names)
     lines = run(*ANCHORKIT, "detect", out, *truths, "--threshold", "0.001", "--json").stdout.splitlines()
     ap50, ap, _ = coco.score(
         list(truths.values()), [json.loads(line)["detections"] for line in lines], len(names)
@@ -31,7 +58,7 @@ def one_run(data, out, options):
     print(
         f"AP50 {ap50:.4f}  AP {ap:.4f} (eval {ours['map50']:.4f} {ours['map']:.4f}) "
         f"{trained.seconds:.0f} s, {trained.peak_gb:.2f} GB, {result['epochs']} epochs, "
-        f"{result['images_per_second']} images/s",
+        f"{result['images_per_second']} images/s, at {anchorkit.load_model(out).resize.size}",
         flush=True,
     )
     return ap50, ap
@@ -44,6 +71,7 @@ def main():
     parser.add_argument("dataset", choices=SPLITS)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--out", type=Path, help="keep the runs here, a folder a seed")
+    parser.add_argument("--yolo11n", action="store_true", help="train that instead, after `make frameworks`")
     arguments, for_train = parser.parse_known_args()
     print(
         f"{arguments.dataset}, {' to '.join(SPLITS[arguments.dataset])} {' '.join(for_train)}; {processor()}"
@@ -54,8 +82,9 @@ def main():
             if arguments.dataset == "needles"
             else DATA / arguments.dataset
         )
+        train = yolo11n_run if arguments.yolo11n else one_run
         scores = [
-            one_run(data, Path(arguments.out or scratch, str(seed)), [*for_train, "--seed", seed])
+            train(data, Path(arguments.out or scratch, str(seed)).resolve(), [*for_train, "--seed", seed])
             for seed in range(arguments.seeds)
         ]
     for name, values in zip(("AP50", "AP"), np.transpose(scores), strict=True):

@@ -27,12 +27,13 @@ def test_format_2():
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]
 
 
-def test_checkpoint_1_resumes(tmp_path):
+@pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-2"])
+def test_a_checkpoint_resumes(tmp_path, name):
     """It was interrupted after two of its four steps, on these pictures."""
     write_demo_dataset(tmp_path / "data", train=8, val=0)
     run = train(
         tmp_path / "data",
-        shutil.copytree(STORED / "checkpoint-1", tmp_path / "run"),
+        shutil.copytree(STORED / name, tmp_path / "run"),
         resume=True,
         device="cpu",
     )

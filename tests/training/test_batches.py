@@ -41,6 +41,33 @@ def test_nothing_is_mirrored_without_flip(flip, expected):
     assert green_on_the_left == expected
 
 
+@given(st.integers(0, 9999))
+def test_an_aimed_piece_shows_its_whole_box(seed):
+    rng, pixels = np.random.default_rng(seed), np.zeros((200, 200, 3), np.uint8)
+    corners = rng.uniform(0, 180, (2, 2))
+    source = Sample(pixels, np.hstack([corners, corners + 20]), np.array([0, 1]))
+    out = compose([source] * 4, Size(200, 200), Recipe(zoom=(2, 2)), True, rng, [1] * 4)
+    aimed = out.xyxy[out.class_ids == 1]
+    assert aimed[:, 2:] - aimed[:, :2] == pytest.approx(np.full((4, 2), 40))
+
+
+def test_mosaics_favour_a_rare_class(tmp_path):
+    # One box in 17 is rare, and it counts as a fifth: √1 against √16.
+    labels = {f"{number:02}": f"{int(number == 0)} .5 .5 .1 .1" for number in range(17)}
+    data, network = read_dataset(yolo_folder(tmp_path, labels)), Network.from_cfg(small_detector())
+    stream, rng = Batches(data, network, Recipe(), 0), np.random.default_rng(0)
+    rare = [stream.picture(5, Size(64, 64), 0, rng).class_ids.sum() for _ in range(400)]
+    assert np.mean(rare) / 3 == pytest.approx(1 / 5, abs=0.03)
+
+
+def test_a_growing_input_is_half_cropped_and_half_shrunk(tmp_path):
+    data = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 .1 .1"}))
+    network = Network.from_cfg(small_detector(width=256, height=256))
+    stream = Batches(data, network, Recipe(mosaic=0, zoom=(1, 1), shift=0), 0)
+    boxes = np.vstack([stream.picture(0, Size(64, 64), 0, np.random.default_rng(i)).xyxy for i in range(9)])
+    assert (boxes[:, 2] - boxes[:, 0]).max() == pytest.approx(25.6 / 2)
+
+
 def test_multi_scale_runs_from_320_to_608():
     network, rng = ARCHITECTURES["yolov2"].build(1), np.random.default_rng(0)
     assert {random_size(network, Recipe(), rng) for _ in range(200)} == {

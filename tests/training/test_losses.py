@@ -95,9 +95,17 @@ def test_the_yolo_loss_by_hand():
     # All logits are 0, so p = 0.5, and the box is exactly anchor 0 in its cell: one positive, 31 negatives.
     heads = Network.from_cfg(small_detector()).heads
     loss, _ = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([16, 8, 32, 40]), Recipe(anchor_ratio=2))
-    assert loss.tolist() == pytest.approx(
-        [0, 1.5 * 32 * math.log(2) * 0.5**1.5, 0.5 * 2 * math.log(2)], abs=1e-4
-    )
+    assert loss.tolist() == pytest.approx([0, 32 * math.log(2) * 0.5**2, 0.5 * 2 * math.log(2)], abs=1e-4)
+
+
+def test_a_box_counts_once_however_many_slots_learn_it():
+    # A 32×32 box. Anchor 16×32 lies inside it: IoU 1/2, and two edges are off by a quarter.
+    # Anchor 40×24: IoU 768/1216, and every edge is off by an eighth.
+    heads, recipe = Network.from_cfg(small_detector()).heads, Recipe(box_weight=0)
+    loss, count = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([8, 8, 40, 40]), recipe)
+    surprises = 30 * 0.5**2 + (0.5 - 0.5**2) ** 2 + (0.5 - (768 / 1216) ** 2) ** 2
+    assert count == 1
+    assert loss.tolist() == pytest.approx([2 / 8, surprises * math.log(2), math.log(2)], abs=1e-4)
 
 
 def places(options, boxes):

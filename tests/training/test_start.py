@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from anchorkit.network import save_model
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import pack_weights
 from anchorkit.training import mobilenet
-from anchorkit.training.start import Start, find_start, initial_model
+from anchorkit.training.initial import initial_model
+from anchorkit.training.start import Start, find_start
 from tests.helpers import need, noise, random_model, small_detector, write
 
 
@@ -82,7 +84,8 @@ def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
     fresh = [
         index
         for index in old.weights
-        if not np.array_equal(old.weights[index].kernel, new.weights[index].kernel)
+        if old.weights[index].kernel.shape != new.weights[index].kernel.shape
+        or not np.allclose(old.weights[index].folded().kernel, new.weights[index].folded().kernel, atol=1e-6)
     ]
     assert fresh == [head.index - 1 for head in old.network.heads]
 
@@ -107,3 +110,24 @@ def test_outputs_for_the_same_count_of_other_classes_start_afresh(tmp_path):
     save_model(model, tmp_path / "a.cfg")
     assert list(find_start(tmp_path / "a.cfg", None, True, model.names).trained) == [0, 1, 2, 3, 4]
     assert list(find_start(tmp_path / "a.cfg", None, True, model.names[::-1]).trained) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("size", [1e-4, 1, 100])
+def test_trained_kernels_start_at_one_size_and_compute_the_same(size):
+    old = random_model(small_detector())
+    scaled = {index: replace(one, kernel=one.kernel * np.float32(size)) for index, one in old.weights.items()}
+    new = initial_model(Start(old.network, scaled, 1), old.network, old.names, np.random.default_rng(0))
+    for index, layer in new.weights.items():
+        assert layer.folded().kernel == pytest.approx(scaled[index].folded().kernel, rel=1e-4)
+        assert layer.folded().bias == pytest.approx(scaled[index].folded().bias, abs=1e-5)
+    assert [np.sqrt(np.mean(new.weights[i].kernel ** 2)) for i in (1, 2, 3)] == pytest.approx([0.12] * 3)
+
+
+def test_new_depthwise_filters_keep_blur_and_take_slopes():
+    network = ARCHITECTURES["yolov3-mobile"].build(1)
+    model = initial_model(Start(network, {}), network, ("a",), np.random.default_rng(0))
+    filters = model.weights[network.convolutions[-3].index].kernel.reshape(-1, 4, 5, 5)
+    across = np.tile(np.arange(-2, 3), (5, 1))
+    maps = np.stack([np.ones((5, 5)), across, across.T])
+    strongest = np.abs(np.einsum("nkyx,myx->nkm", filters, maps)).mean(axis=0).argmax(axis=1)
+    assert strongest.tolist() == [0, 0, 1, 2]

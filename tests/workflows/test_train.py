@@ -65,6 +65,17 @@ def test_starting_weights_bring_neither_their_step_nor_their_anchors(trained, tr
     assert run.map50 > 0.2
 
 
+def test_the_default_model_takes_its_size_from_the_data_unless_given_one(train, shapes, caplog):
+    few, options = read_dataset(shapes, "train").sample(2), {"model": "yolov3-mobile", "pretrained": False}
+    with caplog.at_level(logging.INFO):
+        chosen = train(few, "a", batch=2, **options).model.resize.size
+    assert chosen != (416, 416)
+    assert f"Chose {chosen}" in caplog.text
+    given = train(few, "b", size="96x64", **options).model
+    assert given.resize.size == (96, 64)
+    assert train(few, "c", anchors=given.anchors, **options).model.resize.size == (96, 64)
+
+
 def test_the_same_seed_gives_the_same_weights(train):
     first, again, other = (
         train(out=out, seed=seed).folder / "model.weights" for out, seed in zip("abc", (0, 0, 1), strict=True)

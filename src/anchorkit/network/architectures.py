@@ -51,6 +51,12 @@ class _Cfg:
         self.conv(channels, 5, "relu", groups=channels)
         return self.conv(filters, 1, "relu")
 
+    def residual(self, channels: int) -> int:
+        """A separable convolution with no rectifier inside, added to its input."""
+        self.conv(channels, 5, "linear", groups=channels)
+        self.conv(channels, 1, "relu")
+        return self.add("shortcut", **{"from": -3}, activation="linear")
+
     def linear(self, filters: int) -> int:
         return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation="linear")
 
@@ -210,17 +216,18 @@ def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
             cfg.route(coarser)
             cfg.route(cfg.add("upsample", stride=2), features)
         cfg.conv(width, 1, "relu")
-        coarser = cfg.separable(width, width)
-        cfg.separable(width, width)
+        coarser = cfg.residual(width)
+        cfg.residual(width)
         cfg.yolo(classes, YOLOV3_ANCHORS, mask, scale_x_y=2)
 
 
 class Architecture(NamedTuple):
-    """`backbone` names the classifier that shares its first layers."""
+    """`backbone` names the classifier that shares its first layers. With `any_size`, `train` picks one."""
 
     write: Callable[[_Cfg, int], None]
     backbone: str
     side: int = 416
+    any_size: bool = False
 
     @property
     def on_mobilenet(self) -> bool:
@@ -240,7 +247,7 @@ _BODIES = {
     "mobilenetv2": _mobilenet_body,
 }
 ARCHITECTURES = {
-    "yolov3-mobile": Architecture(_yolov3_mobile, "mobilenetv2"),
+    "yolov3-mobile": Architecture(_yolov3_mobile, "mobilenetv2", any_size=True),
     "yolov2-mobile": Architecture(_yolov2_mobile, "mobilenetv2"),
     "yolov2": Architecture(_yolov2, "darknet19"),
     "yolov2-tiny": Architecture(_yolov2_tiny, "darknet-tiny"),

@@ -13,6 +13,7 @@ from anchorkit.training.recipe import Recipe
 # A box cut down to less than this share of itself, or to a sliver, no longer shows its object.
 _LEAST_VISIBLE = 0.2
 _LEAST_CUT_SIDE_PX = 2.0
+_SEAMS = 0.3, 0.7  # where a mosaic's pieces meet
 
 
 class Sample(NamedTuple):
@@ -24,19 +25,29 @@ class Sample(NamedTuple):
 
 
 def compose(
-    sources: Sequence[Sample], size: Size, recipe: Recipe, flip: bool, rng: np.random.Generator
+    sources: Sequence[Sample],
+    size: Size,
+    recipe: Recipe,
+    flip: bool,
+    rng: np.random.Generator,
+    aims: Sequence[int | None] = (),
 ) -> Sample:
-    """One source zoomed, shifted, mirrored and relit; or a mosaic of four."""
+    """One source zoomed, shifted, mirrored and relit; or a mosaic of four.
+
+    `aims` may name, for each source, a box that its piece should show.
+    """
     width, height = size
     windows = [(0, 0, width, height)]
     if len(sources) == 4:
-        x, y = np.maximum(rng.uniform(0.25, 0.75, 2) * size, 1).astype(int).tolist()
+        x, y = np.maximum(rng.uniform(*_SEAMS, 2) * size, 1).astype(int).tolist()
         windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
     canvas = np.empty((height, width, 3), np.uint8)
     boxes, class_ids = [], []
-    for source, (x0, y0, x1, y1) in zip(sources, windows, strict=True):
+    for source, aim, (x0, y0, x1, y1) in zip(sources, aims or [None] * len(sources), windows, strict=True):
         scale = np.divide(size, size_of(source.pixels)) * np.exp(rng.uniform(*np.log(recipe.zoom)))
-        tile = _cut(source, Size(x1 - x0, y1 - y0), scale, recipe.shift, flip and rng.random() < 0.5, rng)
+        window = Size(x1 - x0, y1 - y0)
+        offset = _place(source, window, scale, recipe.shift, aim, rng)
+        tile = _cut(source, window, scale, offset, flip and rng.random() < 0.5)
         canvas[y0:y1, x0:x1] = tile.pixels
         boxes.append(tile.xyxy + np.array([x0, y0, x0, y0]))
         class_ids.append(tile.class_ids)
@@ -46,14 +57,23 @@ def compose(
     return Sample(canvas, np.vstack(boxes), np.concatenate(class_ids))
 
 
-def _cut(
-    source: Sample, window: Size, scale: Floats, shift: float, mirror: bool, rng: np.random.Generator
-) -> Sample:
-    """A random window on the scaled source, with the boxes that show in it."""
-    extent = scale * size_of(source.pixels)
-    offset = rng.random(2) * (window - extent) + rng.uniform(-shift, shift, 2) * window
+def _place(
+    source: Sample, window: Size, scale: Floats, shift: float, aim: int | None, rng: np.random.Generator
+) -> Floats:
+    """Where the scaled source's corner lies in the window: anywhere, or so that the box `aim` shows."""
+    room = window - scale * size_of(source.pixels)
+    if aim is None:
+        return rng.random(2) * room + rng.uniform(-shift, shift, 2) * window
+    low, high = source.xyxy[aim].reshape(2, 2) * scale
+    slack = np.multiply(window, shift / 2)
+    offset = rng.random(2) * (window - (high - low)) - low
+    return np.clip(offset, np.minimum(room, 0) - slack, np.maximum(room, 0) + slack)
+
+
+def _cut(source: Sample, window: Size, scale: Floats, offset: Floats, mirror: bool) -> Sample:
+    """A window on the scaled and shifted source, with the boxes that show in it."""
     if mirror:
-        scale, offset = scale * (-1, 1), offset + extent * (1, 0)
+        scale, offset = scale * (-1, 1), offset * (-1, 1) + (window.width, 0)
     # Boxes measure from pixel edges, and OpenCV from pixel centres.
     matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])
     pixels = cv2.warpAffine(source.pixels, matrix, window, flags=cv2.INTER_LINEAR, borderValue=(GREY,) * 3)

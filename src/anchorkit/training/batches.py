@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ class Stream(ABC):
 
 
 class Batches(Stream):
-    """For a detector. A mosaic's other three images are drawn at random."""
+    """For a detector. A mosaic's other three pieces are cut round boxes that are drawn at random."""
 
     def __init__(
         self, dataset: Dataset, network: Network, recipe: Recipe, seed: int, cache_bytes: int = CACHE_BYTES
@@ -102,9 +103,25 @@ class Batches(Stream):
         return scaled_size(network, first + (1 - first) * progress / recipe.calm_from)
 
     def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample:
-        others = 3 if progress < self.recipe.calm_from and rng.random() < self.recipe.mosaic else 0
-        chosen = [index, *rng.integers(self.count, size=others).tolist()]
-        return compose(list(map(self.load, chosen)), size, self.recipe, self._network.flip, rng)
+        recipe, network, image_ids = self.recipe, self._network, self._dataset.image_ids
+        pieces: list[tuple[int, int | None]] = [(index, None)]
+        if progress < recipe.calm_from and rng.random() < recipe.mosaic:
+            for box in self._chances.searchsorted(rng.random(3) * self._chances[-1]):
+                image = int(image_ids[box])
+                pieces.append((image, int(box - image_ids.searchsorted(image))))
+            rng.shuffle(pieces)
+        if not network.heads[-1].multi_scale:
+            closer = (network.resize.side / max(size)) ** recipe.cropping
+            recipe = replace(recipe, zoom=(recipe.zoom[0] * closer, recipe.zoom[1] * closer))
+        images, aims = zip(*pieces, strict=True)
+        return compose(list(map(self.load, images)), size, recipe, network.flip, rng, aims)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        """Each box's, cumulated. A crowded image or a common class counts by the root of its boxes."""
+        image_ids, class_ids = self._dataset.image_ids, self._dataset.class_ids
+        weights = np.bincount(image_ids)[image_ids] ** -0.5
+        return np.cumsum(weights / np.sqrt(np.bincount(class_ids, weights)[class_ids]))
 
     def read(self, index: int) -> Sample:
         path, resize, boxes = (

@@ -1,6 +1,7 @@
 """A run's checkpoint: one safetensors file, which holds arrays and JSON and nothing that can execute."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from anchorkit.training.recipe import Recipe
 from anchorkit.training.team import Team
 from anchorkit.training.trainer import DivergedError, Trainer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # for NumPy's
 
 
@@ -99,9 +100,24 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 f"this checkpoint has the newer format {version}", "Upgrade anchorkit.", path
             )
         history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
-        return Checkpoint(msgspec.json.decode(metadata["plan"], type=Plan), history, tensors, path)
+        plan = msgspec.json.decode(metadata["plan"], type=Plan)
+        return Checkpoint(_from_format_1(plan) if version == 1 else plan, history, tensors, path)
     except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
         raise _damaged(path) from error
+
+
+def _from_format_1(plan: Plan) -> Plan:
+    """Its runs keep their rates and pictures' sizes. Its loss was over slots, so that takes our weights."""
+    recipe = replace(
+        plan.recipe,
+        bias_rate=1,
+        falling_share=1,
+        second_moment_decay=0.999,
+        cropping=0,
+        object_weight=Recipe.object_weight,
+        focus=Recipe.focus,
+    )
+    return msgspec.structs.replace(plan, recipe=recipe)
 
 
 def _damaged(path: Path) -> AnchorkitError:

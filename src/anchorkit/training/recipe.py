@@ -12,19 +12,22 @@ MAX_BATCH = 1_024
 class Recipe:
     batch: int = 8
     learning_rate: float = 2e-3
-    pretrained_rate: float = 0.3  # of the learning rate, for layers that start trained
+    pretrained_rate: float = 1.5  # of the learning rate, for layers that start trained
     fresh_rate: float = 2.0  # and for the new layers of a [yolo] network that follow those
+    bias_rate: float = 3.0  # of their layer's rate, for biases and batch norm's scales
     # Adam moves every weight by about the rate, so an output with more inputs than this is slowed in step.
     output_width: int = 96
-    final_rate: float = 0.02  # of the learning rate, where the cosine ends
+    falling_share: float = 0.6  # the end of the schedule, over which the rate falls
+    final_rate: float = 0.02  # of the learning rate, where it ends
+    second_moment_decay: float = 0.99
     weight_decay: float = 0.01
     warm_up_steps: int = 25
     max_gradient_norm: float = 10.0
     mixed_precision: bool = False
 
     # Augmentation.
-    mosaic: float = 0.5
-    zoom: tuple[float, float] = (0.7, 1.4)
+    mosaic: float = 1.0
+    zoom: tuple[float, float] = (0.8, 1.25)
     shift: float = 0.1
     gain: float = 0.25
     calm_from: float = 0.8  # the share of the schedule after which mosaic and multi-scale stop
@@ -33,14 +36,16 @@ class Recipe:
     # Without multi-scale, a [yolo] input grows from this share of its sides, so that early steps are cheap.
     first_scale: float = 0.5
     least_side: int = 192  # though it starts no smaller than this
+    cropping: float = 0.5  # how much of that comes from cropping the pictures, and not from shrinking them
 
     # The loss of [yolo] heads. A [region] head's cfg holds its own.
-    darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next five
+    darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next six
     anchor_ratio: float = 3.0
     box_weight: float = 2.0
-    object_weight: float = 1.5
+    edge_weight: float = 2.0
+    object_weight: float = 1.0
     class_weight: float = 0.5
-    focus: float = 1.5
+    focus: float = 2.0
 
     def __post_init__(self) -> None:
         if not 1 <= self.batch <= MAX_BATCH:
@@ -61,4 +66,4 @@ class Recipe:
 
 
 # A classifier's crops do the zooming and shifting.
-CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, weight_decay=0.05, zoom=(1, 1), shift=0)
+CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05, zoom=(1, 1), shift=0)

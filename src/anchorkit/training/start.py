@@ -1,22 +1,16 @@
 """Where training starts: a built-in network or a cfg, and whatever trained weights there are for it."""
 
-import math
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from anchorkit.data.names import read_names
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
-from anchorkit.network import Head, Model, Network, RegionHead, read_network
+from anchorkit.network import Network, read_network
 from anchorkit.network.architectures import ARCHITECTURES, MOBILENET_FROZEN_LAYERS
 from anchorkit.network.store import BACKBONE, RUN_CFG, find_cfg
-from anchorkit.network.weights import ConvWeights, Weights, WeightsFile, random_weights
+from anchorkit.network.weights import Weights, WeightsFile
 from anchorkit.training.mobilenet import backbone_weights
-
-_OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
 
 
 class Start(NamedTuple):
@@ -25,6 +19,7 @@ class Start(NamedTuple):
     network: Network
     trained: Weights
     frozen: int = 0
+    any_size: bool = False  # the network has no input size of its own
 
 
 def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, names: tuple[str, ...]) -> Start:
@@ -33,12 +28,12 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, name
         network = architecture.build(len(names))
         network.require_detector()
         frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
+        trained: Weights = {}
         if weights is not None:
             trained = _trained(Path(weights), network, names)
-            return Start(network, trained, min(frozen, max(trained) + 1))
-        if pretrained and architecture.on_mobilenet:
-            return Start(network, backbone_weights(network), frozen)
-        return Start(network, {})
+        elif pretrained and architecture.on_mobilenet:
+            trained = backbone_weights(network)
+        return Start(network, trained, min(frozen, max(trained, default=-1) + 1), architecture.any_size)
     if not Path(model).exists():
         raise AnchorkitError(
             f"no model {str(model)!r}", f"Give a cfg, or one of: {', '.join(ARCHITECTURES)}."
@@ -82,24 +77,3 @@ def with_frozen(start: Start, freeze: int | str | None) -> Start:
         remedy = f"Give `backbone`, or a number up to {most}: later layers are outputs, or start untrained."
         raise AnchorkitError(f"cannot freeze {freeze!r} layers", remedy)
     return start._replace(frozen=most if text == "backbone" else int(text))
-
-
-def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:
-    """`network`, with the start's weights where they fit. A head for other classes starts afresh."""
-    weights = random_weights(network, rng)
-    for head in network.heads:
-        weights[head.index - 1] = _quiet_output(weights[head.index - 1], head)
-    for index, trained in start.trained.items():
-        if trained.kernel.shape == weights[index].kernel.shape:
-            weights[index] = trained
-    return Model(network, weights, names)
-
-
-def _quiet_output(weights: ConvWeights, head: Head) -> ConvWeights:
-    """An output layer that starts at the anchors, and expects a few objects an image."""
-    bias = np.zeros((len(head.mask), 5 + head.classes), np.float32)
-    # The region loss's gradient fades with the confidence, so that head starts less sure.
-    prior = 0.05 if isinstance(head, RegionHead) else min(0.05, _OBJECTS_A_HEAD / head.slot_count)
-    bias[:, 4] = math.log(prior / (1 - prior))
-    bias[:, 5:] = -math.log(max(1, head.classes - 1))
-    return replace(weights, kernel=weights.kernel * np.float32(0.05), bias=bias.ravel())

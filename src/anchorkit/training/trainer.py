@@ -46,13 +46,14 @@ class Trainer:
             if int(index) in widths:
                 rate *= min(1, recipe.output_width / widths[int(index)])
             for parameter in filter(lambda tensor: tensor.requires_grad, block.parameters()):
-                decay = recipe.weight_decay if parameter.ndim > 1 else 0
-                groups.setdefault((rate, decay), []).append(parameter)
+                key = (rate, recipe.weight_decay) if parameter.ndim > 1 else (rate * recipe.bias_rate, 0)
+                groups.setdefault(key, []).append(parameter)
         self._optimiser = torch.optim.AdamW(
             [
                 {"params": group, "peak": rate, "weight_decay": decay}
                 for (rate, decay), group in groups.items()
             ],
+            betas=(0.9, recipe.second_moment_decay),
             fused=True,
         )
         # float16's small gradients must be scaled up; bfloat16 has float32's range.
@@ -132,6 +133,6 @@ class Trainer:
 
 
 def rate_share(recipe: Recipe, step: int, progress: float) -> float:
-    """A linear warm-up over the first steps, and half a cosine over the whole schedule."""
-    cosine = (1 + math.cos(math.pi * progress)) / 2
-    return min(1, step / recipe.warm_up_steps) * (recipe.final_rate + (1 - recipe.final_rate) * cosine)
+    """A linear warm-up over the first steps, a level stretch, and a linear fall."""
+    left = min(1, (1 - progress) / recipe.falling_share)
+    return min(1, step / recipe.warm_up_steps) * (recipe.final_rate + (1 - recipe.final_rate) * left)

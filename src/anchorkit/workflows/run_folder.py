@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 
 ONNX, REPORT = "model.onnx", "report.html"
 _UNFINISHED = re.compile(r"\.[0-9a-f]{8}\.part")  # a file that a killed run was writing
+
+
+class RunOptions(TypedDict):
+    """What `run_to_the_end` takes that changes no weight."""
+
+    progress: Callable[[Progress], None] | None
+    workers: int | None
+    tensorboard: bool
+    overwrite: bool
 
 
 def check_run_folder(folder: Path, overwrite: bool, resume: bool = False) -> None:

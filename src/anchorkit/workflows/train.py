@@ -1,9 +1,10 @@
 """From a dataset to a run folder."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from time import monotonic
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike
 from anchorkit.geometry import Anchors, Size, SizeLike
 from anchorkit.inference.detector import Detector
-from anchorkit.network import Network
 from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
 from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
-from anchorkit.workflows.anchors import design_for_network, score_anchors
 from anchorkit.workflows.evaluate import measure
-from anchorkit.workflows.run_folder import check_run_folder, run_to_the_end
+from anchorkit.workflows.run_folder import RunOptions, check_run_folder, run_to_the_end
 from anchorkit.workflows.run_result import Run, finish
+from anchorkit.workflows.train_setup import fitted_network, fitted_size
 from anchorkit.workflows.validation import find_validation
+
+if TYPE_CHECKING:
+    from anchorkit.training.session import Session
 
 _CHECKED_IMAGES = 48  # draw the mAP curve
 _FINISHING_SECONDS = 4.0  # to save, export and write the report
@@ -76,12 +79,12 @@ def train(
         batch=batch, learning_rate=learning_rate, augment=augment, flip=flip, amp=amp, seed=seed,
     )  # fmt: skip
 
-    from anchorkit.training.batches import Batches
     from anchorkit.training.checkpoint import Plan
     from anchorkit.training.device import pick_device
+    from anchorkit.training.initial import initial_model
     from anchorkit.training.recipe import Recipe
     from anchorkit.training.session import Session
-    from anchorkit.training.start import find_start, initial_model, with_frozen
+    from anchorkit.training.start import find_start, with_frozen
     from anchorkit.training.team import joined
 
     with joined(pick_device(device)) as team:
@@ -100,85 +103,65 @@ def train(
         session = Session.resume(folder, labels, asked, team) if resume else None
         if session is None:
             start = with_frozen(find_start(model, weights, pretrained, usable.names), freeze)
-            network = start.network.with_resize(start.network.resize.override(size, resize))
-            network = _with_anchors(network, usable, anchors, seed).with_heads(classes=len(usable.names))
-            network = network if flip and augment else network.with_net_options(flip=0)
-            recipe = replace(
-                Recipe().override(batch, learning_rate, augment, amp, team), darknet_loss=loss == "darknet"
-            )
+            if size is None and start.any_size:
+                on_cpu = team.device.type == "cpu"
+                size = fitted_size(usable, anchors, seconds if on_cpu else math.inf)
+            network = fitted_network(start.network, usable, size, resize, anchors, flip and augment, seed)
+            recipe = Recipe(darknet_loss=loss == "darknet").override(batch, learning_rate, augment, amp, team)
             steps = running.steps_of(epochs, len(usable), recipe.batch)
             plan = Plan(
-                network.to_cfg(),
-                usable.names,
-                recipe,
-                start.frozen,
-                tuple(start.trained),
-                seed,
-                steps,
-                seconds,
-                labels,
-                asked,
-                val_split,
-            )
-            session = Session.start(
-                folder, plan, initial_model(start, network, usable.names, np.random.default_rng(seed)), team
-            )
-        plan, network = session.plan, session.trainer.net.model.network
-        val_split = val_split or plan.val_split
-        validation = find_validation(training, val_split, skip_bad) if team.leads else None
-        name = plan.asked.get("model", DEFAULT_ARCHITECTURE)
-        notices.info(
-            f"Training {name} at {network.resize}, on {session.where}, in batches of {plan.recipe.batch}: "
-            f"{len(usable):,} images, {len(usable.xyxy):,} boxes, {len(usable.names):,} classes."
-        )
-        checked = _labelled(validation or usable).sample(_CHECKED_IMAGES)
-        watcher = Detector(session.trainer.net.model, runner=session.trainer.average.predict)
-        reserve = 0 if plan.seconds is None else _reserve(watcher, checked, len(validation or ()))
-        keys = ("map50", "map") if validation else ("train_map50", "train_map")
-
-        def check() -> dict[str, float]:
-            found = measure(watcher, checked)
-            return dict(zip(keys, (found.map50, found.map or 0), strict=True))
-
-        with gentle_interrupt() as stop:
-            batches = Batches(usable, network, plan.recipe, plan.seed, room)
-            trained, folder = run_to_the_end(
-                session,
-                batches,
-                session.budget(started, reserve),
-                check,
-                keys,
-                stop,
-                progress=progress,
-                workers=workers,
-                tensorboard=tensorboard,
-                overwrite=overwrite or resume,
-            )
-            facts = {"Model": name, "Input": str(network.resize), "Device": session.where}
-            if session.last.progress < 1:
-                notices.warning(f"Interrupted. The model is saved in {folder}; --resume goes on from here.")
-            return finish(trained, folder, session.history, usable, validation, checked, facts, team.leads)
+                network.to_cfg(), usable.names, recipe, start.frozen, tuple(start.trained), seed, steps,
+                seconds, labels, asked, val_split,
+            )  # fmt: skip
+            first = initial_model(start, network, usable.names, np.random.default_rng(seed))
+            session = Session.start(folder, plan, first, team)
+        validation = None
+        if team.leads:
+            validation = find_validation(training, val_split or session.plan.val_split, skip_bad)
+        return _learn(
+            session, usable, validation, started, room,
+            progress=progress, workers=workers, tensorboard=tensorboard, overwrite=overwrite or resume,
+        )  # fmt: skip
 
 
 _DEFAULTS = train.__kwdefaults__ or {}
 
 
-def _with_anchors(network: Network, dataset: Dataset, anchors: str | Anchors, seed: int) -> Network:
-    if isinstance(anchors, Anchors):
-        if anchors.resize != network.resize:
-            raise AnchorkitError(
-                f"the anchors are for {anchors.resize}, and the network is {network.resize}",
-                "Design and train with the same size and resize.",
-            )
-        return network.with_heads(anchors=anchors)
-    if anchors == "keep":
-        return network
-    designed = design_for_network(dataset, network, seed)
-    new, old = (score_anchors(dataset, shapes).mean_iou for shapes in (designed, network.anchors))
+def _learn(
+    session: "Session",
+    dataset: Dataset,
+    validation: Dataset | None,
+    started: float,
+    cache_bytes: int,
+    **options: Unpack[RunOptions],
+) -> Run:
+    from anchorkit.training.batches import Batches
+
+    plan, trainer = session.plan, session.trainer
+    name, network = plan.asked.get("model", DEFAULT_ARCHITECTURE), trainer.net.model.network
     notices.info(
-        f"Designed {len(designed)} anchors: mean IoU {new:.1%}, against {old:.1%} for the model's own."
+        f"Training {name} at {network.resize}, on {session.where}, in batches of {plan.recipe.batch}: "
+        f"{len(dataset):,} images, {len(dataset.xyxy):,} boxes, {len(dataset.names):,} classes."
     )
-    return network.with_heads(anchors=designed)
+    checked = _labelled(validation or dataset).sample(_CHECKED_IMAGES)
+    watcher = Detector(trainer.net.model, runner=trainer.average.predict)
+    reserve = 0 if plan.seconds is None else _reserve(watcher, checked, len(validation or ()))
+    keys = ("map50", "map") if validation else ("train_map50", "train_map")
+
+    def check() -> dict[str, float]:
+        found = measure(watcher, checked)
+        return dict(zip(keys, (found.map50, found.map or 0), strict=True))
+
+    with gentle_interrupt() as stop:
+        batches = Batches(dataset, network, plan.recipe, plan.seed, cache_bytes)
+        budget = session.budget(started, reserve)
+        trained, folder = run_to_the_end(session, batches, budget, check, keys, stop, **options)
+        facts = {"Model": name, "Input": str(network.resize), "Device": session.where}
+        if session.last.progress < 1:
+            notices.warning(f"Interrupted. The model is saved in {folder}; --resume goes on from here.")
+        return finish(
+            trained, folder, session.history, dataset, validation, checked, facts, trainer.team.leads
+        )
 
 
 def _labelled(dataset: Dataset) -> Dataset:

@@ -1,0 +1,55 @@
+"""A new run's network, fitted to its dataset: the input size, the anchors and the classes."""
+
+from anchorkit.data import Dataset
+from anchorkit.errors import AnchorkitError, notices
+from anchorkit.geometry import Anchors, SizeLike
+from anchorkit.network import Network
+from anchorkit.workflows.anchors import design_for_network, score_anchors
+from anchorkit.workflows.duration import parse_duration
+from anchorkit.workflows.running import DEFAULT_TIME
+
+
+def fitted_size(dataset: Dataset, anchors: str | Anchors, cpu_seconds: float | None) -> SizeLike:
+    """For a model that has no size of its own. Given anchors bring theirs.
+
+    A run that is measured in epochs has no seconds, and gets the size of a default run.
+    """
+    from anchorkit.training.input_size import choose_size
+
+    if isinstance(anchors, Anchors):
+        return anchors.resize.size
+    size, reason = choose_size(dataset, cpu_seconds or parse_duration(DEFAULT_TIME))
+    notices.info(reason)
+    return size
+
+
+def fitted_network(
+    network: Network,
+    dataset: Dataset,
+    size: SizeLike | None,
+    resize: str | None,
+    anchors: str | Anchors,
+    flip: bool,
+    seed: int,
+) -> Network:
+    network = network.with_resize(network.resize.override(size, resize))
+    network = _with_anchors(network, dataset, anchors, seed).with_heads(classes=len(dataset.names))
+    return network if flip else network.with_net_options(flip=0)
+
+
+def _with_anchors(network: Network, dataset: Dataset, anchors: str | Anchors, seed: int) -> Network:
+    if isinstance(anchors, Anchors):
+        if anchors.resize != network.resize:
+            raise AnchorkitError(
+                f"the anchors are for {anchors.resize}, and the network is {network.resize}",
+                "Design and train with the same size and resize.",
+            )
+        return network.with_heads(anchors=anchors)
+    if anchors == "keep":
+        return network
+    designed = design_for_network(dataset, network, seed)
+    new, old = (score_anchors(dataset, shapes).mean_iou for shapes in (designed, network.anchors))
+    notices.info(
+        f"Designed {len(designed)} anchors: mean IoU {new:.1%}, against {old:.1%} for the model's own."
+    )
+    return network.with_heads(anchors=designed)
