@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,7 +23,13 @@ def marked():
 
 @given(st.integers(0, 9999), st.sampled_from([1, 4]), st.sampled_from([Size(96, 64), Size(192, 128)]))
 def test_boxes_follow_their_pixels(seed, count, size):
-    out = compose([marked()] * count, size, Recipe(gain=0), True, np.random.default_rng(seed))
+    out = compose(
+        [marked()] * count,
+        size,
+        Recipe(gain=0, saturation=0, hue_degrees=0),
+        True,
+        np.random.default_rng(seed),
+    )
     red = out.pixels[..., 0].astype(int) - out.pixels[..., 2] > 127
     for x0, y0, x1, y1 in out.xyxy.round().astype(int):
         assert red[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
@@ -46,9 +55,24 @@ def test_an_aimed_piece_shows_its_whole_box(seed):
     rng, pixels = np.random.default_rng(seed), np.zeros((200, 200, 3), np.uint8)
     corners = rng.uniform(0, 180, (2, 2))
     source = Sample(pixels, np.hstack([corners, corners + 20]), np.array([0, 1]))
-    out = compose([source] * 4, Size(200, 200), Recipe(zoom=(2, 2)), True, rng, [1] * 4)
+    out = compose([source] * 4, Size(200, 200), Recipe(zoom=(2, 2), stretch=0), True, rng, [1] * 4)
     aimed = out.xyxy[out.class_ids == 1]
     assert aimed[:, 2:] - aimed[:, :2] == pytest.approx(np.full((4, 2), 40))
+
+
+def test_a_plain_recipe_changes_no_pixel():
+    out = compose([marked()], Size(96, 64), Recipe().plain(), False, np.random.default_rng(0))
+    assert np.array_equal(out.pixels, marked().pixels)
+
+
+def test_hues_turn_by_up_to_ten_degrees():
+    source = marked()._replace(pixels=np.full((64, 96, 3), (80, 160, 80), np.uint8))  # green: 120°
+    recipe = replace(Recipe().plain(), hue_degrees=10, saturation=0.4)
+    drawn = [compose([source], Size(96, 64), recipe, False, np.random.default_rng(i)) for i in range(99)]
+    hues = cv2.cvtColor(np.stack([out.pixels[0, :1] for out in drawn]).astype("f4"), cv2.COLOR_RGB2HSV)[
+        ..., 0
+    ]
+    assert (hues.min(), hues.max()) == pytest.approx((110, 130), abs=2)
 
 
 def test_mosaics_favour_a_rare_class(tmp_path):
@@ -63,7 +87,7 @@ def test_mosaics_favour_a_rare_class(tmp_path):
 def test_a_growing_input_is_half_cropped_and_half_shrunk(tmp_path):
     data = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 .1 .1"}))
     network = Network.from_cfg(small_detector(width=256, height=256))
-    stream = Batches(data, network, Recipe(mosaic=0, zoom=(1, 1), shift=0), 0)
+    stream = Batches(data, network, Recipe(mosaic=0, zoom=(1, 1), shift=0, stretch=0), 0)
     boxes = np.vstack([stream.picture(0, Size(64, 64), 0, np.random.default_rng(i)).xyxy for i in range(9)])
     assert (boxes[:, 2] - boxes[:, 0]).max() == pytest.approx(25.6 / 2)
 
@@ -101,7 +125,7 @@ def test_none_of_300_boxes_is_dropped(tmp_path):
     rows = "".join(f"0 {(i % 20 + 0.5) / 20} {(i // 20 + 0.5) / 15} .04 .05\n" for i in range(300))
     data, plain = (
         read_dataset(yolo_folder(tmp_path, {"a": rows})),
-        Recipe(batch=1, calm_from=0, zoom=(1, 1), shift=0),
+        Recipe(batch=1).plain(),
     )
     assert len(Batches(data, Network.from_cfg(small_detector()), plain, 0).draw(0, 0)[1].xyxy) == 300
 
@@ -109,8 +133,8 @@ def test_none_of_300_boxes_is_dropped(tmp_path):
 @pytest.mark.parametrize(
     ("side", "sides"), [(416, [208, 320, 416, 416]), (256, [192, 224, 256, 256]), (96, [96] * 4)]
 )
-def test_the_input_grows_until_the_last_fifth(shapes, side, sides):
+def test_the_input_grows_until_the_last_tenth(shapes, side, sides):
     stream = Batches(
         read_dataset(shapes), Network.from_cfg(small_detector(width=side, height=side)), Recipe(), 0
     )
-    assert [stream.size_at(0, progress).width for progress in (0, 0.4, 0.8, 1)] == sides
+    assert [stream.size_at(0, progress).width for progress in (0, 0.45, 0.9, 1)] == sides

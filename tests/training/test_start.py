@@ -16,7 +16,7 @@ from anchorkit.network import save_model
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import pack_weights
 from anchorkit.training import mobilenet
-from anchorkit.training.initial import initial_model
+from anchorkit.training.initial import initial_model, initial_recipe
 from anchorkit.training.start import Start, find_start
 from tests.helpers import need, noise, random_model, small_detector, write
 
@@ -121,6 +121,12 @@ def test_trained_kernels_start_at_one_size_and_compute_the_same(size):
         assert layer.folded().kernel == pytest.approx(scaled[index].folded().kernel, rel=1e-4)
         assert layer.folded().bias == pytest.approx(scaled[index].folded().bias, abs=1e-5)
     assert [np.sqrt(np.mean(new.weights[i].kernel ** 2)) for i in (1, 2, 3)] == pytest.approx([0.12] * 3)
+
+
+@pytest.mark.parametrize(("normalised", "rate"), [(1, 0.8), (0, 0.3)])
+def test_trained_layers_without_batch_norm_learn_slowly(normalised, rate):
+    old = random_model(small_detector().replace("batch_normalize=1", f"batch_normalize={normalised}"))
+    assert initial_recipe(Start(old.network, old.weights)).pretrained_rate == rate
 
 
 def test_new_depthwise_filters_keep_blur_and_take_slopes():

@@ -15,7 +15,7 @@ from anchorkit.anchors.shapes import Shapes, by_area
 from anchorkit.geometry import Anchors, Floats, Resize
 
 _FEWEST_BOXES_AN_ANCHOR = 5
-_ZOOM = 1.4  # how far augmentation takes a box's size, either way
+_ZOOM = 1.4  # about how far zooming and a changing input take a box's size
 
 
 def band_start(stride: float) -> float:

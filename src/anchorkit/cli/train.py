@@ -41,7 +41,10 @@ def train(
     ] = "anchorkit",
     time: options.Time = None,
     epochs: options.Epochs = None,
-    size: options.InputSize = None,
+    size: Annotated[
+        str | None,
+        Option(metavar="416|WxH", help="The input size.  [default: the model's own, or chosen for the data]"),
+    ] = None,
     resize: options.ResizeMode = None,
     batch: Annotated[int | None, Option(help="Images a step.  [default: 8]")] = None,
     learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.  [default: 0.002]")] = None,

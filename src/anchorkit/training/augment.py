@@ -14,6 +14,8 @@ from anchorkit.training.recipe import Recipe
 _LEAST_VISIBLE = 0.2
 _LEAST_CUT_SIDE_PX = 2.0
 _SEAMS = 0.3, 0.7  # where a mosaic's pieces meet
+_TO_GREY = np.full((3, 3), 1 / 3)
+_ABOUT_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)  # the cross product with that axis
 
 
 class Sample(NamedTuple):
@@ -45,16 +47,22 @@ def compose(
     boxes, class_ids = [], []
     for source, aim, (x0, y0, x1, y1) in zip(sources, aims or [None] * len(sources), windows, strict=True):
         scale = np.divide(size, size_of(source.pixels)) * np.exp(rng.uniform(*np.log(recipe.zoom)))
+        scale *= np.exp(rng.uniform(-recipe.stretch, recipe.stretch) * np.array([1, -1]))
         window = Size(x1 - x0, y1 - y0)
         offset = _place(source, window, scale, recipe.shift, aim, rng)
         tile = _cut(source, window, scale, offset, flip and rng.random() < 0.5)
-        canvas[y0:y1, x0:x1] = tile.pixels
+        canvas[y0:y1, x0:x1] = cv2.transform(tile.pixels, _relighting(recipe, rng))
         boxes.append(tile.xyxy + np.array([x0, y0, x0, y0]))
         class_ids.append(tile.class_ids)
-    gains = np.exp(rng.uniform(-1, 1) * recipe.gain + rng.uniform(-1, 1, 3) * recipe.gain / 4)
-    table = np.clip(np.arange(256)[:, None, None] * gains, 0, 255).round().astype(np.uint8)
-    cv2.LUT(canvas, table, dst=canvas)
     return Sample(canvas, np.vstack(boxes), np.concatenate(class_ids))
+
+
+def _relighting(recipe: Recipe, rng: np.random.Generator) -> Floats:
+    """A 3×3 matrix for RGB: a turn about the grey axis, a scaling away from it, and a gain a channel."""
+    turn = np.radians(rng.uniform(-1, 1) * recipe.hue_degrees)
+    colour = np.cos(turn) * (np.eye(3) - _TO_GREY) + np.sin(turn) * _ABOUT_GREY
+    gains = np.exp(recipe.gain * (rng.uniform(-1, 1) + rng.uniform(-1, 1, (3, 1)) / 4))
+    return gains * (_TO_GREY + np.exp(rng.uniform(-1, 1) * recipe.saturation) * colour)
 
 
 def _place(

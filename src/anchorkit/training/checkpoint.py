@@ -114,6 +114,9 @@ def _from_format_1(plan: Plan) -> Plan:
         falling_share=1,
         second_moment_decay=0.999,
         cropping=0,
+        stretch=0,
+        saturation=0,
+        hue_degrees=0,
         object_weight=Recipe.object_weight,
         focus=Recipe.focus,
     )

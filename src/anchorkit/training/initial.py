@@ -12,9 +12,11 @@ import numpy as np
 from anchorkit.geometry import Floats
 from anchorkit.network import Head, Model, Network, RegionHead
 from anchorkit.network.weights import EPSILON, ConvWeights, random_weights
+from anchorkit.training.recipe import Recipe
 from anchorkit.training.start import Start
 
 _OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
+_BARE_RATE = 0.3
 # Root mean squares of kernels.
 _TRAINED_SIZE = 0.12
 _NEW_SIZE = 0.05
@@ -36,6 +38,13 @@ def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: n
         if trained.kernel.shape == weights[index].kernel.shape:
             weights[index] = trained if index < start.frozen else _resized(trained, _TRAINED_SIZE)
     return Model(network, weights, names)
+
+
+def initial_recipe(start: Start) -> Recipe:
+    """Trained layers without batch norm keep their size, which may be small, so then all learn slowly."""
+    outputs = {head.index - 1 for head in start.network.heads}
+    bare = any(layer.norm is None for index, layer in start.trained.items() if index not in outputs)
+    return Recipe(pretrained_rate=_BARE_RATE) if bare else Recipe()
 
 
 def _size(kernel: Floats) -> float:

@@ -12,7 +12,7 @@ MAX_BATCH = 1_024
 class Recipe:
     batch: int = 8
     learning_rate: float = 2e-3
-    pretrained_rate: float = 1.5  # of the learning rate, for layers that start trained
+    pretrained_rate: float = 0.8  # of the learning rate, for layers that start trained
     fresh_rate: float = 2.0  # and for the new layers of a [yolo] network that follow those
     bias_rate: float = 3.0  # of their layer's rate, for biases and batch norm's scales
     # Adam moves every weight by about the rate, so an output with more inputs than this is slowed in step.
@@ -27,10 +27,13 @@ class Recipe:
 
     # Augmentation.
     mosaic: float = 1.0
-    zoom: tuple[float, float] = (0.8, 1.25)
+    zoom: tuple[float, float] = (0.7, 1.4)
     shift: float = 0.1
+    stretch: float = 0.1  # of each side, in opposite ways
     gain: float = 0.25
-    calm_from: float = 0.8  # the share of the schedule after which mosaic and multi-scale stop
+    saturation: float = 0.4
+    hue_degrees: float = 10.0  # little, since colour may be what tells classes apart
+    calm_from: float = 0.9  # the share of the schedule after which mosaic and multi-scale stop
     scales: tuple[float, float] = (320 / 416, 608 / 416)  # YOLOv2's range of input sizes
     steps_a_scale: int = 10
     # Without multi-scale, a [yolo] input grows from this share of its sides, so that early steps are cheap.
@@ -53,12 +56,17 @@ class Recipe:
         if not 0 < self.learning_rate < float("inf"):
             raise AnchorkitError(f"the learning rate is {self.learning_rate}", "Give a number above 0.")
 
+    def plain(self) -> "Recipe":
+        """With every picture as it is."""
+        still = replace(self, calm_from=0, zoom=(1, 1), first_scale=1, shift=0, stretch=0)
+        return replace(still, gain=0, saturation=0, hue_degrees=0)
+
     def override(
         self, batch: int | None, learning_rate: float | None, augment: bool, amp: bool | None, team: Team
     ) -> "Recipe":
         """Unless they are given, each process adds a batch, and CUDA uses mixed precision."""
         return replace(
-            self if augment else replace(self, calm_from=0, zoom=(1, 1), first_scale=1, shift=0, gain=0),
+            self if augment else self.plain(),
             batch=self.batch * team.size if batch is None else batch,
             learning_rate=self.learning_rate if learning_rate is None else learning_rate,
             mixed_precision=team.device.type == "cuda" if amp is None else amp,
@@ -66,4 +74,6 @@ class Recipe:
 
 
 # A classifier's crops do the zooming and shifting.
-CLASSIFIER = Recipe(batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05, zoom=(1, 1), shift=0)
+CLASSIFIER = Recipe(
+    batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05, zoom=(1, 1), shift=0, stretch=0
+)

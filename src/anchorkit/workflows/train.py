@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Unpack
@@ -81,8 +82,7 @@ def train(
 
     from anchorkit.training.checkpoint import Plan
     from anchorkit.training.device import pick_device
-    from anchorkit.training.initial import initial_model
-    from anchorkit.training.recipe import Recipe
+    from anchorkit.training.initial import initial_model, initial_recipe
     from anchorkit.training.session import Session
     from anchorkit.training.start import find_start, with_frozen
     from anchorkit.training.team import joined
@@ -107,7 +107,8 @@ def train(
                 on_cpu = team.device.type == "cpu"
                 size = fitted_size(usable, anchors, seconds if on_cpu else math.inf)
             network = fitted_network(start.network, usable, size, resize, anchors, flip and augment, seed)
-            recipe = Recipe(darknet_loss=loss == "darknet").override(batch, learning_rate, augment, amp, team)
+            recipe = initial_recipe(start).override(batch, learning_rate, augment, amp, team)
+            recipe = replace(recipe, darknet_loss=loss == "darknet")
             steps = running.steps_of(epochs, len(usable), recipe.batch)
             plan = Plan(
                 network.to_cfg(), usable.names, recipe, start.frozen, tuple(start.trained), seed, steps,
