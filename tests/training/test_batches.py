@@ -60,8 +60,16 @@ def test_an_aimed_piece_shows_its_whole_box(seed):
     assert aimed[:, 2:] - aimed[:, :2] == pytest.approx(np.full((4, 2), 40))
 
 
-def test_a_plain_recipe_changes_no_pixel():
-    out = compose([marked()], Size(96, 64), Recipe().plain(), False, np.random.default_rng(0))
+@given(st.integers(0, 9999))
+def test_an_object_that_fills_a_piece_keeps_its_label(seed):
+    source = Sample(np.zeros((64, 64, 3), np.uint8), np.array([[0, 0, 64, 64.0]]), np.array([0]))
+    out = compose([source] * 4, Size(64, 64), Recipe(zoom=(3, 3), shift=0), True, np.random.default_rng(seed))
+    assert (out.xyxy[:, 2:] - out.xyxy[:, :2]).prod(axis=1).sum() == pytest.approx(64 * 64)
+
+
+@given(st.integers(0, 9999))
+def test_a_plain_recipe_changes_no_pixel(seed):
+    out = compose([marked()], Size(96, 64), Recipe().plain(), True, np.random.default_rng(seed))
     assert np.array_equal(out.pixels, marked().pixels)
 
 

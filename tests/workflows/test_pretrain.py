@@ -57,7 +57,7 @@ def test_a_folder_without_classes(crops, tmp_path):
     ],
 )
 def test_a_trials_verdict_by_hand(new, margin, verdict):
-    trial = Trial("a", 1, "stock", new, (0.3, 0.4, 0.5))
+    trial = Trial("a", "416x416", 1, "stock", new, (0.3, 0.4, 0.5))
     assert (trial.margin, verdict in trial.verdict) == (pytest.approx(margin, abs=1e-4), True)
 
 

@@ -237,3 +237,22 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(AnchorkitError, match="not a length of time"):
         parse_duration(text)
+
+
+def test_given_anchors_bring_their_letterbox_to_the_default_model(train, shapes):
+    few = read_dataset(shapes, "train").sample(2)
+    resize = anchorkit.Resize((96, 64), "letterbox")
+    anchors = anchorkit.Anchors([[40, 40], [20, 20], [9, 9]], resize, ((0,), (1,), (2,)))
+    assert train(few, model="yolov3-mobile", pretrained=False, anchors=anchors).model.resize == resize
+
+
+@pytest.mark.parametrize(("options", "flips"), [({"augment": False}, True), ({"flip": False}, False)])
+def test_only_no_flip_stops_later_runs_mirroring(train, options, flips):
+    assert load_model(train(**options)).network.flip == flips
+
+
+def test_resuming_accepts_what_the_run_took_by_default(train):
+    first = train()
+    assert train(resume=True, size="96x64", resize="Stretch", amp=False).epochs == first.epochs
+    with pytest.raises(AnchorkitError, match="with size 96x64, not 64x64"):
+        train(resume=True, size=64)

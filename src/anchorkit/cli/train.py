@@ -47,7 +47,7 @@ def train(
     ] = None,
     resize: options.ResizeMode = None,
     batch: Annotated[int | None, Option(help="Images a step.  [default: 8]")] = None,
-    learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.  [default: 0.002]")] = None,
+    learning_rate: Annotated[float | None, Option(help="AdamW's base rate.  [default: 0.002]")] = None,
     augment: Annotated[
         bool, Option(help="Vary the pictures. Turn it off to check that a model can fit.")
     ] = True,

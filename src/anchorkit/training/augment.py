@@ -10,8 +10,9 @@ from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import GREY, size_of
 from anchorkit.training.recipe import Recipe
 
-# A box cut down to less than this share of itself, or to a sliver, no longer shows its object.
+# A box cut down to less than this share of itself, or to a sliver, no longer shows its object;
 _LEAST_VISIBLE = 0.2
+_FILLING = 0.3  # unless it fills this share of its piece, which must not be taught as background
 _LEAST_CUT_SIDE_PX = 2.0
 _SEAMS = 0.3, 0.7  # where a mosaic's pieces meet
 _TO_GREY = np.full((3, 3), 1 / 3)
@@ -50,7 +51,7 @@ def compose(
         scale *= np.exp(rng.uniform(-recipe.stretch, recipe.stretch) * np.array([1, -1]))
         window = Size(x1 - x0, y1 - y0)
         offset = _place(source, window, scale, recipe.shift, aim, rng)
-        tile = _cut(source, window, scale, offset, flip and rng.random() < 0.5)
+        tile = _cut(source, window, scale, offset, flip and rng.random() < recipe.mirroring)
         canvas[y0:y1, x0:x1] = cv2.transform(tile.pixels, _relighting(recipe, rng))
         boxes.append(tile.xyxy + np.array([x0, y0, x0, y0]))
         class_ids.append(tile.class_ids)
@@ -89,6 +90,7 @@ def _cut(source: Sample, window: Size, scale: Floats, offset: Floats, mirror: bo
     whole = np.sort(source.xyxy.reshape(-1, 2, 2) * scale + offset, axis=1)
     shown = np.clip(whole, 0, window)
     whole_wh, shown_wh = whole[:, 1] - whole[:, 0], shown[:, 1] - shown[:, 0]
-    keep = shown_wh.prod(axis=1) > _LEAST_VISIBLE * whole_wh.prod(axis=1)
+    least = np.minimum(_LEAST_VISIBLE * whole_wh.prod(axis=1), _FILLING * window.width * window.height)
+    keep = shown_wh.prod(axis=1) > least
     keep &= (shown_wh >= np.minimum(whole_wh, _LEAST_CUT_SIDE_PX)).all(axis=1)
     return Sample(pixels.astype(np.uint8, copy=False), shown[keep].reshape(-1, 4), source.class_ids[keep])

@@ -47,6 +47,14 @@ class Checkpoint(NamedTuple):
     tensors: dict[str, Tensor]
     path: Path
 
+    def settings(self) -> dict[str, Any]:
+        """What was asked, and what the run took for options that were not given."""
+        plan, network = self.plan, Network.from_cfg(self.plan.cfg, self.path)
+        taken = {**vars(plan.recipe), "amp": plan.recipe.mixed_precision, "time": plan.seconds}
+        if network.heads:  # a classifier's cfg has its last size, and not its first
+            taken |= {"size": str(network.resize.size), "resize": network.resize.mode}
+        return taken | plan.asked
+
     def trainer(self, team: Team) -> Trainer:
         plan, tensors = self.plan, self.tensors
         network, weights = Network.from_cfg(plan.cfg, self.path), {}

@@ -1,53 +1,64 @@
 """The input size that suits a dataset's boxes and a run's length."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.geometry import Size
+from anchorkit.geometry import Resize, Size
 
 _CELL = 32
 # Sides here are the root of an input's area.
 _LEAST_SIDE, _MOST_SIDE = 224, 640
 _WANTED_BOX_PX = 26  # √area of the smallest class's median box
-_FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size
+_FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
 _TEN_MINUTE_SIDE = 416
 _MOST_ASPECT = 3.0
+_PROBE_SIDE = 8192  # boxes are measured at this side, where rounding does not matter
+_GIVE_SIZE = "give --size for a larger input"
 
 
 class Choice(NamedTuple):
-    size: Size
+    resize: Resize
     reason: str
 
 
-def choose_size(dataset: Dataset, cpu_seconds: float) -> Choice:
-    """In the images' usual proportions: large enough for the smallest class, if they and the time allow.
+def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None) -> Choice:
+    """In the images' mean proportions: large enough for the smallest class, if they and the time allow.
 
-    `cpu_seconds` is infinite where time sets no limit. No speed is measured, so the choice repeats.
+    `cpu_seconds` is infinite where time sets no limit, and None for a run that is measured in epochs.
+    No speed is measured, so the choice repeats.
     """
-    pixels = dataset.sizes.prod(axis=1, dtype=np.float64)
-    shares = np.sqrt((dataset.xyxy[:, 2:] - dataset.xyxy[:, :2]).prod(axis=1) / pixels[dataset.image_ids])
-    counts = np.bincount(dataset.class_ids)
-    share, class_id = min(
-        (float(np.median(shares[dataset.class_ids == number])), int(number))
-        for number in np.flatnonzero(counts >= min(counts.max(), _FEWEST_BOXES_SHARE * counts.sum()))
-    )
-    limits = {
-        "that is enough": _WANTED_BOX_PX / share,
-        "the images hold no more detail": math.sqrt(np.median(pixels)),
-        "give --size for a larger input": _MOST_SIDE,
-        # More time goes half to pixels, and half to steps.
-        "a longer --time would allow a larger input": _TEN_MINUTE_SIDE * (cpu_seconds / 600) ** 0.25,
-    }
-    limit = min(limits, key=limits.__getitem__)
-    side = max(_LEAST_SIDE, limits[limit])
-    aspect = np.clip(np.median(dataset.sizes[:, 0] / dataset.sizes[:, 1]), 1 / _MOST_ASPECT, _MOST_ASPECT)
-    size = Size(*(_CELL * round(side * aspect**power / _CELL) for power in (0.5, -0.5)))
-    box_px = share * math.sqrt(size.width * size.height)
+    width, height = dataset.sizes.T.astype(np.float64)
+    aspect = np.exp(np.log(np.clip(width / height, 1 / _MOST_ASPECT, _MOST_ASPECT)).mean())
+    proportions = aspect ** np.array([0.5, -0.5])
+    probe = Resize(Size(*np.rint(_PROBE_SIDE * proportions).astype(int).tolist()), mode)
+    enlargements = np.sqrt(probe.scales(dataset.sizes).prod(axis=1))
+    # More time goes half to pixels, and half to steps.
+    leisure = ((cpu_seconds or 600) / 600) ** 0.25
+    remedy = "a longer --time would allow a larger input" if cpu_seconds else _GIVE_SIZE
+    limits = [
+        (_PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0], "that is enough"),
+        (_PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
+        (_MOST_SIDE, _GIVE_SIZE),
+        (max(_LEAST_SIDE, _TEN_MINUTE_SIDE * leisure), remedy),
+    ]
+    side, limit = min(limits)
+    if side < _LEAST_SIDE:
+        side, limit = _LEAST_SIDE, "give --size for a smaller input"
+    resize = Resize(Size(*(_CELL * round(side * share / _CELL) for share in proportions)), mode)
+    box_px, class_id = _smallest_class(dataset, resize)
     return Choice(
-        size,
-        f"Chose {size}, in the images' proportions. There a usual box of the smallest class, "
+        resize,
+        f"Chose {resize.size}, in the images' proportions. There a usual box of the smallest class, "
         f"{dataset.names[class_id]}, is {box_px:.0f} pixels across; {limit}.",
     )
+
+
+def _smallest_class(dataset: Dataset, resize: Resize) -> tuple[float, int]:
+    """The √area in input pixels of its median box, and its number."""
+    sides = np.sqrt(dataset.shapes(resize).prod(axis=1))
+    class_ids, counts = np.unique(dataset.class_ids, return_counts=True)
+    medians = sides[np.lexsort((sides, dataset.class_ids))][np.cumsum(counts) - counts + counts // 2]
+    common = counts >= min(np.median(counts), _FEWEST_BOXES_SHARE * counts.sum())
+    return float(medians[common].min()), int(class_ids[common][medians[common].argmin()])

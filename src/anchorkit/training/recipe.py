@@ -29,6 +29,7 @@ class Recipe:
     mosaic: float = 1.0
     zoom: tuple[float, float] = (0.7, 1.4)
     shift: float = 0.1
+    mirroring: float = 0.5  # its chance, where the network allows it
     stretch: float = 0.1  # of each side, in opposite ways
     gain: float = 0.25
     saturation: float = 0.4
@@ -58,7 +59,7 @@ class Recipe:
 
     def plain(self) -> "Recipe":
         """With every picture as it is."""
-        still = replace(self, calm_from=0, zoom=(1, 1), first_scale=1, shift=0, stretch=0)
+        still = replace(self, calm_from=0, zoom=(1, 1), shift=0, mirroring=0, stretch=0)
         return replace(still, gain=0, saturation=0, hue_degrees=0)
 
     def override(

@@ -50,8 +50,9 @@ class Session:
         if found.plan.data != data:
             remedy = "Give the same DATA and --split, or start a new run from this one's weights."
             raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
+        settings = found.settings()
         for name, value in asked.items():
-            if (stored := found.plan.asked.get(name, getattr(found.plan.recipe, name, None))) != value:
+            if (stored := settings.get(name)) != value:
                 was = f"without {name}" if stored is None else f"with {name} {stored}"
                 remedy = "Repeat its command, or start a new run from this one's weights."
                 raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)

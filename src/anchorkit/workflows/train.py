@@ -20,7 +20,7 @@ from anchorkit.workflows import running
 from anchorkit.workflows.evaluate import measure
 from anchorkit.workflows.run_folder import RunOptions, check_run_folder, run_to_the_end
 from anchorkit.workflows.run_result import Run, finish
-from anchorkit.workflows.train_setup import fitted_network, fitted_size
+from anchorkit.workflows.train_setup import fitted_network, fitted_resize
 from anchorkit.workflows.validation import find_validation
 
 if TYPE_CHECKING:
@@ -105,8 +105,9 @@ def train(
             start = with_frozen(find_start(model, weights, pretrained, usable.names), freeze)
             if size is None and start.any_size:
                 on_cpu = team.device.type == "cpu"
-                size = fitted_size(usable, anchors, seconds if on_cpu else math.inf)
-            network = fitted_network(start.network, usable, size, resize, anchors, flip and augment, seed)
+                fitted = fitted_resize(usable, anchors, resize, seconds if on_cpu else math.inf)
+                size, resize = fitted.size, fitted.mode
+            network = fitted_network(start.network, usable, size, resize, anchors, flip, seed)
             recipe = initial_recipe(start).override(batch, learning_rate, augment, amp, team)
             recipe = replace(recipe, darknet_loss=loss == "darknet")
             steps = running.steps_of(epochs, len(usable), recipe.batch)

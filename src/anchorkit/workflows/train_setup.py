@@ -2,25 +2,22 @@
 
 from anchorkit.data import Dataset
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.geometry import Anchors, SizeLike
+from anchorkit.geometry import Anchors, Resize, SizeLike
 from anchorkit.network import Network
 from anchorkit.workflows.anchors import design_for_network, score_anchors
-from anchorkit.workflows.duration import parse_duration
-from anchorkit.workflows.running import DEFAULT_TIME
 
 
-def fitted_size(dataset: Dataset, anchors: str | Anchors, cpu_seconds: float | None) -> SizeLike:
-    """For a model that has no size of its own. Given anchors bring theirs.
-
-    A run that is measured in epochs has no seconds, and gets the size of a default run.
-    """
-    from anchorkit.training.input_size import choose_size
+def fitted_resize(
+    dataset: Dataset, anchors: str | Anchors, mode: str | None, cpu_seconds: float | None
+) -> Resize:
+    """For a model that has no size of its own. Given anchors bring theirs."""
+    from anchorkit.training.input_size import choose_resize
 
     if isinstance(anchors, Anchors):
-        return anchors.resize.size
-    size, reason = choose_size(dataset, cpu_seconds or parse_duration(DEFAULT_TIME))
+        return anchors.resize.override(mode=mode)
+    resize, reason = choose_resize(dataset, Resize().override(mode=mode).mode, cpu_seconds)
     notices.info(reason)
-    return size
+    return resize
 
 
 def fitted_network(

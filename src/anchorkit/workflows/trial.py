@@ -32,6 +32,7 @@ class Trial:
     """Validation AP for each seed, with the `new` anchors and with the `old` ones, which `rival` names."""
 
     model: str
+    size: str
     epochs: int
     rival: str
     new: tuple[float, ...]
@@ -56,7 +57,7 @@ class Trial:
             else f"The new anchors {'help' if self.gain > 0 else 'hurt'}."
         )
         return (
-            f"Trained {self.model} {len(self.new)} times each way, for {self.epochs} epochs: "
+            f"Trained {self.model} at {self.size}, {len(self.new)} times each way, for {self.epochs} epochs: "
             f"AP {mean(self.new):.3f} with the new anchors, {mean(self.old):.3f} with the {self.rival} ones "
             f"({100 * self.gain:+.1f} ± {100 * self.margin:.1f} points). {outcome}"
         )
@@ -133,4 +134,5 @@ def trial_anchors(
                 notices.info(f"Trial {number + 1} of {2 * pairs}: AP {scores[-1]:.3f}")
         finally:
             notices.removeFilter(only_ours)
-    return Trial(Path(model).name, epochs, study.incumbent.name, tuple(scores[::2]), tuple(scores[1::2]))
+    by_anchors = tuple(scores[::2]), tuple(scores[1::2])
+    return Trial(Path(model).name, str(resize.size), epochs, study.incumbent.name, *by_anchors)
