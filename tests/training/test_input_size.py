@@ -16,15 +16,15 @@ def choose(folder, shares, seconds, size=(800, 800), mode="stretch"):
 @pytest.mark.parametrize(
     ("share", "seconds", "image", "size", "reason"),
     [
-        (26 / 320, 600, (800, 800), (320, 320), "26 pixels across; that is enough"),
+        (0.1, 600, (800, 800), (320, 320), "32 pixels across; that is enough"),
         (0.5, 600, (800, 800), (224, 224), "--size for a smaller"),
         (0.01, None, (800, 800), (416, 416), "--size for a larger"),
         (0.01, 600, (800, 800), (416, 416), "a longer --time"),
         (0.01, 600 * 16 / 81, (800, 800), (288, 288), "a longer --time"),  # two thirds of 416 is 277
         (0.01, math.inf, (800, 800), (640, 640), "give --size"),
         (0.01, math.inf, (320, 320), (320, 320), "no more detail"),
-        (26 / 320, 600, (1600, 800), (448, 224), "that is enough"),  # 453×226
-        (26 / 320, 600, (100, 2000), (192, 544), "that is enough"),  # proportions stop at 1:3
+        (0.1, 600, (1600, 800), (448, 224), "that is enough"),  # 453×226
+        (0.1, 600, (100, 2000), (192, 544), "that is enough"),  # proportions stop at 1:3
     ],
 )
 def test_the_size_by_hand(tmp_path, share, seconds, image, size, reason):
@@ -33,15 +33,15 @@ def test_the_size_by_hand(tmp_path, share, seconds, image, size, reason):
     assert reason in choice.reason
 
 
-@pytest.mark.parametrize(("small", "side", "name"), [(1, 256, "cat"), (10, 512, "dog")])
+@pytest.mark.parametrize(("small", "side", "name"), [(1, 320, "cat"), (10, 640, "dog")])
 def test_the_smallest_class_sets_the_size_unless_it_is_very_rare(tmp_path, small, side, name):
     choice = choose(tmp_path, [(0, 0.1)] * 150 + [(1, 0.05)] * small, math.inf)
     assert (choice.resize.size, name in choice.reason) == ((side, side), True)
 
 
-@pytest.mark.parametrize(("mode", "size"), [("stretch", (448, 160)), ("letterbox", (896, 288))])
+@pytest.mark.parametrize(("mode", "size"), [("stretch", (544, 192)), ("letterbox", (1120, 384))])
 def test_letterboxed_boxes_are_measured_without_the_padding(tmp_path, mode, size):
-    """12:1 images fill a quarter of a 3:1 input, so its side must be 520 and not 260."""
+    """12:1 images fill a quarter of a 3:1 input, so its side must be 640 and not 320."""
     assert choose(tmp_path, [(0, 0.1)], math.inf, (2400, 200), mode).resize == Resize(size, mode)
 
 
@@ -55,4 +55,4 @@ def test_portraits_and_landscapes_together_get_a_square(tmp_path):
 def test_among_hundreds_of_classes_a_usual_one_is_not_rare(tmp_path):
     rows = "0 .5 .5 .5 .5\n0 .4 .4 .5 .5\n" + "".join(f"{kind} .5 .5 .05 .05\n" for kind in range(1, 200))
     data = read_dataset(yolo_folder(tmp_path, {"a": rows}, (800, 800), names=None))
-    assert choose_resize(data, "stretch", math.inf).resize.size == (512, 512)
+    assert choose_resize(data, "stretch", math.inf).resize.size == (640, 640)

@@ -10,7 +10,7 @@ from anchorkit.geometry import Resize, Size
 _CELL = 32
 # Sides here are the root of an input's area.
 _LEAST_SIDE, _MOST_SIDE = 224, 640
-_WANTED_BOX_PX = 26  # √area of the smallest class's median box
+_WANTED_BOX_PX = 32  # √area of the smallest class's median box
 _FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
 _TEN_MINUTE_SIDE = 416
 _MOST_ASPECT = 3.0
