@@ -44,7 +44,9 @@ def initial_recipe(start: Start) -> Recipe:
     """Trained layers without batch norm keep their size, which may be small, so then all learn slowly."""
     outputs = {head.index - 1 for head in start.network.heads}
     bare = any(layer.norm is None for index, layer in start.trained.items() if index not in outputs)
-    return Recipe(pretrained_rate=_BARE_RATE) if bare else Recipe()
+    # Fixed norms no longer absorb a step of Adam, and are proven only on the default model's narrow layers.
+    recipe = Recipe(calm_norms=start.any_size and bool(start.trained))
+    return replace(recipe, pretrained_rate=_BARE_RATE) if bare else recipe
 
 
 def _size(kernel: Floats) -> float:

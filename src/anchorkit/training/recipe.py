@@ -35,6 +35,8 @@ class Recipe:
     saturation: float = 0.4
     hue_degrees: float = 10.0  # little, since colour may be what tells classes apart
     calm_from: float = 0.9  # the share of the schedule after which mosaic and multi-scale stop
+    # A batch of whole images has noisier statistics than one of mosaics, so batch norm then keeps theirs.
+    calm_norms: bool = False
     scales: tuple[float, float] = (320 / 416, 608 / 416)  # YOLOv2's range of input sizes
     steps_a_scale: int = 10
     # Without multi-scale, a [yolo] input grows from this share of its sides, so that early steps are cheap.
@@ -59,7 +61,7 @@ class Recipe:
 
     def plain(self) -> "Recipe":
         """With every picture as it is."""
-        still = replace(self, calm_from=0, zoom=(1, 1), shift=0, mirroring=0, stretch=0)
+        still = replace(self, calm_from=0, calm_norms=False, zoom=(1, 1), shift=0, mirroring=0, stretch=0)
         return replace(still, gain=0, saturation=0, hue_degrees=0)
 
     def override(

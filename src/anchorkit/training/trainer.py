@@ -17,6 +17,8 @@ from anchorkit.training.losses import check_loss, summed_loss
 from anchorkit.training.recipe import Recipe
 from anchorkit.training.team import Team
 
+_NORM_STEPS = 50  # until batch norm's running statistics have forgotten where they started
+
 
 class DivergedError(ArithmeticError):
     """The loss or its gradient is no longer finite. The averaged weights are still good."""
@@ -67,6 +69,8 @@ class Trainer:
 
     def step(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
         """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
+        if self.recipe.calm_norms and progress >= self.recipe.calm_from and self.steps >= _NORM_STEPS:
+            self.net.eval()
         terms = self.backward(pixels, truths)
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)

@@ -1,0 +1,45 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from anchorkit import read_dataset
+from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.training.batches import Batches
+from anchorkit.training.initial import initial_recipe
+from anchorkit.training.recipe import Recipe
+from anchorkit.training.start import Start
+from anchorkit.training.team import joined
+from anchorkit.training.trainer import Trainer
+from tests.helpers import random_model, small_detector
+
+CALM = Recipe(calm_norms=True)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "steps", "progress", "kept"),
+    [
+        (CALM, 50, 0.9, True),
+        (CALM, 50, 0.89, False),
+        (CALM, 49, 0.9, False),
+        (CALM.plain(), 50, 0.9, False),
+        (replace(CALM, calm_norms=False), 50, 0.9, False),
+    ],
+)
+def test_batch_norm_keeps_the_statistics_of_the_mosaics(shapes, recipe, steps, progress, kept):
+    model = random_model(small_detector("yolo", classes=3))
+    batch = Batches(read_dataset(shapes).cleaned(), model.network, recipe, 0).draw(0, progress)
+    with joined(torch.device("cpu")) as team:
+        trainer = Trainer(model, recipe, team, frozen=0, pretrained=())
+        trainer.steps, norm = steps, trainer.net.blocks["0"].norm
+        mean, bias = norm.running_mean.clone(), norm.bias.clone()
+        trainer.step(*batch, progress)
+    assert torch.equal(norm.running_mean, mean) == kept
+    assert not torch.equal(norm.bias, bias)
+
+
+@pytest.mark.parametrize(("default", "trained"), [(True, True), (True, False), (False, True)])
+def test_only_the_pretrained_default_model_keeps_them(default, trained):
+    network = ARCHITECTURES["yolov3-mobile"].build(1)
+    weights = random_model(network).weights if trained else {}
+    assert initial_recipe(Start(network, weights, any_size=default)).calm_norms == (default and trained)
