@@ -10,10 +10,10 @@ from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import GREY, size_of
 from anchorkit.training.recipe import Recipe
 
-# A box cut down to less than this share of itself, or to a sliver, no longer shows its object;
+# A box cut down to less than this share of itself no longer shows its object,
 _LEAST_VISIBLE = 0.2
 _FILLING = 0.3  # unless it fills this share of its piece, which must not be taught as background
-_LEAST_CUT_SIDE_PX = 2.0
+_LEAST_CUT_SIDE_PX = 2.0  # nor does one cut to a sliver
 _SEAMS = 0.3, 0.7  # where a mosaic's pieces meet
 _TO_GREY = np.full((3, 3), 1 / 3)
 _ABOUT_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)  # the cross product with that axis

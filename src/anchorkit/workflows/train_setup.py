@@ -15,7 +15,7 @@ def fitted_resize(
 
     if isinstance(anchors, Anchors):
         return anchors.resize.override(mode=mode)
-    resize, reason = choose_resize(dataset, Resize().override(mode=mode).mode, cpu_seconds)
+    resize, reason = choose_resize(dataset, mode or Resize.mode, cpu_seconds)
     notices.info(reason)
     return resize
 
