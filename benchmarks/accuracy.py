@@ -69,7 +69,8 @@ def main():
         description=f"{__doc__} Other options go to `train`.", allow_abbrev=False
     )
     parser.add_argument("dataset", choices=SPLITS)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=1, help="run the seeds below this")
+    parser.add_argument("--first-seed", type=int, default=0, help="to take up a series that was cut short")
     parser.add_argument("--out", type=Path, help="keep the runs here, a folder a seed")
     parser.add_argument("--yolo11n", action="store_true", help="train that instead, after `make frameworks`")
     arguments, for_train = parser.parse_known_args()
@@ -85,7 +86,7 @@ def main():
         train = yolo11n_run if arguments.yolo11n else one_run
         scores = [
             train(data, Path(arguments.out or scratch, str(seed)).resolve(), [*for_train, "--seed", seed])
-            for seed in range(arguments.seeds)
+            for seed in range(arguments.first_seed, arguments.seeds)
         ]
     for name, values in zip(("AP50", "AP"), np.transpose(scores), strict=True):
         print(f"{name}: mean {values.mean():.4f}, from {values.min():.4f} to {values.max():.4f}")

@@ -106,8 +106,9 @@ def train(
             if size is None and start.any_size:
                 on_cpu = team.device.type == "cpu"
                 fitted = fitted_resize(usable, anchors, resize, seconds if on_cpu else math.inf)
-                size, resize = fitted.size, fitted.mode
-            network = fitted_network(start.network, usable, size, resize, anchors, flip, seed)
+            else:
+                fitted = start.network.resize.override(size, resize)
+            network = fitted_network(start.network.with_resize(fitted), usable, anchors, flip, seed)
             recipe = initial_recipe(start).override(batch, learning_rate, augment, amp, team)
             recipe = replace(recipe, darknet_loss=loss == "darknet")
             steps = running.steps_of(epochs, len(usable), recipe.batch)

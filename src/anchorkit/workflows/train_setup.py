@@ -2,7 +2,7 @@
 
 from anchorkit.data import Dataset
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.geometry import Anchors, Resize, SizeLike
+from anchorkit.geometry import Anchors, Resize
 from anchorkit.network import Network
 from anchorkit.workflows.anchors import design_for_network, score_anchors
 
@@ -21,15 +21,8 @@ def fitted_resize(
 
 
 def fitted_network(
-    network: Network,
-    dataset: Dataset,
-    size: SizeLike | None,
-    resize: str | None,
-    anchors: str | Anchors,
-    flip: bool,
-    seed: int,
+    network: Network, dataset: Dataset, anchors: str | Anchors, flip: bool, seed: int
 ) -> Network:
-    network = network.with_resize(network.resize.override(size, resize))
     network = _with_anchors(network, dataset, anchors, seed).with_heads(classes=len(dataset.names))
     return network if flip else network.with_net_options(flip=0)
 
