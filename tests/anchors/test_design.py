@@ -181,3 +181,30 @@ def test_each_head_gets_anchors_for_its_own_band(wh_px):
     assert 31 < middle.min() <= middle.max() < 97
     assert coarse.min() > 95
     assert len({*coarse, *middle, *fine}) > 6
+
+
+def test_thin_boxes_go_to_the_finest_head_however_long():
+    network, bars = ARCHITECTURES["yolov3-mobile"].build(1), [[5, 80], [10, 300], [320, 12]]
+    coarse, middle, fine = network.with_heads(anchors=design_for_network(bars * 20, network)).heads
+    assert fine.anchors == pytest.approx(np.array(bars), rel=0.01)
+    assert middle.anchors.min() > 15.9
+    assert coarse.anchors.min() > 47.9
+
+
+@pytest.mark.parametrize("size", ["192x416", "352", "640x224"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_head_without_boxes_gets_distinct_anchors_that_fit_the_input(size, seed):
+    network, rng = ARCHITECTURES["yolov3-mobile"].build(1), np.random.default_rng(seed)
+    network = network.with_resize(network.resize.override(size))
+    bars = rng.permuted(rng.uniform((2, 40), (12, 190), (1 + 30 * seed, 2)), axis=1)
+    anchors = design_for_network(bars, network).shapes
+    assert (anchors <= network.resize.size).all()
+    assert len(np.unique(anchors, axis=0)) == 9
+
+
+def test_an_input_too_small_for_a_band_leaves_that_head_larger_anchors():
+    network = ARCHITECTURES["yolov3-mobile"].build(1)
+    network = network.with_resize(network.resize.override(64))
+    coarse, *_ = network.with_heads(anchors=design_for_network([[20, 20]] * 20, network)).heads
+    assert coarse.anchors.min() > 95
+    assert len(np.unique(coarse.anchors, axis=0)) == 3

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from anchorkit import Network
+from anchorkit import Anchors, Network, Resize
 from anchorkit.network import save_model
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.training.assign import assign_by_ratio
@@ -139,6 +139,15 @@ def test_a_neighbour_never_takes_another_boxs_own_slot():
 def test_a_head_learns_boxes_of_its_own_size(side, strides):
     heads = ARCHITECTURES["yolov3-mobile"].build(1).heads
     matches = assign_by_ratio(heads, truths_of([50, 50, 50 + side, 50 + side]), 3)
+    assert [head.stride[0] for head, found in zip(heads, matches, strict=True) if len(found.slots)] == strides
+
+
+@pytest.mark.parametrize(("wh", "strides"), [((21, 120), [16, 8]), ((15, 80), [8]), ((80, 15), [8])])
+def test_a_head_leaves_boxes_that_are_thinner_than_its_cells(wh, strides):
+    shapes = [[15, 80], [80, 15], [9, 9], [25, 100], [100, 25], [50, 50], [60, 250], [250, 60], [200, 200]]
+    anchors = Anchors(shapes, Resize(416), ((6, 7, 8), (3, 4, 5), (0, 1, 2)))
+    heads = ARCHITECTURES["yolov3-mobile"].build(1).with_heads(anchors=anchors).heads
+    matches = assign_by_ratio(heads, truths_of([50, 50, *np.add(wh, 50)]), 3)
     assert [head.stride[0] for head, found in zip(heads, matches, strict=True) if len(found.slots)] == strides
 
 

@@ -48,9 +48,7 @@ def design(population: Population, target: Target, k: int, search: Search, shari
         groups = deal_by_rank(search(shapes, k - tiny_keras), strides)
     else:
         counts = [3, 2] if tiny_keras else [1 if sharing.uneven else k // heads] * heads
-        groups = design_by_band(
-            shapes, len(population.wh), strides, counts, k - tiny_keras - sum(counts), search
-        )
+        groups = design_by_band(population, strides, counts, k - tiny_keras - sum(counts), search)
     if target.name != "keras-yolo3":
         return join_heads(groups, population.resize)
     # Its masks are fixed. The tiny network's leave out anchor 0, and a box that it won would train nothing.

@@ -10,39 +10,50 @@ from functools import cache
 
 import numpy as np
 
+from anchorkit.anchors.population import Population
 from anchorkit.anchors.search import Search
-from anchorkit.anchors.shapes import Shapes, by_area
+from anchorkit.anchors.shapes import Shapes, by_area, sizes_of
 from anchorkit.geometry import Anchors, Floats, Resize
 
 _FEWEST_BOXES_AN_ANCHOR = 5
 _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
 
 
+def band_sizes(wh: Floats) -> Floats:
+    """The size that decides a box's head: its √area, or twice its shorter side if that is less.
+
+    A coarse head cannot place the edges of a box that is thinner than its cells, however long.
+    """
+    return np.minimum(sizes_of(wh), 2 * wh.min(axis=1))
+
+
 def band_start(stride: float) -> float:
-    """The √area at which a head takes over from a finer one: 32 pixels at stride 16, 96 at stride 32."""
+    """The size at which a head takes over from a finer one: 32 pixels at stride 16, 96 at stride 32."""
     return 32 * 3 ** math.log2(stride / 16)
 
 
 def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
-    """The range of √area that a head serves. The finest and coarsest heads take everything beyond."""
+    """The range of sizes that a head serves. The finest and coarsest heads take everything beyond."""
     low = band_start(stride) if stride > min(strides) else 0
     return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
 
 
 def design_by_band(
-    shapes: Shapes, boxes: int, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
+    population: Population, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
 ) -> list[Floats]:
     """Each head's anchors: `counts` of them, and `spare` more, one by one to the head that gains most."""
+    shapes, boxes = population.shapes, len(population.wh)
+    sizes = band_sizes(shapes.wh)
 
     @cache
     def design(head: int, count: int) -> tuple[Floats, float]:
         """The anchors, and what they add to the whole score."""
         low, high = band_of(strides[head], strides)
-        inside = (shapes.sizes >= low) & (shapes.sizes < high)
+        inside = (sizes >= low) & (sizes < high)
         band, share = shapes.select(inside), shapes.weights[inside].sum()
         thin = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
         anchors = search(
-            _stand_ins(band, shapes, low, high, count) if thin or len(band.wh) < count else band, count
+            _stand_ins(band, population, low, high, count) if thin or len(band.wh) < count else band, count
         )
         return anchors, share * search.objective.mean(band, anchors)
 
@@ -67,14 +78,16 @@ def join_heads(groups: Sequence[Floats], resize: Resize) -> Anchors:
     return Anchors(anchors[order], resize, tuple(tuple(sorted(mask.tolist())) for mask in masks))
 
 
-def _stand_ins(band: Shapes, shapes: Shapes, low: float, high: float, count: int) -> Shapes:
+def _stand_ins(band: Shapes, population: Population, low: float, high: float, count: int) -> Shapes:
     """Shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
 
     They are the band's own boxes, zoomed. An empty band borrows the dataset's proportions, at the
-    sizes nearest to its boxes.
+    sizes nearest to its boxes. They are cut to the input, unless that is too small for the band.
     """
+    room = np.maximum(population.resize.size, population.shapes.wh.max(axis=0)).clip(min=low * _ZOOM**2)
     if not len(band.wh):
-        band = shapes.binned(200)
-        growth = np.clip(band.sizes, low * _ZOOM, high / _ZOOM) / band.sizes
+        band = population.shapes.binned(200)
+        sizes = band_sizes(band.wh)
+        growth = np.clip(sizes, low * _ZOOM, high / _ZOOM) / sizes
         band = Shapes(band.wh * growth[:, None], band.weights)
-    return band.zoomed(np.geomspace(1 / _ZOOM, _ZOOM, max(12, 2 * count)).tolist())
+    return band.zoomed(np.geomspace(1 / _ZOOM, _ZOOM, max(12, 2 * count)).tolist(), room)

@@ -32,15 +32,11 @@ class Shapes(NamedTuple):
             _shapes(keys), np.bincount(owners, np.concatenate([p.weights for p in parts])) / len(parts)
         )
 
-    def zoomed(self, zooms: Sequence[float]) -> "Shapes":
-        return Shapes.blend([Shapes(self.wh * zoom, self.weights) for zoom in zooms])
+    def zoomed(self, zooms: Sequence[float], most_wh: Floats | float = np.inf) -> "Shapes":
+        return Shapes.blend([Shapes(np.minimum(self.wh * zoom, most_wh), self.weights) for zoom in zooms])
 
     def select(self, keep: Bools) -> "Shapes":
         return Shapes(self.wh[keep], self.weights[keep] / (self.weights[keep].sum() or 1))
-
-    @property
-    def sizes(self) -> Floats:
-        return sizes_of(self.wh)
 
     def binned(self, most: int) -> "Shapes":
         return self.bins(most)[0]

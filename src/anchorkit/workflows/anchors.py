@@ -68,7 +68,7 @@ def design_for_network(data: BoxesLike, network: Network, seed: int = 0) -> Anch
     population = gather(data, network.resize, {})
     strides = [float(head.stride.mean()) for head in network.heads]
     counts = [len(head.mask) for head in network.heads]
-    groups = design_by_band(population.shapes, len(population.wh), strides, counts, 0, Search(seed=seed))
+    groups = design_by_band(population, strides, counts, 0, Search(seed=seed))
     return join_heads(groups, network.resize)
 
 
