@@ -51,9 +51,9 @@ def design_by_band(
         low, high = band_of(strides[head], strides)
         inside = (sizes >= low) & (sizes < high)
         band, share = shapes.select(inside), shapes.weights[inside].sum()
-        thin = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
+        sparse = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
         anchors = search(
-            _stand_ins(band, population, low, high, count) if thin or len(band.wh) < count else band, count
+            _stand_ins(band, population, low, high, count) if sparse or len(band.wh) < count else band, count
         )
         return anchors, share * search.objective.mean(band, anchors)
 
