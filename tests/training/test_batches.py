@@ -88,7 +88,7 @@ def test_mosaics_favour_a_rare_class(tmp_path):
     labels = {f"{number:02}": f"{int(number == 0)} .5 .5 .1 .1" for number in range(17)}
     data, network = read_dataset(yolo_folder(tmp_path, labels)), Network.from_cfg(small_detector())
     stream, rng = Batches(data, network, Recipe(), 0), np.random.default_rng(0)
-    rare = [stream.picture(5, Size(64, 64), 0, rng).class_ids.sum() for _ in range(400)]
+    rare = [stream.picture(5, Size(64, 64), stream.recipe, 0, rng).class_ids.sum() for _ in range(400)]
     assert np.mean(rare) / 3 == pytest.approx(1 / 5, abs=0.03)
 
 
@@ -96,7 +96,9 @@ def test_a_growing_input_is_half_cropped_and_half_shrunk(tmp_path):
     data = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 .1 .1"}))
     network = Network.from_cfg(small_detector(width=256, height=256))
     stream = Batches(data, network, Recipe(mosaic=0, zoom=(1, 1), shift=0, stretch=0), 0)
-    boxes = np.vstack([stream.picture(0, Size(64, 64), 0, np.random.default_rng(i)).xyxy for i in range(9)])
+    boxes = np.vstack(
+        [stream.picture(0, Size(64, 64), stream.recipe, 0, np.random.default_rng(i)).xyxy for i in range(9)]
+    )
     assert (boxes[:, 2] - boxes[:, 0]).max() == pytest.approx(25.6 / 2)
 
 

@@ -38,8 +38,17 @@ def test_batch_norm_keeps_the_statistics_of_the_mosaics(shapes, recipe, steps, p
     assert not torch.equal(norm.bias, bias)
 
 
-@pytest.mark.parametrize(("default", "trained"), [(True, True), (True, False), (False, True)])
-def test_only_the_pretrained_default_model_keeps_them(default, trained):
-    network = ARCHITECTURES["yolov3-mobile"].build(1)
-    weights = random_model(network).weights if trained else {}
-    assert initial_recipe(Start(network, weights, any_size=default)).calm_norms == (default and trained)
+@pytest.mark.parametrize(
+    ("name", "trained", "tuned"),
+    [
+        ("yolov3-mobile", True, True),
+        ("yolov3-mobile", False, False),
+        ("yolov2-mobile", True, False),
+        (None, True, False),
+    ],
+)
+def test_only_the_pretrained_default_model_keeps_them_or_hardens(name, trained, tuned):
+    network = ARCHITECTURES[name or "yolov3-mobile"].build(1)
+    recipe = initial_recipe(Start(network, random_model(network).weights if trained else {}, name=name))
+    assert recipe.calm_norms == tuned
+    assert (recipe.after(10_000, 400) != recipe.after(0, 400)) == tuned

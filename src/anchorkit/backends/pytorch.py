@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from anchorkit.geometry import Floats, Pixels, Size
 from anchorkit.network import Model, Network
+from anchorkit.network.joins import Shortcut
 from anchorkit.network.layers import Convolution
 from anchorkit.network.weights import EPSILON, ConvWeights
 
@@ -128,6 +129,10 @@ class TorchNetwork(nn.Module):
         super().__init__()
         self.model, self.frozen = model, frozen
         self.blocks = nn.ModuleDict()
+        branches = {layer.index - 1 for layer in model.network.layers if isinstance(layer, Shortcut)}
+        # A rectified branch has a mean above zero, so skipping it would shift what follows.
+        linear = {layer.index for layer in model.network.convolutions if layer.activation == "linear"}
+        self._skippable = {index for index in branches & linear if index >= frozen}
         self._networks = {model.resize.size: model.network}
         for layer in model.network.convolutions:
             learns, weights = layer.index >= frozen, model.weights[layer.index]
@@ -141,8 +146,15 @@ class TorchNetwork(nn.Module):
             self._networks[size] = self.model.network.with_resize(self.model.resize.override(size))
         return self._networks[size]
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return self.network_for(images).run(TorchOps(images.device, self), images)
+    def forward(self, images: Tensor, skipping: float = 0) -> list[Tensor]:
+        """`skipping` is each image's chance to skip each learning residual block with a linear end."""
+
+        def tap(index: int, x: Tensor) -> Tensor:
+            if skipping and index in self._skippable:
+                return x * functional.dropout(x.new_ones(len(x), 1, 1, 1), skipping)
+            return x
+
+        return self.network_for(images).run(TorchOps(images.device, self), images, tap)
 
     def decode(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """N×A×4 corners in input pixels and N×A×classes scores, before NMS."""

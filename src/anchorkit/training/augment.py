@@ -58,6 +58,12 @@ def compose(
     return Sample(canvas, np.vstack(boxes), np.concatenate(class_ids))
 
 
+def blend(one: Sample, other: Sample) -> Sample:
+    """Two pictures of one size, half and half, with the boxes of both."""
+    pixels = cv2.addWeighted(one.pixels, 0.5, other.pixels, 0.5, 0).astype(np.uint8, copy=False)
+    return Sample(pixels, np.vstack([one.xyxy, other.xyxy]), np.concatenate([one.class_ids, other.class_ids]))
+
+
 def _relighting(recipe: Recipe, rng: np.random.Generator) -> Floats:
     """A 3×3 matrix for RGB: a turn about the grey axis, a scaling away from it, and a gain a channel."""
     turn = np.radians(rng.uniform(-1, 1) * recipe.hue_degrees)

@@ -12,7 +12,7 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
 from anchorkit.network import Network, RegionHead
-from anchorkit.training.augment import Sample, compose
+from anchorkit.training.augment import Sample, blend, compose
 from anchorkit.training.cache import CACHE_BYTES, SampleCache
 from anchorkit.training.recipe import Recipe
 
@@ -53,18 +53,19 @@ class Stream(ABC):
     def draw(self, step: int, progress: float, part: int = 0, parts: int = 1) -> tuple[Pixels, Truths]:
         """N×H×W×C pictures and their boxes: one of `parts` of a step's batch, at this `progress`."""
         size, share = self.size_at(step, progress), self.recipe.batch // parts
-        samples = []
-        for place in range(
-            step * self.recipe.batch + part * share, step * self.recipe.batch + (part + 1) * share
-        ):
+        recipe, samples = self.recipe_at(step), []
+        for place in range(step * recipe.batch + part * share, step * recipe.batch + (part + 1) * share):
             rng, (epoch, turn) = (
                 np.random.default_rng([self.seed, _PICTURE, place]),
                 divmod(place, self.count),
             )
-            sample = self.picture(int(self._order(epoch)[turn]), size, progress, rng)
+            sample = self.picture(int(self._order(epoch)[turn]), size, recipe, progress, rng)
             order = rng.permutation(len(sample.xyxy))  # so that no box always loses a contested slot
             samples.append(Sample(sample.pixels, sample.xyxy[order], sample.class_ids[order]))
         return collate(samples, self.channels)
+
+    def recipe_at(self, step: int) -> Recipe:
+        return self.recipe.after(step, self.count)
 
     def load(self, index: int) -> Sample:
         """From memory while there is room, and past that from disk each time."""
@@ -77,7 +78,9 @@ class Stream(ABC):
     def size_at(self, step: int, progress: float) -> Size: ...
 
     @abstractmethod
-    def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample: ...
+    def picture(
+        self, index: int, size: Size, recipe: Recipe, progress: float, rng: np.random.Generator
+    ) -> Sample: ...
 
 
 class Batches(Stream):
@@ -102,10 +105,21 @@ class Batches(Stream):
         first = min(1, max(recipe.first_scale, recipe.least_side / network.resize.side))
         return scaled_size(network, first + (1 - first) * progress / recipe.calm_from)
 
-    def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample:
-        recipe, network, image_ids = self.recipe, self._network, self._dataset.image_ids
+    def picture(
+        self, index: int, size: Size, recipe: Recipe, progress: float, rng: np.random.Generator
+    ) -> Sample:
+        mosaic = progress < recipe.calm_from and rng.random() < recipe.mosaic
+        sample = self._composed(index, size, recipe, mosaic, rng)
+        if mosaic and recipe.mixing and rng.random() < recipe.mixing:
+            return blend(sample, self._composed(int(rng.integers(self.count)), size, recipe, mosaic, rng))
+        return sample
+
+    def _composed(
+        self, index: int, size: Size, recipe: Recipe, mosaic: bool, rng: np.random.Generator
+    ) -> Sample:
+        network, image_ids = self._network, self._dataset.image_ids
         pieces: list[tuple[int, int | None]] = [(index, None)]
-        if progress < recipe.calm_from and rng.random() < recipe.mosaic:
+        if mosaic:
             for box in self._chances.searchsorted(rng.random(3) * self._chances[-1]):
                 image = int(image_ids[box])
                 pieces.append((image, int(box - image_ids.searchsorted(image))))

@@ -38,7 +38,9 @@ class ClassBatches(Stream):
             shrink(read_image(path), round(1.5 * max(self._high))), np.zeros((1, 4)), np.array([class_id])
         )
 
-    def picture(self, index: int, size: Size, progress: float, rng: np.random.Generator) -> Sample:
+    def picture(
+        self, index: int, size: Size, recipe: Recipe, progress: float, rng: np.random.Generator
+    ) -> Sample:
         source = self.load(index)
         sides, stretch = np.array(size_of(source.pixels)), np.exp(rng.uniform(*np.log(_CROP_ASPECTS)) / 2)
         crop = np.clip(
@@ -46,9 +48,7 @@ class ClassBatches(Stream):
         ).astype(int)
         (left, top), (width, height) = rng.integers(sides - crop + 1), crop
         cut = _resized(source.pixels[top : top + height, left : left + width], size)
-        relit = compose(
-            [Sample(cut, source.xyxy[:0], source.class_ids[:0])], size, self.recipe, self._flip, rng
-        )
+        relit = compose([Sample(cut, source.xyxy[:0], source.class_ids[:0])], size, recipe, self._flip, rng)
         return source._replace(pixels=relit.pixels)
 
 

@@ -60,8 +60,8 @@ def run_steps(
     drawn = ordered_map(lambda job: batches.draw(*job, team.rank, team.size), jobs, workers)
     while progress < 1:
         before = time.monotonic()
-        torch.manual_seed(hash((batches.seed, trainer.steps, team.rank)))  # for dropout
-        losses = trainer.step(*next(drawn), progress)
+        torch.manual_seed(hash((batches.seed, trainer.steps, team.rank)))  # for dropout and skipping
+        losses = trainer.step(*next(drawn), progress, batches.recipe_at(trainer.steps).skipping)
         now = time.monotonic()
         stepping += now - before
         by_time = last.progress + (1 - last.progress) * (now - started) / max(budget.deadline - started, 1e-9)

@@ -6,6 +6,8 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.training.team import Team
 
 MAX_BATCH = 1_024
+_HARDENING_EPOCHS = 40, 70  # where it starts, and where it is whole
+_LEAST_EPOCH = 400  # in images, since a few images repeat long before the network has learnt to detect
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Recipe:
     least_side: int = 192  # though it starts no smaller than this
     cropping: float = 0.5  # how much of that comes from cropping the pictures, and not from shrinking them
 
+    # Against learning the images by heart. These set in once the images have often been seen: see `after`.
+    widening: float = 0.0  # the share by which zoom, stretch, gain and saturation vary more
+    mixing: float = 0.0  # the chance that a mosaic is blended with a second
+    skipping: float = 0.0  # the chance that a picture skips a residual block: stochastic depth
+
     # The loss of [yolo] heads. A [region] head's cfg holds its own.
     darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next six
     anchor_ratio: float = 3.0
@@ -62,7 +69,22 @@ class Recipe:
     def plain(self) -> "Recipe":
         """With every picture as it is."""
         still = replace(self, calm_from=0, calm_norms=False, zoom=(1, 1), shift=0, mirroring=0, stretch=0)
-        return replace(still, gain=0, saturation=0, hue_degrees=0)
+        return replace(still, gain=0, saturation=0, hue_degrees=0, skipping=0)
+
+    def after(self, steps: int, images: int) -> "Recipe":
+        """As it stands after these steps on a set of so many images."""
+        epochs, (first, last) = steps * self.batch / max(images, _LEAST_EPOCH), _HARDENING_EPOCHS
+        share = min(1, max(0, (epochs - first) / (last - first)))
+        wider = 1 + share * self.widening
+        return replace(
+            self,
+            zoom=(self.zoom[0] ** wider, self.zoom[1] ** wider),
+            stretch=self.stretch * wider,
+            gain=self.gain * wider,
+            saturation=self.saturation * wider,
+            mixing=self.mixing * share,
+            skipping=self.skipping * share,
+        )
 
     def override(
         self, batch: int | None, learning_rate: float | None, augment: bool, amp: bool | None, team: Team

@@ -19,12 +19,17 @@ class Start(NamedTuple):
     network: Network
     trained: Weights
     frozen: int = 0
-    any_size: bool = False  # the network has no input size of its own
+    name: str | None = None  # of a built-in network
+
+    @property
+    def any_size(self) -> bool:
+        """Whether the network has no input size of its own."""
+        return self.name is not None and ARCHITECTURES[self.name].any_size
 
 
 def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, names: tuple[str, ...]) -> Start:
     """`model` is a built-in name, a cfg or a run folder."""
-    if architecture := ARCHITECTURES.get(str(model).lower()):
+    if architecture := ARCHITECTURES.get(name := str(model).lower()):
         network = architecture.build(len(names))
         network.require_detector()
         frozen = MOBILENET_FROZEN_LAYERS if architecture.on_mobilenet else 0
@@ -33,7 +38,7 @@ def find_start(model: PathLike, weights: PathLike | None, pretrained: bool, name
             trained = _trained(Path(weights), network, names)
         elif pretrained and architecture.on_mobilenet:
             trained = backbone_weights(network)
-        return Start(network, trained, min(frozen, max(trained, default=-1) + 1), architecture.any_size)
+        return Start(network, trained, min(frozen, max(trained, default=-1) + 1), name)
     if not Path(model).exists():
         raise AnchorkitError(
             f"no model {str(model)!r}", f"Give a cfg, or one of: {', '.join(ARCHITECTURES)}."

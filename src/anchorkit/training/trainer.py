@@ -67,11 +67,11 @@ class Trainer:
     def seen(self) -> int:
         return self.steps * self.recipe.batch
 
-    def step(self, pixels: Pixels, truths: Truths, progress: float) -> list[float]:
+    def step(self, pixels: Pixels, truths: Truths, progress: float, skipping: float = 0) -> list[float]:
         """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
         if self.recipe.calm_norms and progress >= self.recipe.calm_from and self.steps >= _NORM_STEPS:
             self.net.eval()
-        terms = self.backward(pixels, truths)
+        terms = self.backward(pixels, truths, skipping)
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)
         if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
@@ -84,11 +84,11 @@ class Trainer:
         self._update_average()
         return terms
 
-    def backward(self, pixels: Pixels, truths: Truths) -> list[float]:
+    def backward(self, pixels: Pixels, truths: Truths, skipping: float = 0) -> list[float]:
         """Set the gradients to those of the whole team's batch, and return its loss's terms."""
         images = to_images(pixels, self.team.device)
         with torch.autocast(self.team.device.type, self._half, self.recipe.mixed_precision):
-            raw = self.team.shared(self.net)(images)
+            raw = self.team.shared(self.net)(images, skipping)
         network, seen = self.net.network_for(images), self.seen + self.recipe.batch
         terms, count = summed_loss(network, [x.float() for x in raw], truths, self.recipe, seen)
         count, *totals = self.team.total([count, *terms.tolist()])  # type: ignore[assignment]
