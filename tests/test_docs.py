@@ -44,4 +44,4 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("?", "")

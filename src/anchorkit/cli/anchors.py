@@ -111,7 +111,9 @@ def anchors(
     if trial:
         from anchorkit.workflows.trial import trial_anchors
 
-        tried = trial_anchors(study, dataset, cfg=cfg, time=trial_time, pairs=trial_pairs, seed=seed)
+        tried = trial_anchors(
+            study, dataset, cfg=cfg, time=trial_time, pairs=trial_pairs, seed=seed, skip_bad=skip_bad
+        )
     if json:
         notices.info(f"{study.basis}.")
         say_study_json(study, tried)

@@ -2,10 +2,12 @@
 
 import math
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
+
+import numpy as np
 
 from anchorkit.anchors.heads import deal_by_rank, join_heads
 from anchorkit.anchors.shapes import by_area
@@ -71,53 +73,40 @@ def trial_anchors(
     time: str | float = "12m",
     pairs: int = 3,
     seed: int = 0,
+    skip_bad: bool = False,
 ) -> Trial:
     """Train `cfg`, or the built-in model with the study's heads, with its new anchors and with the old.
 
-    The two runs of a pair see the same pictures. A first, shorter run finds the epochs that fit `time`.
+    Only the study's classes are learnt and scored. The two runs of a pair see the same pictures.
+    A first, shorter run finds the epochs that fit `time`.
     """
     if pairs not in _T:
         raise AnchorkitError(f"a trial cannot have {pairs} pairs", f"Give from 2 to {max(_T)}.")
-    seconds, resize, strides = (
-        parse_duration(time),
-        study.anchors.resize,
-        sorted(study.target.strides, reverse=True),
-    )
-    model = (
-        _MODELS.get(tuple(map(int, reversed(strides))))
-        if cfg is None or Path(cfg).suffix in (".yaml", ".yml")
-        else cfg
-    )
-    if model is None or resize.mode not in RESIZE_MODES or study.target.ratios:
+    seconds, resize = parse_duration(time), study.anchors.resize
+    model, new, rival = _sides(study, cfg)
+    class_ids = np.unique(study.population.class_ids)
+    validation = find_validation(data, None, skip_bad)
+    if validation is None or not np.isin(validation.cleaned().class_ids, class_ids).any():
         raise AnchorkitError(
-            f"no built-in model has the heads of {study.target.name}", "Give a Darknet --cfg."
+            "a trial needs a validation split with boxes of its classes",
+            "Make one with `anchorkit convert --val-share 0.2`.",
         )
-    if find_validation(data, None, skip_bad=False) is None:
-        raise AnchorkitError(
-            "a trial needs a validation split", "Make one with `anchorkit convert --val-share 0.2`."
-        )
-    old = study.incumbent.anchors.shapes
-    rival = join_heads(
-        deal_by_rank(old[by_area(old)], study.target.strides if model == cfg else strides), resize
+    training, names = (
+        data.select_boxes(np.isin(data.class_ids, class_ids)),
+        {data.names[i] for i in class_ids},
     )
-    if model == cfg and study.incumbent.name == "current":
-        rival = read_network(find_cfg(model)).with_resize(resize).anchors
-    masks = study.anchors.masks
-    if (
-        model != cfg and study.target.strides[0] < study.target.strides[-1]
-    ):  # ours have the coarsest head first
-        masks = masks[::-1]
     with tempfile.TemporaryDirectory() as scratch:
 
         def run(anchors: Anchors, number: int, **length: Any) -> Run:
             done = train(
-                data,
+                training,
                 scratch,
                 model=model,
                 anchors=anchors,
                 size=resize.size,
                 resize=resize.mode,
                 seed=seed + number,
+                skip_bad=skip_bad,
                 overwrite=True,
                 **length,
             )
@@ -125,14 +114,39 @@ def trial_anchors(
                 raise KeyboardInterrupt
             return done
 
-        new, scores = Anchors(study.anchors.shapes, resize, masks), list[float]()
+        scores = list[float]()
         notices.addFilter(only_ours := lambda record: record.module == "trial")
         try:
             epochs = max(1, round(4 * run(new, 0, time=seconds / (8 * pairs + 1)).epochs))
             for number in range(2 * pairs):
-                scores.append(run((new, rival)[number % 2], number // 2, epochs=epochs).map or 0)
+                metrics = run((new, rival)[number % 2], number // 2, epochs=epochs).metrics
+                assert metrics is not None
+                scores.append(mean([ap for name, ap in metrics.classes_ap.items() if name in names] or [0]))
                 notices.info(f"Trial {number + 1} of {2 * pairs}: AP {scores[-1]:.3f}")
         finally:
             notices.removeFilter(only_ours)
     by_anchors = tuple(scores[::2]), tuple(scores[1::2])
     return Trial(Path(model).name, str(resize.size), epochs, study.incumbent.name, *by_anchors)
+
+
+def _sides(study: Study, cfg: PathLike | None) -> tuple[PathLike, Anchors, Anchors]:
+    """The model to train, and the new and the old anchors for its heads."""
+    resize, strides, old = study.anchors.resize, study.target.strides, study.incumbent.anchors.shapes
+    darknet = cfg if cfg and Path(cfg).suffix.lower() not in (".yaml", ".yml") else None
+    model = darknet or _MODELS.get(tuple(sorted(map(int, strides))))
+    if model is None or resize.mode not in RESIZE_MODES or study.target.ratios:
+        raise AnchorkitError(
+            f"no built-in model has the heads of {study.target.name}", "Give a Darknet --cfg."
+        )
+    if study.incumbent.name != "current":
+        rival = join_heads(deal_by_rank(old[by_area(old)], strides), resize)
+    elif darknet:
+        rival = read_network(find_cfg(darknet)).with_resize(resize).anchors
+    else:  # a YAML has a row a head, which need not be in order of area
+        rival = join_heads(np.array_split(old, len(strides)), resize)
+    # A built-in model has its coarsest head first.
+    order = range(len(strides)) if darknet else np.argsort(strides)[::-1].tolist()
+    new, rival = (
+        replace(one, masks=tuple(one.masks[head] for head in order)) for one in (study.anchors, rival)
+    )
+    return model, new, rival
