@@ -10,6 +10,7 @@ from anchorkit import Network, Resize, Size, read_dataset
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.training.augment import Sample, compose
 from anchorkit.training.batches import Batches, random_size
+from anchorkit.training.classes import ClassBatches
 from anchorkit.training.recipe import Recipe
 from tests.helpers import small_detector, yolo_folder
 
@@ -48,6 +49,20 @@ def test_nothing_is_mirrored_without_flip(flip, expected):
         x0, y0, _, _ = out.xyxy[0].astype(int)
         green_on_the_left.add(bool(out.pixels[y0 + 3, x0 + 3, 1] > 100))
     assert green_on_the_left == expected
+
+
+@pytest.mark.parametrize(("flip", "expected"), [(1, {True, False}), (0, {True})])
+def test_a_stream_mirrors_only_if_it_may(tmp_path, flip, expected):
+    data, pixels = read_dataset(yolo_folder(tmp_path, {"a": ""})), np.zeros((50, 100, 3), np.uint8)
+    pixels[:, :50] = 255
+    cv2.imwrite(str(data.images[0].path), pixels)
+    recipe, size = replace(Recipe(batch=60).plain(), mirroring=0.5), Size(64, 64)
+    for stream in (
+        Batches(data, Network.from_cfg(small_detector()).with_net_options(flip=flip), recipe, 0),
+        ClassBatches([(data.images[0].path, 0)], size, size, bool(flip), recipe, 0, 0),
+    ):
+        drawn = stream.draw(0, 0)[0].astype(int)
+        assert set((drawn[:, 32, 0, 0] + 50 > drawn[:, 32, -1, 0]).tolist()) == expected
 
 
 @given(st.integers(0, 9999))

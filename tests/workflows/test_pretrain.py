@@ -6,7 +6,6 @@ from anchorkit import AnchorkitError, load_model
 from anchorkit.data.class_folders import read_class_folders
 from anchorkit.training.classes import ClassBatches
 from anchorkit.training.start import find_start
-from anchorkit.workflows.trial import Trial
 from benchmarks.generated import write_crops
 from tests.helpers import cfg_text, picture, write
 
@@ -48,36 +47,12 @@ def test_a_folder_without_classes(crops, tmp_path):
         anchorkit.pretrain(crops / "disc", tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("new", "margin", "verdict"),
-    [
-        ((0.31, 0.42, 0.53), 0.0248, "within noise"),
-        ((0.34, 0.45, 0.56), 0.0248, "anchors help"),
-        ((0.2, 0.3, 0.4), 0, "anchors hurt"),
-    ],
-)
-def test_a_trials_verdict_by_hand(new, margin, verdict):
-    trial = Trial("a", "416x416", 1, "stock", new, (0.3, 0.4, 0.5))
-    assert (trial.margin, verdict in trial.verdict) == (pytest.approx(margin, abs=1e-4), True)
-
-
-def test_the_same_anchors_tie_in_a_trial(cli, shapes, trained):
-    found = cli(
-        "anchors",
-        shapes,
-        "--cfg",
-        trained.folder,
-        "--trial",
-        "--trial-time",
-        "1s",
-        "--trial-pairs",
-        2,
-        "--json",
-    ).json
-    assert (found["trial"]["new"], "within noise" in found["trial"]["verdict"]) == (
-        found["trial"]["old"],
-        True,
-    )
+def test_resuming_takes_an_option_however_it_is_written(crops, tmp_path):
+    options = {"model": "darknet-tiny", "epochs": 1, "batch": 64, "resume": True}
+    first = anchorkit.pretrain(crops, tmp_path, size=16, **options)
+    assert anchorkit.pretrain(crops, tmp_path, size="16x16", high_size="32", **options).epochs == first.epochs
+    with pytest.raises(AnchorkitError, match="with high_size 32x32, not 64x64"):
+        anchorkit.pretrain(crops, tmp_path, high_size=64, **options)
 
 
 def test_a_class_may_be_called_train(tmp_path):

@@ -15,7 +15,8 @@ import pytest
 
 import anchorkit
 from anchorkit import AnchorkitError, load_model
-from anchorkit.training import checkpoint, session
+from anchorkit.backends.pytorch import TorchNetwork
+from anchorkit.training import checkpoint, recipe, session
 from tests.helpers import small_detector, write
 
 HERE = Path(__file__).parent
@@ -67,6 +68,30 @@ def test_a_frozen_run_resumes_after_ctrl_c_and_again_when_done(shapes, trained, 
         for i in range(5)
     ]
     assert changed == [False, False, True, True, True]
+
+
+def test_hardening_reaches_the_network_and_resumes_exactly(shapes, tmp_path, monkeypatch):
+    few, small = anchorkit.read_dataset(shapes).sample(8), {"size": 64, "device": "cpu"}
+    start = anchorkit.train(few, tmp_path / "start", pretrained=False, epochs=1, **small)
+    chances, forward = set(), TorchNetwork.forward
+    monkeypatch.setattr(recipe, "_HARDENING_EPOCHS", (0, 0.04))  # two steps
+    monkeypatch.setattr(
+        TorchNetwork,
+        "forward",
+        lambda net, images, chance=0: chances.add(chance) or forward(net, images, chance),
+    )
+    options = {"weights": start, "epochs": 4, "resume": True, **small}
+    whole = anchorkit.train(few, tmp_path / "whole", **options)
+    assert sorted(chances) == pytest.approx([0, 0.075, 0.15])
+    stop = lambda now: now.epoch == 2 and signal.raise_signal(signal.SIGINT)  # noqa: E731
+    assert anchorkit.train(few, tmp_path / "run", **options, progress=stop).interrupted
+    assert weights(anchorkit.train(few, tmp_path / "run", **options)) == weights(whole)
+
+
+def test_the_command_resumes_what_python_began(cli, shapes, trained, tmp_path):
+    anchorkit.train(shapes, tmp_path, model=trained, freeze=2, epochs=1)
+    done = cli("train", shapes, "--out", tmp_path, "--resume", "--model", trained.folder, "--freeze", 2)
+    assert (done.code, "step 6, with model small, freeze 2, epochs 1." in done.err) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import csv
 import logging
 import shutil
 import signal
@@ -15,7 +16,7 @@ from anchorkit.training import loop, trainer
 from anchorkit.workflows import train as workflow
 from anchorkit.workflows.demo_data import write_demo_dataset
 from anchorkit.workflows.duration import parse_duration
-from tests.helpers import need, run_onnx, small_detector, write
+from tests.helpers import need, run_onnx, small_detector, write, yolo_folder
 
 FILES = [
     "checkpoint.safetensors",
@@ -249,6 +250,18 @@ def test_given_anchors_bring_their_letterbox_to_the_default_model(train, shapes)
 @pytest.mark.parametrize(("options", "flips"), [({"augment": False}, True), ({"flip": False}, False)])
 def test_only_no_flip_stops_later_runs_mirroring(train, options, flips):
     assert load_model(train(**options)).network.flip == flips
+
+
+@pytest.mark.parametrize("kind", ["yolo", "region"])
+def test_a_batch_may_be_one_image_with_no_box(train, tmp_path, kind):
+    data = yolo_folder(tmp_path / "data", {"a": "0 .5 .5 .4 .4", "b": ""})
+    run = train(data, model=write(tmp_path / "a.cfg", small_detector(kind)), batch=1, augment=False)
+    with (run.folder / "metrics.csv").open() as file:
+        rows = [
+            {key: float(row[key]) for key in row if key.endswith("_loss")} for row in csv.DictReader(file)
+        ]
+    assert np.isfinite([list(row.values()) for row in rows]).all()
+    assert sorted(row["class_loss"] > 0 for row in rows) == [False, True]
 
 
 def test_resuming_accepts_what_the_run_took_by_default(train):

@@ -84,7 +84,7 @@ def _say_text(found: "Inspection") -> None:
         say(f"The weights fit, and have seen {found.seen:,} images.")
     for head in network.heads:
         grid = f"{head.grid[0]}x{head.grid[1]}"
-        say(f"\nLayer {head.index}, [{head.section.name}]: {grid} cells of {head.stride.mean():g} pixels")
+        say(f"\nLayer {head.index}, [{head.section.name}]: {grid} cells of {head.mean_stride:g} pixels")
         say(f"  anchors in pixels: {format_pairs(head.anchors, 2)}")
         say(f"  anchors in cells:  {format_pairs(head.anchors / head.stride, 4)}")
     say("\nLikely mistakes:" if found.mistakes else "\nNo likely mistakes.")

@@ -48,6 +48,7 @@ class Head(Layer):
         self.multi_scale = section.flag("random")
         self.grid = np.array([before.width, before.height])
         self.stride: Floats = np.array(self.input_size) / self.grid
+        self.mean_stride = float(self.stride.mean())
         count = section.integer("num", 1, most=MAX_ANCHORS)
         sides = np.array(section.numbers("anchors"))
         if len(sides) < 2 * count or len(sides) % 2 or (sides <= 0).any():

@@ -67,7 +67,7 @@ def _in_head(head: Head, network: Network) -> Iterator[Mistake]:
     part, shares, feeder = head.section, head.all_anchors / head.input_size, network.sections[head.index]
     if isinstance(head, RegionHead) and np.median(shares) > 1.2:
         message = "these anchors are larger than the input: [region] takes grid cells, so divide pixels by"
-        yield _at(part, "anchors", f"{message} {head.stride.mean():g}")
+        yield _at(part, "anchors", f"{message} {head.mean_stride:g}")
     elif shares.max() > 2.5:
         yield _at(
             part, "anchors", "an anchor is far larger than the input: was it measured on source images?"
@@ -110,9 +110,9 @@ def _between_heads(heads: list[YoloHead]) -> Iterator[Mistake]:
                 else "is in no mask: a box that it fits best may not be learnt"
             )
             yield _at(heads[-1].section, "mask", f"anchor {index} {what}")
-    for fine, coarse in combinations(sorted(heads, key=lambda head: head.stride.mean()), 2):
+    for fine, coarse in combinations(sorted(heads, key=lambda head: head.mean_stride), 2):
         if (
-            fine.stride.mean() < coarse.stride.mean()
+            fine.mean_stride < coarse.mean_stride
             and fine.anchors.prod(1).min() > coarse.anchors.prod(1).max()
         ):
             yield _at(fine.section, "mask", f"this finer head has larger anchors than layer {coarse.index}")

@@ -37,7 +37,7 @@ def assign_by_ratio(heads: Sequence[Head], truths: Truths, ratio: float) -> list
     """
     wh = truths.wh
     best = shape_iou(wh, np.vstack([head.anchors for head in heads])).argmax(axis=1)
-    sizes, strides = band_sizes(wh), [float(head.stride.mean()) for head in heads]
+    sizes, strides = band_sizes(wh), [head.mean_stride for head in heads]
     matches = []
     for head, stride in zip(heads, strides, strict=True):
         is_best = best[:, None] == np.arange(len(head.mask))

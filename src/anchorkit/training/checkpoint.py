@@ -43,21 +43,21 @@ class Plan(msgspec.Struct, frozen=True):
 
 class Checkpoint(NamedTuple):
     plan: Plan
+    network: Network
     history: list[Step]
     tensors: dict[str, Tensor]
     path: Path
 
     def settings(self) -> dict[str, Any]:
         """What was asked, and what the run took for options that were not given."""
-        plan, network = self.plan, Network.from_cfg(self.plan.cfg, self.path)
+        plan, resize = self.plan, self.network.resize
         taken = {**vars(plan.recipe), "amp": plan.recipe.mixed_precision, "time": plan.seconds}
-        if network.heads:  # a classifier's cfg has its last size, and not its first
-            taken |= {"size": str(network.resize.size), "resize": network.resize.mode}
-        return taken | plan.asked
+        if not self.network.heads:  # a classifier's cfg has its last size, and not its first
+            return taken | plan.asked | {"high_size": str(resize.size)}
+        return taken | {"size": str(resize.size), "resize": resize.mode} | plan.asked
 
     def trainer(self, team: Team) -> Trainer:
-        plan, tensors = self.plan, self.tensors
-        network, weights = Network.from_cfg(plan.cfg, self.path), {}
+        plan, network, tensors, weights = self.plan, self.network, self.tensors, {}
         try:
             for layer in network.convolutions:
                 shapes = {"kernel": layer.kernel_shape, "bias": (layer.filters,), "norm": (3, layer.filters)}
@@ -109,7 +109,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             )
         history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
         plan = msgspec.json.decode(metadata["plan"], type=Plan)
-        return Checkpoint(_from_format_1(plan) if version == 1 else plan, history, tensors, path)
+        plan = _from_format_1(plan) if version == 1 else plan
+        return Checkpoint(plan, Network.from_cfg(plan.cfg, path), history, tensors, path)
     except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
         raise _damaged(path) from error
 

@@ -13,7 +13,7 @@ from anchorkit.geometry import Floats
 from anchorkit.network import Head, Model, Network, RegionHead
 from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
 from anchorkit.network.weights import EPSILON, ConvWeights, random_weights
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.recipe import FOR_DEFAULT_MODEL, Recipe
 from anchorkit.training.start import Start
 
 _OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
@@ -22,8 +22,6 @@ _BARE_RATE = 0.3
 _TRAINED_SIZE = 0.12
 _NEW_SIZE = 0.05
 _SPATIAL_SIZE = 0.1
-# Measured only on the default model. Fixed norms absorb no step of Adam, which wider layers may not bear.
-_FOR_DEFAULT_MODEL = Recipe(calm_norms=True, widening=0.6, mixing=0.4, skipping=0.15)
 
 
 def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:
@@ -47,7 +45,7 @@ def initial_recipe(start: Start) -> Recipe:
     """Trained layers without batch norm keep their size, which may be small, so then all learn slowly."""
     outputs = {head.index - 1 for head in start.network.heads}
     bare = any(layer.norm is None for index, layer in start.trained.items() if index not in outputs)
-    recipe = _FOR_DEFAULT_MODEL if start.name == DEFAULT_ARCHITECTURE and start.trained else Recipe()
+    recipe = FOR_DEFAULT_MODEL if start.name == DEFAULT_ARCHITECTURE and start.trained else Recipe()
     return replace(recipe, pretrained_rate=_BARE_RATE) if bare else recipe
 
 

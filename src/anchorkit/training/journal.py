@@ -36,12 +36,10 @@ def journal(
 
         def record(number: int, step: Step) -> None:
             row(number, step)
-            values = {f"loss/{term}": loss for term, loss in zip(terms, step.losses, strict=True)} | (
-                step.scores or {}
-            )
-            for name, value in values.items() if writer else ():
-                assert writer is not None
-                writer.add_scalar(name, value, number)
+            if writer:
+                losses = {f"loss/{term}": loss for term, loss in zip(terms, step.losses, strict=True)}
+                for name, value in (losses | (step.scores or {})).items():
+                    writer.add_scalar(name, value, number)
 
         for number, step in enumerate(earlier, 1):
             row(number, step)

@@ -98,6 +98,8 @@ class Recipe:
         )
 
 
+# Measured only on the default model. Fixed norms absorb no step of Adam, which wider layers may not bear.
+FOR_DEFAULT_MODEL = Recipe(calm_norms=True, widening=0.6, mixing=0.4, skipping=0.15)
 # A classifier's crops do the zooming and shifting.
 CLASSIFIER = Recipe(
     batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05, zoom=(1, 1), shift=0, stretch=0

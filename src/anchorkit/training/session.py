@@ -52,11 +52,12 @@ class Session:
             raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
         settings = found.settings()
         for name, value in asked.items():
-            if (stored := settings.get(name)) != value:
+            if (stored := settings.get(name)) != value and str(stored) != str(value):
                 was = f"without {name}" if stored is None else f"with {name} {stored}"
                 remedy = "Repeat its command, or start a new run from this one's weights."
                 raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)
-        notices.info(f"Resuming after step {len(found.history):,}.")
+        given = ", ".join(f"{name} {value}" for name, value in found.plan.asked.items())
+        notices.info(f"Resuming after step {len(found.history):,}, with {given or 'default settings'}.")
         return cls(folder, found.plan, found.trainer(team), found.history)
 
     @property

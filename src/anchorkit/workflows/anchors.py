@@ -66,7 +66,7 @@ def ceiling_of(population: Population, k: int) -> float:
 def design_for_network(data: BoxesLike, network: Network, seed: int = 0) -> Anchors:
     """As many anchors as each head has now, however few distinct shapes the boxes have."""
     population = gather(data, network.resize, {})
-    strides = [float(head.stride.mean()) for head in network.heads]
+    strides = [head.mean_stride for head in network.heads]
     counts = [len(head.mask) for head in network.heads]
     groups = design_by_band(population, strides, counts, 0, Search(seed=seed))
     return join_heads(groups, network.resize)

@@ -21,6 +21,7 @@ from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
 from anchorkit.workflows.run_folder import check_run_folder, run_to_the_end
 
+_LOW = Size(224, 224)
 _HIGH_SHARE = 1 / 17  # the paper has 160 epochs at 224, then 10 at 448
 _CHECKED_IMAGES = 256
 _SCORES = "top1", "top5"
@@ -49,7 +50,7 @@ def pretrain(
     model: PathLike = "darknet19",
     time: str | float | None = None,
     epochs: int | None = None,
-    size: SizeLike = 224,
+    size: SizeLike = _LOW,
     high_size: SizeLike | None = None,
     batch: int | None = None,
     learning_rate: float | None = None,
@@ -72,8 +73,8 @@ def pretrain(
     running.require_training_extra(tensorboard=tensorboard)
     low = Size.parse(size)
     asked = running.chosen(
-        _DEFAULTS, model=model, time=time and seconds, epochs=epochs, size=224 if low == (224, 224) else low,
-        high_size=high_size, batch=batch, learning_rate=learning_rate, flip=flip, amp=amp, seed=seed,
+        _DEFAULTS, model=model, time=time and seconds, epochs=epochs, size=low, batch=batch, seed=seed,
+        high_size=high_size and Size.parse(high_size), learning_rate=learning_rate, flip=flip, amp=amp,
     )  # fmt: skip
 
     from anchorkit.training.checkpoint import Plan
@@ -101,7 +102,7 @@ def pretrain(
                 team,
             )
         plan, high = session.plan, session.trainer.net.model.resize.size
-        low, flips = Size.parse(plan.asked.get("size", 224)), plan.asked.get("flip", True)
+        low, flips = Size.parse(plan.asked.get("size", _LOW)), plan.asked.get("flip", True)
         batches = ClassBatches(training, low, high, flips, plan.recipe, plan.seed, room)
         notices.info(f"Pretraining at {low}, then {high}, on {session.where}: {len(training):,} images.")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
 from numbers import Real
@@ -80,10 +81,14 @@ def cache_bytes(cache_mb: int, workers: int | None) -> int:
 def chosen(defaults: Mapping[str, object], **options: object) -> dict[str, object]:
     """Those options that are not at their `defaults`, as JSON holds them."""
     return {
-        name: value if isinstance(value, Real) else Path(str(value)).name.lower()
+        name: value if isinstance(value, Real) else Path(_text(value)).name.lower()
         for name, value in options.items()
         if value != defaults[name]
     }
+
+
+def _text(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def digest(parts: Iterable[object]) -> str:
