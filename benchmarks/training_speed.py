@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import anchorkit
 from anchorkit.network.architectures import ARCHITECTURES
@@ -43,7 +44,8 @@ def beside_darknet(scratch):
 
 
 def loader(scratch):
-    """Without a cache, and with the default one through its first epoch and beyond."""
+    """With the default cache, through its first epoch and beyond; as late in a long run; without a cache."""
+    from anchorkit.training import recipe
     from anchorkit.training.batches import Stream
 
     draw, spent = Stream.draw, []
@@ -54,9 +56,14 @@ def loader(scratch):
         return batch
 
     Stream.draw = watched
-    for label, options in (("the default cache", {}), ("no cache", {"cache_mb": 0})):
+    for label, epochs, options in (
+        ("the default cache", recipe._HARDENING_EPOCHS, {}),
+        ("whole hardening", (-1, 0), {}),
+        ("no cache", recipe._HARDENING_EPOCHS, {"cache_mb": 0}),
+    ):
         spent.clear()
-        done = anchorkit.train(AQUARIUM, scratch / label, size=416, epochs=2, device="cpu", **options)
+        with patch.object(recipe, "_HARDENING_EPOCHS", epochs):
+            done = anchorkit.train(AQUARIUM, scratch / label, size=416, epochs=2, device="cpu", **options)
         print(f"loader with {label}: {sum(spent) * done.images_per_second / (8 * len(spent)):.1%} of a step")
 
 
