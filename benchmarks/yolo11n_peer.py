@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 SIZE = 416
+BATCH = 8  # and a step for each; the default, a step in 64 images, is too few for a short run
 
 
 def main(data, seconds, seed, out, *images):
@@ -29,7 +30,7 @@ def main(data, seconds, seed, out, *images):
     model.add_callback("on_train_batch_start", lambda trainer: batches.append(time.monotonic()))
     model.train(
         data=data, time=float(seconds) / 3600, seed=int(seed), imgsz=SIZE, device="cpu", pretrained=False,
-        cache="ram", amp=False, val=False, plots=False, project=str(scratch),
+        batch=BATCH, nbs=BATCH, cache="ram", amp=False, val=False, plots=False, project=str(scratch),
     )  # fmt: skip
     trained = YOLO(model.trainer.last)
     detections = [
