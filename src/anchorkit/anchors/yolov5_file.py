@@ -12,7 +12,7 @@ from anchorkit.anchors.paste import listed
 from anchorkit.anchors.targets import TARGETS, Target
 from anchorkit.data.documents import MAX_YAML_BYTES, read_yaml
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.files import read_verbatim
+from anchorkit.files import PathLike, read_verbatim
 from anchorkit.geometry import Anchors, SizeLike
 
 # Modules that change the stride: by the argument at this place, or always by this factor.
@@ -29,6 +29,11 @@ _OTHER_MODULES = (
     "Bottleneck", "BottleneckCSP", "C3", "C3Ghost", "C3SPP", "C3TR", "C3x", "Concat", "SP", "SPP", "SPPCSPC",
     "SPPF", "Shortcut", "nn.BatchNorm2d", "nn.Upsample", "nn.ZeroPad2d",
 )  # fmt: skip
+
+
+def is_yaml(cfg: PathLike) -> bool:
+    """Whether a model's file is for `Yolov5File`. Any other is Darknet's."""
+    return Path(cfg).suffix.lower() in (".yaml", ".yml")
 
 
 @dataclass(frozen=True)

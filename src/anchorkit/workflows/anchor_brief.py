@@ -15,7 +15,7 @@ from anchorkit.anchors.objectives import OBJECTIVES
 from anchorkit.anchors.population import Population, usable_boxes, zooms_for
 from anchorkit.anchors.search import MAX_K, METHODS, Search
 from anchorkit.anchors.targets import ANY, TARGETS, Target
-from anchorkit.anchors.yolov5_file import Yolov5File
+from anchorkit.anchors.yolov5_file import Yolov5File, is_yaml
 from anchorkit.data import DataLike, Dataset, as_dataset
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike
@@ -112,9 +112,10 @@ def _target(options: DesignOptions) -> tuple[Target, ModelFile | None]:
     if cfg is None:
         target = replace(target, resize=target.resize.override(size, mode))
     else:
-        is_yaml = Path(cfg).suffix.lower() in (".yaml", ".yml")
         file = (
-            Yolov5File.read(Path(cfg), size, mode) if is_yaml else DarknetFile.read(find_cfg(cfg), size, mode)
+            Yolov5File.read(Path(cfg), size, mode)
+            if is_yaml(cfg)
+            else DarknetFile.read(find_cfg(cfg), size, mode)
         )
         if name is not None and (
             target.write is not file.target.write or len(target.strides) != len(file.target.strides)

@@ -12,6 +12,7 @@ import numpy as np
 from anchorkit.anchors.heads import deal_by_rank, join_heads
 from anchorkit.anchors.shapes import by_area
 from anchorkit.anchors.study import Study
+from anchorkit.anchors.yolov5_file import is_yaml
 from anchorkit.data import Dataset
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
@@ -132,7 +133,7 @@ def trial_anchors(
 def _sides(study: Study, cfg: PathLike | None) -> tuple[PathLike, Anchors, Anchors]:
     """The model to train, and the new and the old anchors for its heads."""
     resize, strides, old = study.anchors.resize, study.target.strides, study.incumbent.anchors.shapes
-    darknet = cfg if cfg and Path(cfg).suffix.lower() not in (".yaml", ".yml") else None
+    darknet = cfg if cfg and not is_yaml(cfg) else None
     model = darknet or _MODELS.get(tuple(sorted(map(int, strides))))
     if model is None or resize.mode not in RESIZE_MODES or study.target.ratios:
         raise AnchorkitError(
