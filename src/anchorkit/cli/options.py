@@ -22,7 +22,7 @@ Resample = Annotated[str, Option(metavar="opencv|darknet", help="Whose bilinear 
 
 Threshold = Annotated[float, Option(help="Keep scores over this.")]
 Iou = Annotated[float, Option(help="Of two boxes of a class that overlap by more, the worse is dropped.")]
-MaxDetections = Annotated[int, Option(help="The most detections in one image.")]
+MaxDetections = Annotated[int | None, Option(help="The most detections in one image.  [default: no limit]")]
 Tile = Annotated[
     bool, Option("--tile", help="Cut large images into overlapping windows, and merge the boxes.")
 ]

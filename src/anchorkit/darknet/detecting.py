@@ -1,6 +1,5 @@
 """Detection as Darknet's commands do it: its resampling, boxes unclipped, and no cap on their number."""
 
-import sys
 from pathlib import Path
 
 from anchorkit.darknet.data_file import DataFile
@@ -25,7 +24,6 @@ def detector_for(model: Model, threshold: float, iou: float = 0.45) -> Detector:
         resample="darknet",
         threshold=threshold,
         iou=iou,
-        max_detections=sys.maxsize,
         clip=False,
         runtime="onnxruntime",
     )

@@ -51,7 +51,7 @@ class Detector:
         resample: str = "opencv",
         threshold: float = Selection.threshold,
         iou: float = Selection.iou,
-        max_detections: int = Selection.max_detections,
+        max_detections: int | None = Selection.max_detections,
         clip: bool = True,
         tile: bool = False,
         tile_size: SizeLike | None = None,
@@ -89,6 +89,12 @@ class Detector:
     def __str__(self) -> str:
         tiles = f", in tiles of {self.tiling.size}" if self.tiling else ""
         return f"{self.resize}{tiles}; {RUNTIMES.get(self.runtime, self.runtime)}, {self.precision}"
+
+    def with_selection(self, selection: Selection) -> "Detector":
+        """A detector that shares this one's network, and chooses among its boxes by `selection`."""
+        changed = copy.copy(self)
+        changed.selection, changed._pooled = selection, None
+        return changed
 
     def __call__(self, image: ImageLike, *, threshold: float | None = None, bgr: bool = False) -> Detections:
         """Detections in an image file or an H×W×3 uint8 array, best first. An array is RGB, unless `bgr`."""

@@ -11,15 +11,15 @@ TILE_OVERLAP = 0.25
 
 @dataclass(frozen=True)
 class Selection:
-    """Scores over `threshold`, thinned by class at `iou`, and at most the best `max_detections`."""
+    """Scores over `threshold`, thinned by class at `iou`, and the best `max_detections` or else all."""
 
     threshold: float = 0.25
     iou: float = 0.45
-    max_detections: int = 300
+    max_detections: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("threshold", self.threshold), ("iou", self.iou)):
             if not 0 <= value <= 1:
                 raise AnchorkitError(f"{name} is {value}", "Give a number from 0 to 1, such as 0.5.")
-        if self.max_detections < 1:
+        if self.max_detections is not None and self.max_detections < 1:
             raise AnchorkitError(f"max-detections is {self.max_detections}", "Give at least 1.")

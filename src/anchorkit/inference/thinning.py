@@ -17,7 +17,7 @@ def thin(
         found.scores,
         found.class_ids,
         iou=selection.iou,
-        limit=selection.max_detections,
+        limit=selection.max_detections or len(found.scores),
         beta=beta,
     )
     xyxy = found.xyxy[kept]

@@ -32,7 +32,7 @@ def export_onnx(
     batch: int | None = None,
     threshold: float = Selection.threshold,
     iou: float = Selection.iou,
-    max_detections: int = Selection.max_detections,
+    max_detections: int | None = Selection.max_detections,
     size: SizeLike | None = None,
     resize: str | None = None,
     overwrite: bool = False,
@@ -48,6 +48,7 @@ def export_onnx(
         raise AnchorkitError("raw outputs have no boxes to suppress", "Give --raw or --nms.")
     if selection != Selection() and not nms:
         raise AnchorkitError("--threshold, --iou and --max-detections are for NMS", "Add --nms.")
+    selection = Selection(threshold, iou, max_detections or 300)
     if batch is not None and not 1 <= batch <= MAX_BATCH:
         raise AnchorkitError(f"batch is {batch}", f"Give from 1 to {MAX_BATCH}.")
     if int8 != (calibrate is not None) or (int8 and half) or (budget is not None and not int8):
