@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
+from anchorkit.data.copies import copy_groups, shared_files
 from anchorkit.data.dataset import Dataset, Source
 from anchorkit.data.names import name_problems
-from anchorkit.data.reading import shared_images
 from anchorkit.data.splits import disjoint_splits
 from anchorkit.errors import AnchorkitError, Problem
 from anchorkit.media.images import read_image
@@ -51,8 +51,10 @@ def check_source(source: Source, splits: Sequence[str], progress: Callable[[floa
             Problem("error", "no labels", "no image has labels", source.path, None, "Check the layout.")
         )
     apart = disjoint_splits(splits)
-    if len(apart) > 1:
-        problems += _split_problems({split: source.read([split]) for split in apart}, whole, source)
+    parts = {split: source.read([split]) for split in apart} if len(apart) > 1 else {}
+    problems += _split_problems(parts, whole, source)
+    for part in parts.values() or [whole]:
+        problems += _copy_problems(part)
     counts = np.bincount(whole.class_ids, minlength=len(whole.names)).tolist()
     ordered = sorted(problems, key=lambda problem: (problem.severity, problem.kind))
     return Checkup(len(whole), len(whole.xyxy), dict(zip(whole.names, counts, strict=True)), tuple(ordered))
@@ -75,9 +77,17 @@ def _image_problems(dataset: Dataset, progress: Callable[[float], None] | None) 
             progress(done / len(dataset))
 
 
+def _copy_problems(split: Dataset) -> Iterator[Problem]:
+    for first, *copies in copy_groups(split.image_paths):
+        for path in copies:
+            yield Problem(
+                "warning", "copies of an image", f"it is identical to {first}", path, None, "Keep one."
+            )
+
+
 def _split_problems(splits: dict[str, Dataset], whole: Dataset, source: Source) -> Iterator[Problem]:
     for (first, earlier), (second, later) in combinations(splits.items(), 2):
-        for path in shared_images(earlier, later):
+        for path in shared_files(earlier.image_paths, later.image_paths):
             message, remedy = f"it is in both {first} and {second}", "Keep it in one, or scores will flatter."
             yield Problem("warning", "images in two splits", message, path, None, remedy)
     labelled = {whole.names[index] for index in np.unique(whole.class_ids)}

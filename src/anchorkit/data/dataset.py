@@ -1,9 +1,9 @@
 """A dataset in memory: its images, and its boxes as flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -41,6 +41,14 @@ class Source(Protocol):
         """The images of these splits, or all for an unsplit source. Faults become `problems`."""
 
 
+@runtime_checkable
+class ListsImages(Protocol):
+    """A source that can say where its images are much faster than it can be read."""
+
+    def image_paths(self, splits: Sequence[str]) -> list[Path]:
+        """Return the files of these splits' images."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """N images and M boxes, as the labels give them. `cleaned` gives the boxes to learn from."""
@@ -69,6 +77,24 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset: {len(self)} images, {len(self.xyxy)} boxes, {len(self.names)} classes>"
+
+    @property
+    def unlabelled(self) -> Bools:
+        """N flags, true for an image without a label file. An empty label file counts as labels."""
+        return np.array([image.labels is None for image in self.images], dtype=bool)
+
+    @property
+    def image_paths(self) -> list[Path]:
+        """The files of the images that were found."""
+        return [image.path for image in self.images if image.path]
+
+    @property
+    def files(self) -> Iterator[Path]:
+        """The source's path, every image and every label file, so that no output replaces one."""
+        if self.source:
+            yield self.source.path
+        yield from self.image_paths
+        yield from dict.fromkeys(image.labels for image in self.images if image.labels)
 
     def boxes(self, image_id: int) -> Boxes:
         start, stop = np.searchsorted(self.image_ids, [image_id, image_id + 1])

@@ -1,18 +1,20 @@
 """Opening a dataset, and deciding what its problems mean for the job in hand."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from anchorkit.data.dataset import Dataset, Source
+from anchorkit.data.copies import shared_files
+from anchorkit.data.dataset import Dataset, ListsImages, Source
 from anchorkit.data.names import name_problems
 from anchorkit.data.splits import pick_splits
-from anchorkit.errors import AnchorkitError, Problem, notices
+from anchorkit.errors import AnchorkitError, Problem, choose, counted, notices
 from anchorkit.files import PathLike
 
 DataLike = Dataset | PathLike
+
+UNLABELLED_CHOICES = ("skip", "background")
 
 _ERRORS_SHOWN = 3
 
@@ -38,7 +40,10 @@ def read_dataset(
     from anchorkit.data.formats import open_source  # slow to load, and `detect` needs none of it
 
     source = open_source(Path(path), format, None if images is None else Path(images))
-    return read_splits(source, pick_splits(source.splits, split, purpose, source.path), skip_bad=skip_bad)
+    dataset = read_splits(source, pick_splits(source.splits, split, purpose, source.path), skip_bad=skip_bad)
+    if purpose == "train" and (crowds := int(dataset.crowd.sum())):
+        notices.warning(f"Left out of anchors and training: {counted(crowds, 'crowd box')}.")
+    return dataset
 
 
 def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
@@ -89,24 +94,58 @@ def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
     return _settle(replace(dataset, faulty=faulty, problems=(*dataset.problems, *errors)), errors, skip_bad)
 
 
-def shared_images(first: Dataset, second: Dataset) -> list[Path]:
-    """Images of `second` that `first` holds too, under any name."""
+def settle_unlabelled(dataset: Dataset, choice: str | None) -> Dataset:
+    """Decide what the images without a label file are.
 
-    def digest(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+    Args:
+        dataset: One split.
+        choice: `skip` leaves those images out, and `background` keeps them as images of no object. With
+            None they are background if they are at most a fifth of the split. More than that suggests
+            unfinished labelling, which would teach a model to miss objects, so an error asks for a choice.
+    """
+    unlabelled = dataset.unlabelled
+    count = int(unlabelled.sum())
+    if choice is None and 5 * count > len(dataset):
+        example = dataset.images[unlabelled.argmax()].name
+        raise AnchorkitError(
+            f"{count:,} of the {len(dataset):,} images have no label file, such as {example}",
+            "If they are not labelled yet, pass --unlabelled skip. "
+            "If they show no object, pass --unlabelled background.",
+            dataset.source.path if dataset.source else None,
+        )
+    if choice is None or choose(choice, UNLABELLED_CHOICES, "use for unlabelled images") == "background":
+        return dataset
+    if not count:
+        return dataset
+    notices.warning(f"Left out {counted(count, 'image')} without a label file.")
+    return dataset.select_images(~unlabelled)
 
-    ours, theirs = (
-        {
-            image.path: image.path.stat().st_size
-            for image in dataset.images
-            if image.path and image.path.is_file()
-        }
-        for dataset in (first, second)
-    )
-    lengths = set(ours.values()) & set(theirs.values())
-    known = {digest(path) for path, length in ours.items() if length in lengths}
-    return [path for path, length in theirs.items() if length in lengths and digest(path) in known]
+
+def warn_of_leak(dataset: Dataset) -> None:
+    """Warn if a held-out split has images that are byte-identical to some in its source's training split.
+
+    Args:
+        dataset: The split that is about to be scored.
+    """
+    source = dataset.source
+    training = next((name for name in ("train", "trainval") if source and name in source.splits), None)
+    if source is None or training is None or dataset.split in ("train", "trainval", "all"):
+        return
+    notices.addFilter(silence := lambda record: False)  # the training split's faults do not matter here
+    try:
+        if isinstance(source, ListsImages):
+            trained = source.image_paths([training])
+        else:
+            trained = source.read([training]).image_paths
+    except AnchorkitError:
+        return
+    finally:
+        notices.removeFilter(silence)
+    if shared := shared_files(trained, dataset.image_paths):
+        notices.warning(
+            f"Leak: {len(shared):,} of the {len(dataset):,} images in {dataset.split!r} are also in "
+            f"{training!r}, such as {shared[0].name}. A model trained on that split scores too well here."
+        )
 
 
 def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Dataset:

@@ -46,6 +46,9 @@ class YoloSource:
         collector = Collector()
         return self.collect(self._entries(splits or [""], collector), collector)
 
+    def image_paths(self, splits: Sequence[str]) -> list[Path]:
+        return [entry.path for entry in self._entries(splits, Collector()) if entry.path]
+
     def collect(self, images: Sequence[ImageEntry], collector: Collector) -> Dataset:
         names = self.names or self._numbered_names()
         entries = tracked(images, "reading labels")
