@@ -12,7 +12,7 @@ from anchorkit.media.images import fit, read_image
 from tests.helpers import picture, write
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation_is_applied_to_size_and_pixels(tmp_path, suffix, orientation):
     plain = picture(tmp_path / f"plain{suffix}", (40, 24))

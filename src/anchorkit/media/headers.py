@@ -11,11 +11,19 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Size
 
 IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm"}
 )
+# Pictures that cannot be decoded. They are counted, so that none is passed over in silence.
+UNREADABLE_SUFFIXES = frozenset(
+    {".heic", ".heif", ".hif", ".jxl", ".jxr", ".jp2", ".j2k", ".jpx", ".gif", ".psd", ".tga", ".pcx"}
+    | {".exr", ".hdr", ".pfm", ".pbm", ".pnm", ".pam", ".mpo", ".jpe", ".dib", ".dcm", ".fits", ".qoi"}
+    | {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".orf", ".raf", ".rw2"}
+    | {".pef", ".srw", ".x3f", ".3fr", ".iiq", ".raw"}
+)
+READABLE_FORMATS = "JPEG, PNG, BMP, TIFF, WebP or AVIF"  # for messages
 MAX_IMAGE_PIXELS = 170_000_000
 
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 _FILTERS = threading.Lock()  # warning filters are global, so one thread at a time may change them
 _JPEG_START = 8192  # bytes
 _FRAME_MARKERS, _SCAN_MARKER, _EXIF_MARKER = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA, 0xFFE1
@@ -33,16 +41,21 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
 
 
+def is_tiff(content: bytes) -> bool:
+    """Whether a file's bytes start as those of a TIFF or a BigTIFF."""
+    return content.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
+
+
 def read_header(path: Path) -> Header:
     try:
         with io.FileIO(path) as file:
             start = file.read(_JPEG_START)
-        header = _jpeg(start, _SKIPPED_MARKERS) or _any_image(path)
+        header = _jpeg(start, _SKIPPED_MARKERS) or (_tiff(path) if is_tiff(start) else _any_image(path))
     except FileNotFoundError as error:
         raise AnchorkitError("no such image", "Check the path.", path) from error
-    except (OSError, ValueError, SyntaxError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, RuntimeError, struct.error) as error:
         raise AnchorkitError(
-            "this is not a readable image", "Save it as JPEG, PNG, BMP, TIFF or WebP.", path
+            "this is not a readable image", f"Save it as {READABLE_FORMATS}.", path
         ) from error
     if header is None or header.size.width * header.size.height > MAX_IMAGE_PIXELS:
         raise AnchorkitError(
@@ -81,14 +94,37 @@ def _any_image(path: Path) -> Header | None:
     from PIL import ExifTags, Image
 
     try:
-        with _FILTERS, warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
-            exif = image.getexif() if image.format == "TIFF" else Image.Exif()
+        with (
+            _FILTERS,
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path, formats=PILLOW_FORMATS) as image,
+        ):
+            exif = Image.Exif()
             if "exif" in image.info:  # `getexif` would also take XMP's orientation, which decoding does not
                 exif.load(image.info["exif"])
             orientation = exif.get(ExifTags.Base.Orientation, 1)
             width, height = image.size
-            # Pillow gives the size of a TIFF already upright.
-            turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"
     except Image.DecompressionBombError:
         return None
+    return _upright(width, height, orientation)
+
+
+def _tiff(path: Path) -> Header:
+    """Read only the tags, because Pillow refuses to open some TIFFs that we decode, such as float RGB."""
+    from PIL import ExifTags, TiffImagePlugin
+
+    with _FILTERS, warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        start = file.read(16)
+        tags = TiffImagePlugin.ImageFileDirectory_v2(start if start[2:3] == b"+" else start[:8])
+        file.seek(tags.next)
+        tags.load(file)
+        width, height = tags.get(ExifTags.Base.ImageWidth), tags.get(ExifTags.Base.ImageLength)
+        orientation = tags.get(ExifTags.Base.Orientation, 1)
+    if not (isinstance(width, int) and isinstance(height, int) and min(width, height) > 0):
+        raise ValueError("the TIFF states no size")
+    return _upright(width, height, orientation)
+
+
+def _upright(width: int, height: int, orientation: int) -> Header:
+    turned = orientation in (5, 6, 7, 8)
     return Header(Size(height, width) if turned else Size(width, height), orientation in range(2, 9))

@@ -1,8 +1,9 @@
 """Decoding, encoding and resampling. Pixels are always upright RGB."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import cv2
 import numpy as np
@@ -10,24 +11,101 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, read_bytes
 from anchorkit.geometry import Floats, Pixels, Resize, Size
+from anchorkit.media.depth import to_8_bits
 from anchorkit.media.headers import check_pixels
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
 GREY = 128  # Darknet's letterbox fill, 0.5
+_LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000}
 
 
 def read_image(path: Path) -> Pixels:
-    """Any greyscale, palette, alpha or 16-bit image as 8-bit RGB, with its EXIF orientation applied."""
+    """Any greyscale, palette, alpha or deep image as 8-bit RGB, with its EXIF orientation applied."""
     check_pixels(path, content := read_bytes(path, MAX_IMAGE_BYTES))
-    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+    image = _decode(content)
     if image is None:
-        raise AnchorkitError("the image is truncated or damaged", "Replace it with a whole copy.", path)
-    return cast(Pixels, image)
+        raise AnchorkitError(
+            "the image is truncated or damaged, or its pixel type is not supported",
+            "Replace it with a whole copy, in greyscale or RGB.",
+            path,
+        )
+    return image
+
+
+def from_pillow(image: "Image") -> Pixels:
+    """A Pillow image of any mode as `read_image` would read its file. The image is left as it is."""
+    from PIL import ImageOps
+
+    # Pillow would keep only the top 8 bits of deep colour, so an untouched file is decoded here instead.
+    file = getattr(image, "fp", None)
+    if file and getattr(image, "tile", None) and image.format in ("PNG", "TIFF", "PPM") and not image.tell():
+        file.seek(0)
+        if (pixels := _decode(file.read())) is not None:
+            return pixels
+    image.load()
+    # Like `read_header`, this ignores an orientation that only XMP states.
+    upright = ImageOps.exif_transpose(image) if _exif_turns(image) else image
+    if upright.mode.startswith(("I", "F")):
+        return _as_rgb(to_8_bits(np.asarray(upright)))
+    if upright.mode in ("P", "La"):  # Pillow warns of these, or refuses them, unless alpha is a step between
+        upright = upright.convert("RGBA" if upright.mode == "P" else "LA")
+    return np.asarray(upright.convert("RGB"))
+
+
+def _exif_turns(image: "Image") -> bool:
+    """Whether an orientation is still to be applied. `ImageOps.exif_transpose` removes the tag."""
+    from PIL import ExifTags, Image
+
+    stored = Image.Exif()
+    stored.load(image.info.get("exif", b""))
+    return stored.get(ExifTags.Base.Orientation, 1) != 1
+
+
+def _decode(content: bytes) -> Pixels | None:
+    """The pixels of an image file, or None if they cannot be decoded."""
+    if content[4:8] == b"ftyp":
+        return _decode_avif(content)
+    data = np.frombuffer(content, np.uint8)
+    try:
+        if content.startswith(b"\xff\xd8"):  # a JPEG has 8 bits, and decodes straight to RGB
+            return cast(Pixels | None, cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+        stored = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
+        return None
+    return None if stored is None else _as_rgb(to_8_bits(stored))
+
+
+def _decode_avif(content: bytes) -> Pixels | None:
+    """Pillow decodes AVIF, because not every build of OpenCV does."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(content), formats=["AVIF"]) as image:
+            return from_pillow(image)
+    except (OSError, ValueError, SyntaxError, RuntimeError):
+        return None
+
+
+def _as_rgb(grey_or_bgr: Pixels) -> Pixels:
+    return cast(
+        Pixels, cv2.cvtColor(grey_or_bgr, cv2.COLOR_GRAY2RGB if grey_or_bgr.ndim == 2 else cv2.COLOR_BGR2RGB)
+    )
 
 
 def encode_image(image: Pixels, suffix: str) -> bytes:
     """The bytes of an image file of the type that `suffix` names."""
-    _, data = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    limit = _LONGEST_SIDES.get(suffix.lower())
+    if limit and max(size_of(image)) > limit:
+        raise AnchorkitError(
+            f"a {suffix} file holds at most {limit:,} pixels a side, and the picture is {size_of(image)}",
+            "Save it as .tif.",
+        )
+    encoded, data = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    if not encoded:
+        raise AnchorkitError(f"a picture of {size_of(image)} cannot be saved as {suffix}", "Save it as .tif.")
     return data.tobytes()
 
 
