@@ -54,6 +54,12 @@ class Problem:
         return _located(self.message, self.file, self.line)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error means that memory ran out. OpenCV and PyTorch on a CPU say so only in its text."""
+    phrases = "Insufficient memory", "bad_alloc", "can't allocate memory", "out of memory"
+    return isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases)
+
+
 def choose(value: str, choices: Collection[str], what: str) -> str:
     """The one of the lower-case `choices` that `value` names, in any letter case."""
     if value.lower() not in choices:

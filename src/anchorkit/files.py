@@ -2,19 +2,25 @@
 
 import io
 import os
+import re
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import webencodings
 
+from anchorkit import claims
 from anchorkit.errors import AnchorkitError
 
 PathLike = str | os.PathLike[str]
 
 MEGABYTE = 2**20
 MAX_TEXT_BYTES = 256 * MEGABYTE
+
+_PARTIAL = re.compile(r"\.[0-9a-f]{8}\.part")  # how `staged` names a file that is being written
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -30,6 +36,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 "Check that this is the file you meant.",
                 path,
             )
+        claims.note_read(status)
         with io.FileIO(path) as file:
             return file.readall()
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
@@ -74,41 +81,80 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, stripped
 
 
-def check_free(path: Path, overwrite: bool) -> None:
-    """Refuse an output file that would replace something, unless told to."""
+def check_replaceable(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that would replace an input of the job, or any other file unless told to."""
     if path.is_dir():
         raise AnchorkitError("this is a folder", "Name a file to write.", path)
+    claims.refuse_input(path, inputs)
     if path.exists() and not overwrite:
         raise AnchorkitError("this file already exists", "Choose another path, or pass --overwrite.", path)
 
 
-def check_output(path: PathLike, suffix: str, overwrite: bool) -> None:
+def check_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Claim an output file for the rest of the job, provided that it passes `check_replaceable`."""
+    claims.lock_file(path)
+    check_replaceable(path, overwrite, inputs)
+
+
+def check_output(path: PathLike, suffix: str, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """`check_free`, for a file that must be named for its kind, so that it cannot be a slip for an input."""
     if Path(path).suffix.lower() != suffix:
         raise AnchorkitError(
             f"the name does not end in {suffix}", f"Name a {suffix} file to write.", Path(path)
         )
-    check_free(Path(path), overwrite)
+    check_free(Path(path), overwrite, inputs)
+
+
+def claim_folder(folder: Path) -> set[str]:
+    """Claim an output folder for the rest of the job, and return the names of what it holds.
+
+    Locks, and the partial files that a killed job left, are not counted.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise claims.UnwritableError("this is a file", "Name a folder to write to.", folder)
+    claims.lock_folder(folder)
+    names = (path.name for path in folder.iterdir()) if folder.exists() else ()
+    return {name for name in names if not (_PARTIAL.match(name) or name.endswith(claims.LOCK_SUFFIX))}
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete the files that a killed job was writing in a folder that is now claimed."""
+    for path in folder.glob(".*"):
+        if _PARTIAL.match(path.name):
+            path.unlink()
+
+
+def keep_copy(path: Path) -> Path:
+    """Copy a file that is about to be replaced to the first free name of `NAME.1.bak`, `NAME.2.bak`, …"""
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    with staged(copy) as temporary:
+        shutil.copyfile(path, temporary)
+    return copy
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """A temporary path beside `path`, which replaces it if the block ends without an error."""
+def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
+    """A temporary path beside `path`, which replaces it if the block ends without an error.
+
+    An input of the job is refused, unless `updates_input` says that the caller has seen to its safety.
+    """
     temporary = path.with_name(f".{os.urandom(4).hex()}.part{path.suffix[:8]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
+            if not updates_input:
+                claims.refuse_input(path)
+            claims.note_written(temporary)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise AnchorkitError(
-            f"cannot be written: {error.strerror}", "Check the path, its permissions and free space.", path
-        ) from error
+        raise claims.UnwritableError.caused_by(error, path) from error
 
 
-def write_file(path: Path, content: bytes | str) -> None:
-    """Write a whole file. Text is saved as UTF-8 with its line ends as given."""
-    with staged(path) as temporary:
+def write_file(path: Path, content: bytes | str, *, updates_input: bool = False) -> None:
+    """Write a whole file, as `staged` does. Text is saved as UTF-8 with its line ends as given."""
+    with staged(path, updates_input=updates_input) as temporary:
         temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)

@@ -1,4 +1,4 @@
-"""The process that we run in: the processors and memory that it may use, sharing work, and Ctrl-C."""
+"""The process that we run in: the processors and memory that it may use, sharing work, and signals."""
 
 import math
 import os
@@ -15,6 +15,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 DEFAULT_CACHE_MB = 768  # of training images; the rest are read from disk each time
+
+_HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
+_STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) if number]
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
@@ -61,21 +64,46 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
 
 
 @contextmanager
-def gentle_interrupt() -> Iterator[threading.Event]:
-    """Turn a first Ctrl-C or SIGTERM into an event, so that work stops in good order. A second interrupts."""
-    stop = threading.Event()
+def on_stop_signal(respond: Callable[[], None]) -> Iterator[None]:
+    """Call `respond` at the first Ctrl-C, SIGTERM or SIGHUP. A second Ctrl-C or SIGTERM interrupts at once.
+
+    A signal that the process was told to ignore, as by `nohup`, stays ignored.
+    """
     if threading.current_thread() is not threading.main_thread():
-        yield stop
+        yield
         return
+    signalled = False
 
-    def handle(*_: object) -> None:
-        if stop.is_set():
+    def handle(number: int, _: object) -> None:
+        nonlocal signalled
+        _silence_closed_terminal()
+        if not signalled:
+            signalled = True
+            respond()
+        elif number != _HANG_UP:  # a closing terminal sends that twice
             raise KeyboardInterrupt
-        stop.set()
 
-    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    previous = {number: signal.signal(number, handle) for number in numbers}
     try:
-        yield stop
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def gentle_interrupt() -> Iterator[threading.Event]:
+    """Give an event that the first stop signal sets, so that a loop can finish the work in hand."""
+    stop = threading.Event()
+    with on_stop_signal(stop.set):
+        yield stop
+
+
+def _silence_closed_terminal() -> None:
+    """Printing to a terminal that has gone would fail, and cut short the saving of the work."""
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

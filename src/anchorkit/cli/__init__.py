@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import anchorkit
+from anchorkit.claims import job
 from anchorkit.cli import (
     anchors,
     bench,
@@ -23,7 +24,7 @@ from anchorkit.cli import (
     train,
 )
 from anchorkit.cli.output import printable, progress_bar, show_notices
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, is_out_of_memory
 from anchorkit.progress import shown_by
 
 app = typer.Typer(
@@ -66,17 +67,22 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after Ctrl-C."""
+    """Exits with 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after a signal."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
-        with show_notices(), shown_by(progress_bar):
+        with job(), show_notices(), shown_by(progress_bar):
             app(
                 darknet.with_command_first(sys.argv[1:] if arguments is None else arguments),
                 prog_name="anchorkit",
             )
     except (AnchorkitError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        print("error: out of memory\nUse a smaller --size or --batch, or smaller images.", file=sys.stderr)
         sys.exit(2)

@@ -2,21 +2,22 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from anchorkit.claims import UnwritableError, lock_file
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.darknet.mean_ap import Scoring, measure, read_truth
 from anchorkit.data import Dataset, require_images
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.files import write_file
+from anchorkit.files import keep_copy, write_file
 from anchorkit.network import Model, Network, read_network
 from anchorkit.network.weights import WeightsFile, pack_weights
 from anchorkit.process import gentle_interrupt
-from anchorkit.workflows.run_folder import check_run_folder
 from anchorkit.workflows.running import require_training_extra
 
 if TYPE_CHECKING:
@@ -46,11 +47,27 @@ class _Backup:
     base: str
     losses: dict[int, float] = field(default_factory=dict)
     maps: dict[int, float] = field(default_factory=dict)
+    best_map: float = 0.0
+    own: set[Path] = field(default_factory=set)  # the files that hold this run's earlier steps
+
+    def path(self, ending: object) -> Path:
+        return self.folder / f"{self.base}_{ending}.weights"
+
+    def claim(self) -> None:
+        """Keep out another run of this cfg. Runs of other cfgs may share the folder, as under Darknet."""
+        try:
+            lock_file(self.path("last"))
+        except UnwritableError as error:
+            remedy = "Set `backup` in the .data file to a folder that can be written."
+            raise AnchorkitError(error.message, remedy, self.folder) from error
 
     def save(self, model: Model, ending: object) -> None:
-        write_file(
-            path := self.folder / f"{self.base}_{ending}.weights", pack_weights(model.weights, model.seen)
-        )
+        """Save the weights. A file from before this run is copied first, unless the run resumes it."""
+        path = self.path(ending)
+        if path.exists() and path not in self.own:
+            notices.info(f"Kept the earlier {path.name} as {keep_copy(path).name}.")
+        self.own.add(path)
+        write_file(path, pack_weights(model.weights, model.seen), updates_input=True)
         notices.info(f"Saving weights to {path}")
 
     def draw(self) -> None:
@@ -87,13 +104,15 @@ def train(
         _Backup(data.folder("backup"), cfg.name.partition(".")[0]),
         np.random.default_rng(options.seed),
     )
-    check_run_folder(backup.folder, overwrite=True)
+    backup.claim()
     numbered, latest = (
         data.count("saveweights", 1000 if schedule.iterations < 10_000 else 10_000),
         data.count("savelast", 100),
     )
     trainer = CfgTrainer(_start(network, names, weights, schedule, options.clear, rng), schedule, device)
     training, truth = _datasets(data, names, options)
+    if trainer.iteration:
+        _take_over(backup, trainer.model(), weights, truth, options.scoring)
     pictures = Pictures(training, network, rng)
     for key, why in (("ema_alpha", "no averaged weights are saved"), ("cutmix", "it is for classifiers")):
         if network.sections[0].flag(key):
@@ -168,6 +187,20 @@ def _start(
     return Model(network, arrays, names, seen)
 
 
+def _take_over(
+    backup: _Backup, model: Model, weights: Path | None, truth: Dataset | None, scoring: Scoring | None
+) -> None:
+    """A resumed run updates the `_last` weights that it was given, and has the earlier `_best` to beat."""
+    last, best = backup.path("last"), backup.path("best")
+    if not (weights and last.exists() and last.samefile(weights)):
+        return
+    backup.own.add(last)
+    if truth and scoring and best.exists():
+        with suppress(AnchorkitError):  # another network's file is no rival, and is kept as a copy
+            earlier = replace(model, weights=WeightsFile.read(best).unpack(model.network))
+            backup.best_map = measure(earlier, truth, scoring)[0]
+
+
 def _datasets(data: DataFile, names: tuple[str, ...], options: Options) -> tuple[Dataset, Dataset | None]:
     listed = ImageList(data.file("train"), names)
     training = listed.with_boxes(
@@ -187,6 +220,7 @@ def _check(
 ) -> None:
     backup.maps[done], report = measure(model, truth, scoring)
     log(f"{report}\n\n mean_average_precision (mAP@{scoring.iou:.2f}) = {backup.maps[done]:f} ")
-    if backup.maps[done] == max(backup.maps.values()):
+    if backup.maps[done] >= backup.best_map:
+        backup.best_map = backup.maps[done]
         log("New best mAP!")
         backup.save(model, "best")
