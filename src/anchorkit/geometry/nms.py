@@ -3,8 +3,11 @@
 import numpy as np
 
 from anchorkit.geometry.arrays import Floats, Ints
+from anchorkit.geometry.neighbours import touching, touching_pairs
 
 _BLOCK = 256
+_FEW_KEPT = 300  # A block is compared with this many kept boxes in full. Among more, neighbours are sought.
+_FEW_PAIRS = 1024  # It takes longer to sift this many pairs than to measure them all.
 
 
 def suppress(
@@ -12,25 +15,59 @@ def suppress(
 ) -> Ints:
     """Indices of the `limit` best boxes that no better kept box of their class overlaps by over `iou`.
 
-    Best first; ties keep their order. With `beta` the overlap is Darknet's distance IoU.
+    `xyxy` is N×4 corners, and `scores` and `class_ids` have N values. The result is best first, and ties
+    keep their order. With `beta` the overlap is Darknet's distance IoU. Memory is linear in N.
     """
-    order = np.argsort(-scores, kind="stable")
-    kept = order[:0]
-    for start in range(0, len(order), _BLOCK):
-        rows, old = np.concatenate([kept, order[start : start + _BLOCK]]), len(kept)
-        classes, places = class_ids[rows], np.arange(len(rows))
-        better, worse = np.nonzero((classes[:, None] == classes[old:]) & (places[:, None] < places[old:]))
-        worse += old
-        corners = xyxy[rows].T
-        clashes = _clashes(corners.take(better, 1), corners.take(worse, 1), iou, beta)
-        alive = [True] * len(rows)
-        for first, second in zip(better[clashes].tolist(), worse[clashes].tolist(), strict=True):
-            if alive[first]:  # the pairs come in order of `first`, whose own fate is by now settled
-                alive[second] = False
-        kept = rows[alive]
-        if len(kept) >= limit:
-            break
+    return _greedy(np.argsort(-scores, kind="stable"), xyxy, class_ids, iou, limit, beta)
+
+
+def _greedy(waiting: Ints, xyxy: Floats, class_ids: Ints, iou: float, limit: int, beta: float | None) -> Ints:
+    """Suppress among the boxes `waiting`, which are best first."""
+    kept = waiting[:0]
+    while len(waiting) and len(kept) < limit:
+        if len(kept) <= _FEW_KEPT:
+            count = _BLOCK
+            kept = _add_block(kept, waiting[:count], xyxy, class_ids, iou, beta)
+        else:
+            count = 2 * len(kept)  # Batches grow with the kept boxes, so those are searched only a few times.
+            spared = _spared_by(kept, waiting[:count], xyxy, class_ids, iou, beta)
+            kept = np.concatenate([kept, _greedy(spared, xyxy, class_ids, iou, limit - len(kept), beta)])
+        waiting = waiting[count:]
     return kept[:limit]
+
+
+def _add_block(
+    kept: Ints, block: Ints, xyxy: Floats, class_ids: Ints, iou: float, beta: float | None
+) -> Ints:
+    """`kept`, followed by the boxes of `block` that survive both those and each other."""
+    rows = np.concatenate([kept, block])
+    old = len(kept)
+    classes = class_ids[rows]
+    places = np.arange(len(rows))
+    boxes = xyxy[rows]
+    rivals = (classes[:, None] == classes[old:]) & (places[:, None] < places[old:])
+    if np.count_nonzero(rivals) > max(_FEW_PAIRS, rivals.size // 16):
+        rivals &= touching(boxes, boxes[old:])
+    better, worse = np.nonzero(rivals)
+    worse += old
+    clashes = _clashes(boxes.T.take(better, 1), boxes.T.take(worse, 1), iou, beta)
+    alive = [True] * len(rows)
+    for first, second in zip(better[clashes].tolist(), worse[clashes].tolist(), strict=True):
+        if alive[first]:  # the pairs come in order of `first`, whose own fate is by now settled
+            alive[second] = False
+    return rows[alive]
+
+
+def _spared_by(
+    kept: Ints, batch: Ints, xyxy: Floats, class_ids: Ints, iou: float, beta: float | None
+) -> Ints:
+    """The boxes of `batch` that no box of `kept` suppresses."""
+    kept_xyxy = xyxy[kept]
+    batch_xyxy = xyxy[batch]
+    alive = np.ones(len(batch), bool)
+    for worse, better in touching_pairs(batch_xyxy, class_ids[batch], kept_xyxy, class_ids[kept]):
+        alive[worse[_clashes(kept_xyxy[better].T, batch_xyxy[worse].T, iou, beta)]] = False
+    return batch[alive]
 
 
 def _clashes(first: Floats, second: Floats, iou: float, beta: float | None) -> Ints:

@@ -6,6 +6,8 @@ from anchorkit.errors import AnchorkitError
 
 # mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
 EVALUATION_THRESHOLD = 0.001
+# It keeps the best this many in an image, as is usual, unless the labels show that images are crowded.
+EVALUATION_LIMIT = 300
 TILE_OVERLAP = 0.25
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size, pairwise_iou
+from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size
 from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.neighbours import touching_pairs
 from anchorkit.inference.selection import TILE_OVERLAP
 from anchorkit.media.images import GREY, size_of
 
@@ -74,33 +75,41 @@ def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float)
 
     Of those, the best uncut box is kept. Failing one, the cut ones are joined.
     """
-    xyxy, free, kept = found.xyxy.copy(), np.ones(len(found), bool), []
-    rows = np.split(np.arange(len(found)), np.searchsorted(owners, np.arange(1, len(views))))
-    nearby = {
-        view: np.concatenate(
-            [rows[other] for other in np.flatnonzero(pairwise_iou(views[[view]], views)[0]) if other != view]
-        )
-        for view in np.unique(owners).tolist()
-    }
+    twins = _twins(found, views, owners, iou)
+    xyxy = found.xyxy.copy()
+    free = [True] * len(found)
+    kept = []
     for leader in np.lexsort((-found.scores, cut)).tolist():
-        pending = [leader] if free[leader] else []
-        kept += pending
+        if not free[leader]:
+            continue
+        kept.append(leader)
         free[leader] = False
-        while pending:
-            row = pending.pop()
-            others = nearby[owners[row]]
-            others = others[free[others] & (found.class_ids[others] == found.class_ids[row])]
-            common = _within(views[owners[others]], views[owners[row]])
-            same = others[iou_of(_within(found.xyxy[row], common), _within(found.xyxy[others], common)) > iou]
-            free[same] = False
-            if cut[leader] and len(same):
-                joined = xyxy[[leader, *same]]
-                xyxy[leader] = *joined[:, :2].min(axis=0), *joined[:, 2:].max(axis=0)
-                pending += same.tolist()
+        parts = [leader]
+        for part in parts:  # The list grows, since an object that is cut may run through many windows.
+            for twin in twins.get(part, ()):
+                if free[twin] and cut[leader]:
+                    parts.append(twin)
+                free[twin] = False
+        if len(parts) > 1:
+            joined = found.xyxy[parts]
+            xyxy[leader] = *joined[:, :2].min(axis=0), *joined[:, 2:].max(axis=0)
     order = np.array(kept, np.int64)
     return Detections(xyxy, found.class_ids, found.scores).select(
         order[np.argsort(-found.scores[order], kind="stable")]
     )
+
+
+def _twins(found: Detections, views: Ints, owners: Ints, iou: float) -> dict[int, list[int]]:
+    """For each box, the boxes from other views that overlap it by over `iou` in the part that both see."""
+    twins: dict[int, list[int]] = {}
+    for rows, others in touching_pairs(found.xyxy, found.class_ids, found.xyxy, found.class_ids):
+        apart = owners[rows] != owners[others]
+        rows, others = rows[apart], others[apart]
+        common = _within(views[owners[others]], views[owners[rows]])
+        same = iou_of(_within(found.xyxy[rows], common), _within(found.xyxy[others], common)) > iou
+        for row, other in zip(rows[same].tolist(), others[same].tolist(), strict=True):
+            twins.setdefault(row, []).append(other)
+    return twins
 
 
 def _within(xyxy: Floats | Ints, frames: Floats | Ints) -> Floats:

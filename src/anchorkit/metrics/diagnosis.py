@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.geometry import Bools, Boxes, Detections, Floats, Ints, pairwise_iou
-from anchorkit.metrics.greedy import MATCH_IOU, Outcomes, envelope, ignored_by, match
+from anchorkit.geometry import Bools, Boxes, Detections, Floats, Ints
+from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.neighbours import touching_pairs
+from anchorkit.metrics.greedy import MATCH_IOU, Outcomes, ignored_by, match, precision_at
 
 RECALLS = np.linspace(0, 1, 101)
 _WORST_IMAGES = 12
@@ -49,8 +51,7 @@ def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diag
     outcomes = match(protocol, truth, found)
     curves = {}
     for class_id in np.flatnonzero(outcomes.truths).tolist():
-        recall, precision = outcomes.curve(class_id)
-        curves[truth.names[class_id]] = np.append(envelope(precision), 0)[np.searchsorted(recall, RECALLS)]
+        curves[truth.names[class_id]] = precision_at(*outcomes.curve(class_id), RECALLS)
     best = _best_f1(outcomes)
     ignored = ignored_by(protocol, truth)
     rows = truth.rows_by_image()
@@ -94,11 +95,16 @@ def _best_f1(outcomes: Outcomes) -> OperatingPoint:
 
 def _pair(found: Detections, boxes: Boxes, excused: Bools) -> Ints:
     """Each detection's truth, or −1. Those of one class pair first, so only leftovers are confusions."""
-    overlap = pairwise_iou(found.xyxy, boxes.xyxy)
-    rows, columns = np.nonzero(overlap > MATCH_IOU)
+    matches = []
+    any_class = np.zeros_like(found.class_ids), np.zeros_like(boxes.class_ids)
+    for rows, columns in touching_pairs(found.xyxy, any_class[0], boxes.xyxy, any_class[1]):
+        overlap = iou_of(found.xyxy[rows], boxes.xyxy[columns])
+        close = overlap > MATCH_IOU
+        matches.append((rows[close], columns[close], overlap[close]))
+    rows, columns, overlap = map(np.concatenate, zip(*matches, strict=True))
     other = found.class_ids[rows] != boxes.class_ids[columns]
     partners, taken = np.full(len(found), -1), np.zeros(len(boxes), bool)
-    for index in np.lexsort((-overlap[rows, columns], -found.scores[rows], other)):
+    for index in np.lexsort((columns, rows, -overlap, -found.scores[rows], other)):
         row, column = rows[index], columns[index]
         if partners[row] < 0 and not taken[column] and not (other[index] and excused[column]):
             partners[row], taken[column] = column, not excused[column]

@@ -5,12 +5,14 @@ that one it is false: unlike COCO, it gets no second choice.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from anchorkit.data import Dataset
 from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
+from anchorkit.geometry.neighbours import nearby_groups
 from anchorkit.metrics.result import Metrics, counted_classes
 
 MATCH_IOU = 0.5
@@ -18,7 +20,8 @@ MATCH_IOU = 0.5
 _ELEVEN_RECALLS = np.arange(0, 1.1, 0.1)
 
 
-class Outcomes(NamedTuple):
+@dataclass(frozen=True)
+class Outcomes:
     """The detections that count, best first, and how many truths each class has."""
 
     scores: Floats
@@ -29,8 +32,13 @@ class Outcomes(NamedTuple):
 
     def curve(self, class_id: int) -> tuple[Floats, Floats]:
         """Recall and precision after each of the class's detections."""
-        hits = self.true[self.class_ids == class_id].cumsum()
+        hits = self._true_by_class[class_id].cumsum()
         return hits / max(1, self.truths[class_id]), hits / np.arange(1, len(hits) + 1)
+
+    @cached_property
+    def _true_by_class(self) -> list[Bools]:
+        ends = np.bincount(self.class_ids, minlength=len(self.truths)).cumsum()
+        return np.split(self.true[np.argsort(self.class_ids, kind="stable")], ends[:-1])
 
 
 def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float = MATCH_IOU) -> Outcomes:
@@ -39,13 +47,21 @@ def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float
     grow = np.array([0, 0, 1, 1]) * voc
     claims, overlaps = [], []
     for one, rows in zip(found, truth.rows_by_image(), strict=True):
-        overlap = pairwise_iou(one.xyxy + grow, truth.xyxy[rows] + grow)
-        overlap *= (overlap > iou) & (one.class_ids[:, None] == truth.class_ids[rows])
-        if not voc:
-            overlap[:, ignored[rows]] *= 1e-9  # now below every other match
-        best = np.column_stack([np.zeros(len(one)), overlap]).argmax(axis=1)
-        overlaps.append(overlap.max(axis=1, initial=0))
-        claims.append(np.where(best > 0, rows.start + best - 1, -1))
+        found_xyxy = one.xyxy + grow
+        true_xyxy = truth.xyxy[rows] + grow
+        true_classes = truth.class_ids[rows]
+        claims.append(np.full(len(one), -1))
+        overlaps.append(np.zeros(len(one)))
+        for group, nearby in nearby_groups(found_xyxy, one.class_ids, true_xyxy, true_classes):
+            if not len(nearby):
+                continue
+            overlap = pairwise_iou(found_xyxy[group], true_xyxy[nearby])
+            overlap *= (overlap > iou) & (one.class_ids[group, None] == true_classes[nearby])
+            if not voc:
+                overlap[:, ignored[rows.start + nearby]] *= 1e-9  # now below every other match
+            best = overlap.max(axis=1)
+            overlaps[-1][group] = best
+            claims[-1][group] = np.where(best > 0, rows.start + nearby[overlap.argmax(axis=1)], -1)
     scores, class_ids = (
         np.concatenate([getattr(one, field) for one in found]) for field in ("scores", "class_ids")
     )
@@ -93,7 +109,12 @@ def _eleven_points(recall: Floats, precision: Floats) -> float:
 
 
 def at_recalls(recall: Floats, precision: Floats, levels: Floats) -> float:
-    return float(np.mean([precision[recall >= level].max(initial=0) for level in levels]))
+    return float(precision_at(recall, precision, levels).mean())
+
+
+def precision_at(recall: Floats, precision: Floats, levels: Floats) -> Floats:
+    """The best precision at each level of recall or any higher one; 0 for a level that is not reached."""
+    return np.append(envelope(precision), 0)[np.searchsorted(recall, levels)]
 
 
 def all_points(recall: Floats, precision: Floats) -> float:
