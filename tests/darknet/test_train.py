@@ -167,3 +167,29 @@ def test_the_tutorial_on_bccd(cli, shared, tmp_path, monkeypatch):
     again = cli("eval", "--detections", "results", "obj.data", "--protocol", "voc12", "--json").json
     assert again["map50"] == pytest.approx(score, abs=0.1)
     assert "BC: " in run(f"detector test {model} obj/BloodImage_00000.jpg -ext_output -thresh 0.1")
+
+
+def test_a_new_run_keeps_a_copy_of_the_weights_that_it_replaces(cli, project):
+    project(cli, "batch=2 max_batches=2")
+    first = Path("backup/a_final.weights").read_bytes()
+    assert project(cli, "batch=2 max_batches=1", "backup/a_final.weights", "-clear").code == 0
+    assert Path("backup/a_final.weights.1.bak").read_bytes() == first
+    project(cli, "batch=2 max_batches=2", "backup/a_last.weights")
+    assert [path.name for path in Path("backup").glob("a_last*.bak")] == ["a_last.weights.1.bak"]
+
+
+def test_a_resumed_run_must_beat_the_earlier_best(cli, project, monkeypatch):
+    scores = iter([0.5, 0.5, 0.4])  # the first run's, the same again, and the resumed run's
+    monkeypatch.setattr("anchorkit.darknet.train.measure", lambda *_: (next(scores), ""))
+    project(cli, "batch=2 max_batches=1", "-map")
+    best = Path("backup/a_best.weights").read_bytes()
+    assert project(cli, "batch=2 max_batches=2", "backup/a_last.weights", "-map").code == 0
+    assert Path("backup/a_best.weights").read_bytes() == best
+
+
+def test_a_backup_folder_that_cannot_be_made_is_blamed(cli, project):
+    write(
+        Path("obj.data"), "backup=obj.names/weights\n" + re.sub("backup.*", "", Path("obj.data").read_text())
+    )
+    done = project(cli, "batch=2 max_batches=1")
+    assert (done.code, "Set `backup`" in done.err, "--out" in done.err) == (2, True, False)

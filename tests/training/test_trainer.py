@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from anchorkit import read_dataset
+from anchorkit.backends.pytorch import TorchNetwork, memory_format
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.training.batches import Batches
 from anchorkit.training.initial import initial_recipe
@@ -11,7 +12,7 @@ from anchorkit.training.recipe import Recipe
 from anchorkit.training.start import Start
 from anchorkit.training.team import joined
 from anchorkit.training.trainer import Trainer
-from tests.helpers import random_model, small_detector
+from tests.helpers import constant_model, random_model, small_detector
 
 CALM = Recipe(calm_norms=True)
 
@@ -52,3 +53,18 @@ def test_only_the_pretrained_default_model_keeps_them_or_hardens(name, trained, 
     recipe = initial_recipe(Start(network, random_model(network).weights if trained else {}, name=name))
     assert recipe.calm_norms == tuned
     assert (recipe.after(10_000, 400) != recipe.after(0, 400)) == tuned
+
+
+def test_in_mixed_precision_a_confident_output_keeps_its_gradient():
+    cfg = small_detector(options="new_coords=1").replace("activation=linear", "activation=logistic")
+    net = TorchNetwork(constant_model(cfg, [[8] * 7] * 2))
+    with torch.autocast("cpu", torch.bfloat16):
+        (raw,) = net(torch.rand(2, 3, 64, 64))
+    raw[0, 4, 0, 0].backward()
+    sure = torch.tensor(8.0).sigmoid().item()  # 1, in bfloat16
+    assert net.blocks["4"].conv.bias.grad[4].item() == pytest.approx(sure * (1 - sure), rel=1e-3)
+
+
+def test_only_mps_does_without_channels_last():
+    formats = [memory_format(torch.device(name)) for name in ("cpu", "cuda", "mps")]
+    assert formats == [torch.channels_last, torch.channels_last, torch.contiguous_format]

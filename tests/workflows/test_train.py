@@ -3,6 +3,7 @@ import logging
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -41,6 +42,16 @@ def train(shapes, small_cfg, tmp_path):
 
 def listing(folder):
     return sorted(path.name for path in folder.iterdir())
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def signal_once(number):
+    """A `progress` function that sends a signal after the first step, so that the second is the last."""
+    pending = [number]
+    return lambda now: pending and signal.raise_signal(pending.pop())
 
 
 def test_a_run_learns_and_its_folder_is_the_model(trained, shapes):
@@ -98,13 +109,15 @@ def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
     assert shares == pytest.approx([min(1, 10 * step / 116) for step in range(13)], abs=1e-3)
 
 
-def test_no_validation_on_a_split_that_shares_an_image(train, shapes, tmp_path, caplog):
+def test_validation_leaves_out_a_shared_image_but_is_refused_if_most_are(train, shapes, tmp_path, caplog):
     data = shutil.copytree(shapes, tmp_path / "data")
     shutil.copy(data / "images/train/0007.jpg", data / "images/val/0003.jpg")
-    with caplog.at_level(logging.WARNING):
-        run = train(data)
-    assert (run.map50, run.map) == (None, None)
+    assert train(data, "one").metrics.images == 11
     assert "1 of the 12 images in 'val' are also trained on" in caplog.text
+    for number in range(12):
+        shutil.copy(data / f"images/train/{number:04}.jpg", data / "images/val")
+    run = train(data, "all")
+    assert (run.map50, run.map) == (None, None)
     assert "was not validated" in (run.folder / "report.html").read_text()
 
 
@@ -148,10 +161,86 @@ def test_an_earlier_run_is_replaced_only_when_told(train, tmp_path):
     assert listing(train(overwrite=True).folder) == sorted([*FILES, notes.name])
 
 
-def test_a_folder_taken_during_the_run_is_left_alone(train, tmp_path):
-    run = train(progress=lambda now: write(tmp_path / "run" / "model.cfg", "theirs"))
-    assert (tmp_path / "run" / "model.cfg").read_text() == "theirs"
-    assert listing(run.folder) == FILES[2:]
+def test_a_second_run_cannot_write_to_the_same_folder(train, tmp_path):
+    refusals = []
+
+    def rival(_):
+        refusals.append(ThreadPoolExecutor(1).submit(train, overwrite=True, seed=1).exception())
+
+    run = train(progress=rival)
+    assert {error.message for error in refusals} == {"another anchorkit command is writing here"}
+    assert contents(run.folder)["model.weights"] == contents(train(out="alone").folder)["model.weights"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_overwriting_keeps_the_old_model_until_the_new_one_is_finished(train, number):
+    folder = train().folder
+    old = {name: content for name, content in contents(folder).items() if name in FILES[2:]}
+    options = {"seed": 1, "epochs": 2}
+    for start in ({"overwrite": True}, {"resume": True}):
+        stopped = train(**options, **start, progress=signal_once(number))
+        assert (stopped.interrupted, stopped.folder) == (True, folder / "unfinished")
+        assert old.items() <= contents(folder).items()
+    assert load_model(stopped).seen == 32
+    assert (load_model(train(**options, resume=True)).seen, listing(folder)) == (96, FILES)
+
+
+def test_a_run_cannot_replace_the_model_that_it_starts_from(train):
+    before = contents(folder := train().folder)
+    with pytest.raises(AnchorkitError, match="would replace an input"):
+        train(model=folder, overwrite=True)
+    assert contents(folder) == before
+
+
+def test_resuming_a_finished_run_changes_nothing(train):
+    first = train()
+    write(first.folder / "model.names", "renamed\nby\nme\n")
+    before = contents(first.folder)
+    again = train(resume=True)
+    assert (contents(first.folder), again.epochs) == (before, first.epochs)
+    assert again.map50 == pytest.approx(first.map50, abs=1e-4)
+
+
+def test_a_finished_run_whose_model_is_lost_gets_it_back_from_the_checkpoint(train):
+    before = contents(folder := train().folder)
+    (folder / "model.weights").unlink()
+    assert contents(train(resume=True).folder)["model.weights"] == before["model.weights"]
+
+
+def test_a_checkpoint_with_one_wrong_bit_is_refused(train):
+    stopped = train(progress=signal_once(signal.SIGINT))
+    content = bytearray(contents(stopped.folder)["checkpoint.safetensors"])
+    content[len(content) // 2] ^= 1
+    write(stopped.folder / "checkpoint.safetensors", bytes(content))
+    with pytest.raises(AnchorkitError, match="not a whole checkpoint"):
+        train(resume=True)
+
+
+def test_many_images_without_labels_need_a_choice_that_the_report_counts(train, tmp_path):
+    data = yolo_folder(tmp_path / "data", {"a": "0 .5 .5 .4 .4", "b": "", "c": None, "d": None})
+    with pytest.raises(AnchorkitError, match="2 of the 4 images have no label file"):
+        train(data)
+    for choice, images, fate in (("skip", 2, "left out"), ("background", 4, "learnt as background")):
+        run = train(data, choice, unlabelled=choice, batch=1, anchors="keep")
+        assert run.model.seen == images
+        assert f"2 images, {fate}" in (run.folder / "report.html").read_text()
+        assert train(data, choice, resume=True).epochs == 1
+
+
+def test_steps_get_half_the_time_however_long_loading_takes(train, monkeypatch, caplog):
+    clock, shares = [1000.0], []
+
+    def tick(now):
+        clock[0] += 10
+        shares.append(now.done)
+
+    nudges = iter((np.arange(1, 1e5) * 1e-6).tolist())
+    monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + next(nudges))
+    monkeypatch.setattr(workflow, "monotonic", lambda: 0)
+    train(epochs=None, time="2m", progress=tick)
+    assert shares == pytest.approx([step / 6 for step in range(7)], abs=1e-3)
+    assert "will outlast its --time" in caplog.text
+    assert "--time allowed only 7 steps" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["region", "yolo"])

@@ -63,7 +63,12 @@ class TorchOps:
 
     def convolve(self, x: Tensor, layer: Convolution) -> Tensor:
         assert self.module is not None
-        return self.module.blocks[str(layer.index)](x)
+        block = self.module.blocks[str(layer.index)]
+        if layer.index not in self.module.output_layers or not torch.is_autocast_enabled(x.device.type):
+            return block(x)
+        # In 16 bits a sigmoid reaches exactly 1, where a confident mistake gets no gradient.
+        with torch.autocast(x.device.type, enabled=False):
+            return block(x.float())
 
     def max_pool(self, x: Tensor, size: int, stride: int, before: int, after: int) -> Tensor:
         if before or after:
@@ -129,6 +134,7 @@ class TorchNetwork(nn.Module):
         super().__init__()
         self.model, self.frozen = model, frozen
         self.blocks = nn.ModuleDict()
+        self.output_layers = {head.index - 1 for head in model.network.heads}
         branches = {layer.index - 1 for layer in model.network.layers if isinstance(layer, Shortcut)}
         # A rectified branch has a mean above zero, so skipping it would shift what follows.
         linear = {layer.index for layer in model.network.convolutions if layer.activation == "linear"}
@@ -178,8 +184,14 @@ class TorchNetwork(nn.Module):
 
 
 def to_images(pixels: Pixels, device: torch.device) -> Tensor:
-    """N×H×W×C pixels as the N×C×H×W fractions that a network takes, with channels last in memory."""
-    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div(255)
+    """N×H×W×C pixels as the N×C×H×W fractions that a network takes."""
+    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div(255)
+    return images if memory_format(device) == torch.channels_last else images.contiguous()
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels last is fastest. On MPS it breaks batch norm's gradients (PyTorch's issue 181411)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def has_cuda() -> bool:

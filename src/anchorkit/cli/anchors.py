@@ -7,7 +7,7 @@ from typer import Option
 
 from anchorkit.cli import options
 from anchorkit.cli.output import say
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import notices
 
 _TARGETS = (
     "yolov2, yolov3, yolov3-tiny, yolov4, yolov5, yolov7, mmyolo, mmdet, paddle, keras-yolo3, tao, k210, "
@@ -66,6 +66,7 @@ def anchors(
     format: options.Format = None,
     images: options.Images = None,
     skip_bad: options.SkipBad = False,
+    unlabelled: options.Unlabelled = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -75,8 +76,6 @@ def anchors(
     from anchorkit.data import read_dataset
     from anchorkit.workflows.anchor_study import study_anchors
 
-    if trial and write and cfg and write.resolve() in (cfg.resolve(), cfg.resolve() / "model.cfg"):
-        raise AnchorkitError("--write would replace the anchors that --trial compares with", "Write a copy.")
     dataset = read_dataset(data, split, format=format, images=images, skip_bad=skip_bad)
     study = study_anchors(
         dataset,
@@ -112,7 +111,14 @@ def anchors(
         from anchorkit.workflows.trial import trial_anchors
 
         tried = trial_anchors(
-            study, dataset, cfg=cfg, time=trial_time, pairs=trial_pairs, seed=seed, skip_bad=skip_bad
+            study,
+            dataset,
+            cfg=cfg,
+            time=trial_time,
+            pairs=trial_pairs,
+            seed=seed,
+            skip_bad=skip_bad,
+            unlabelled=unlabelled,
         )
     if json:
         notices.info(f"{study.basis}.")

@@ -27,13 +27,13 @@ def demo(
     """Run the whole job on generated pictures, offline."""
     from anchorkit.workflows.demo_data import write_demo_dataset
     from anchorkit.workflows.duration import parse_duration
-    from anchorkit.workflows.run_folder import REPORT, check_run_folder
+    from anchorkit.workflows.run_folder import REPORT, claim_run_folder
     from anchorkit.workflows.running import require_training_extra
 
     names = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
     folder = out or next(path for path in names if not path.exists())
     parse_duration(time)
-    check_run_folder(folder, overwrite=False)
+    claim_run_folder(folder, overwrite=False)
     require_training_extra()
     data, run, pictures = folder / "data", folder / "run", folder / "detections"
     photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]

@@ -10,6 +10,13 @@ Split = Annotated[str | None, Option(metavar="NAME", help="The split to use, or 
 Format = Annotated[str | None, Option(metavar="NAME", help="The labels' format, if it is not recognised.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the images are, if the labels do not say.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out images that have errors, and go on.")]
+Unlabelled = Annotated[
+    str | None,
+    Option(
+        metavar="skip|background",
+        help="What images without a label file are. Needed once they are over a fifth of a split.",
+    ),
+]
 
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A run folder, a .cfg or an exported .onnx.", show_default=False)

@@ -1,5 +1,6 @@
 """A run's checkpoint: one safetensors file, which holds arrays and JSON and nothing that can execute."""
 
+import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -39,6 +40,7 @@ class Plan(msgspec.Struct, frozen=True):
     data: str  # a digest of the training images' labels
     asked: dict[str, Any]
     val_split: str | None = None
+    replaces_model: bool = False  # the folder held an earlier run's model when this run began
 
 
 class Checkpoint(NamedTuple):
@@ -52,6 +54,7 @@ class Checkpoint(NamedTuple):
         """What was asked, and what the run took for options that were not given."""
         plan, resize = self.plan, self.network.resize
         taken = {**vars(plan.recipe), "amp": plan.recipe.mixed_precision, "time": plan.seconds}
+        taken["unlabelled"] = "background"
         if not self.network.heads:  # a classifier's cfg has its last size, and not its first
             return taken | plan.asked | {"high_size": str(resize.size)}
         return taken | {"size": str(resize.size), "resize": resize.mode} | plan.asked
@@ -93,6 +96,7 @@ def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Ste
         }
     tensors["history"] = torch.frombuffer(bytearray(_ENCODER.encode(history)), dtype=torch.uint8)
     metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": _ENCODER.encode(plan).decode()}
+    metadata["sha256"] = _digest(metadata["plan"], tensors)
     with staged(path) as temporary, temporary.open("wb") as file:
         file.write(save(tensors, metadata))
         file.flush()
@@ -102,17 +106,29 @@ def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Ste
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safe_open(path, "pt") as file:
-            metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            metadata = file.metadata() or {}
+            # Copies let go of the mapped file, which Windows could not otherwise replace.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if (version := int(metadata["anchorkit_checkpoint"])) > FORMAT_VERSION:
             raise AnchorkitError(
                 f"this checkpoint has the newer format {version}", "Upgrade anchorkit.", path
             )
+        if "sha256" in metadata and metadata["sha256"] != _digest(metadata["plan"], tensors):
+            raise _damaged(path)
         history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
         plan = msgspec.json.decode(metadata["plan"], type=Plan)
         plan = _from_format_1(plan) if version == 1 else plan
         return Checkpoint(plan, Network.from_cfg(plan.cfg, path), history, tensors, path)
     except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
         raise _damaged(path) from error
+
+
+def _digest(plan: str, tensors: dict[str, Tensor]) -> str:
+    summed = hashlib.sha256(plan.encode())
+    for name in sorted(tensors):
+        summed.update(name.encode())
+        summed.update(tensors[name].numpy().data)
+    return summed.hexdigest()
 
 
 def _from_format_1(plan: Plan) -> Plan:

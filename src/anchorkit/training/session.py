@@ -13,7 +13,7 @@ from anchorkit.network import Model
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.process import usable_cpus
 from anchorkit.training.batches import Stream
-from anchorkit.training.checkpoint import Plan, read_checkpoint, write_checkpoint
+from anchorkit.training.checkpoint import Checkpoint, Plan, read_checkpoint, write_checkpoint
 from anchorkit.training.device import seeded
 from anchorkit.training.journal import journal
 from anchorkit.training.loop import Budget, Scores, Step, run_steps
@@ -25,6 +25,14 @@ METRICS, BOARD = "metrics.csv", "tensorboard"
 _SAVE_SECONDS = 20.0
 _SAVE_SHARE = 0.01  # of the time, at most, goes to checkpoints
 _MOST_WORKERS = 8
+_LEAST_STEPPING_SHARE = 0.5  # of the time goes to steps, however long loading takes
+
+
+def find_checkpoint(folder: Path) -> Checkpoint | None:
+    if (folder / CHECKPOINT).exists():
+        return read_checkpoint(folder / CHECKPOINT)
+    notices.info(f"{folder} has no checkpoint, so training starts from the beginning.")
+    return None
 
 
 @dataclass
@@ -41,12 +49,9 @@ class Session:
         )
 
     @classmethod
-    def resume(cls, folder: Path, data: str, asked: Mapping[str, object], team: Team) -> "Session | None":
-        """From the folder's checkpoint, if any. It must be for this `data`, and agree with what is asked."""
-        if not (folder / CHECKPOINT).exists():
-            notices.info(f"{folder} has no checkpoint, so training starts from the beginning.")
-            return None
-        found = read_checkpoint(folder / CHECKPOINT)
+    def resume(cls, found: Checkpoint, data: str, asked: Mapping[str, object], team: Team) -> "Session":
+        """The checkpoint must be for this `data`, and agree with what is asked."""
+        folder = found.path.parent
         if found.plan.data != data:
             remedy = "Give the same DATA and --split, or start a new run from this one's weights."
             raise AnchorkitError("this run was trained on other images or labels", remedy, folder)
@@ -74,7 +79,11 @@ class Session:
         if self.plan.seconds is None:
             return Budget(steps=self.plan.steps or 1)
         seconds = self.plan.seconds * (1 - self.last.progress)
-        return Budget(deadline=started + seconds - min(reserve, seconds / 3))
+        deadline, now = started + seconds - min(reserve, seconds / 3), time.monotonic()
+        if deadline - now < _LEAST_STEPPING_SHARE * seconds:
+            deadline = now + _LEAST_STEPPING_SHARE * seconds
+            notices.warning(f"Loading took {now - started:.0f} s, so the run will outlast its --time.")
+        return Budget(deadline=deadline)
 
     def run(
         self,
@@ -97,7 +106,8 @@ class Session:
             workers = 0 if team.device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
         with seeded(self.plan.seed, team.device), ExitStack() as stack:
             if team.leads:
-                due, terms = self._save(), term_names(self.trainer.net.model.network)
+                due = self.save() if self.last.progress < 1 else math.inf
+                terms = term_names(self.trainer.net.model.network)
                 board = self.folder / BOARD if tensorboard else None
                 record = stack.enter_context(
                     journal(self.folder / METRICS, board, terms, score_names, batches.count, self.history)
@@ -108,12 +118,14 @@ class Session:
                 self.history.append(step)
                 if team.leads:
                     record(len(self.history), step)
-                    if time.perf_counter() >= due or step.progress >= 1 or stop.is_set():
-                        due = self._save()
+                    # The caller writes the last checkpoint, once the run's other files are written.
+                    if step.progress < 1 and (time.perf_counter() >= due or stop.is_set()):
+                        due = self.save()
                     on_step(step)
+        team.disband()
 
-    def _save(self) -> float:
-        """Returns when the next is due."""
+    def save(self) -> float:
+        """Write the checkpoint, and return the time at which the next is due."""
         before = time.perf_counter()
         write_checkpoint(self.folder / CHECKPOINT, self.plan, self.trainer, self.history)
         return before + max(_SAVE_SECONDS, (time.perf_counter() - before) / _SAVE_SHARE)

@@ -38,6 +38,15 @@ class Team:
         distributed.all_reduce(sums := torch.tensor(values, dtype=torch.float64, device=self.device))
         return sums.tolist()
 
+    def disband(self, *, wait: bool = True) -> None:
+        """Leave the group after the last step, so that no process waits for the leader's validation."""
+        if self.size > 1 and distributed.is_initialized():
+            if wait:
+                distributed.barrier()
+            self.wrappers.clear()  # they keep the group's threads alive, which would abort Python's exit
+            gc.collect()
+            distributed.destroy_process_group()
+
 
 def team_size() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
@@ -56,9 +65,7 @@ def joined(device: torch.device) -> Iterator[Team]:
     notices.addFilter(quiet := lambda record: team.leads)
     try:
         yield team
-        distributed.barrier()
+        team.disband()
     finally:
         notices.removeFilter(quiet)
-        team.wrappers.clear()  # they keep the group's threads alive, which would abort Python's exit
-        gc.collect()
-        distributed.destroy_process_group()
+        team.disband(wait=False)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import TorchNetwork, to_images
+from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Model, YoloHead
 from anchorkit.training.batches import Truths
@@ -35,7 +35,7 @@ class Trainer:
         keep_freed_memory()
         self.recipe, self.team, self.steps = recipe, team, 0
         self.net = TorchNetwork(model, frozen)
-        self.net.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net.to(team.device, memory_format=memory_format(team.device))  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
         widths = {
             head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads

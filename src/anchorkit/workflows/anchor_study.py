@@ -16,6 +16,7 @@ from anchorkit.anchors.search import check_k
 from anchorkit.anchors.study import Study
 from anchorkit.anchors.targets import Target
 from anchorkit.anchors.verdict import Contender
+from anchorkit.claims import job
 from anchorkit.data import DataLike, Dataset, as_dataset
 from anchorkit.data.reading import read_splits
 from anchorkit.errors import AnchorkitError, choose, counted, notices
@@ -25,6 +26,7 @@ from anchorkit.workflows.anchor_brief import Brief, DesignOptions, gather, settl
 from anchorkit.workflows.anchors import ceiling_of, parse_k
 
 
+@job()
 def study_anchors(
     data: DataLike,
     k: int | str | None = None,
@@ -47,6 +49,8 @@ def study_anchors(
     _check_outputs(options.get("cfg"), write, set_classes, report, overwrite)
     dataset = as_dataset(data, None, skip_bad=False, purpose="train")
     brief = settle(dataset, options)
+    if write:  # the cfg and the labels have now been read
+        check_free(Path(write), overwrite, dataset.files)
     population, search, sharing = brief.population, brief.search, brief.sharing
     pasted = None if compare is None else _pasted(compare, compare_unit, brief.target)
     classes = brief.classes if set_classes else brief.target.classes or brief.classes

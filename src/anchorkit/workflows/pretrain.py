@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from inspect import unwrap
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
+from anchorkit.claims import job
 from anchorkit.data.class_folders import read_class_folders
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike, write_file
@@ -19,7 +21,7 @@ from anchorkit.network.store import BACKBONE, RUN_CFG
 from anchorkit.network.weights import pack_weights, random_weights
 from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
-from anchorkit.workflows.run_folder import check_run_folder, run_to_the_end
+from anchorkit.workflows.run_folder import claim_run_folder, holds_model, is_finished, run_to_the_end
 
 _LOW = Size(224, 224)
 _HIGH_SHARE = 1 / 17  # the paper has 160 epochs at 224, then 10 at 448
@@ -43,6 +45,7 @@ class Pretraining:
         return os.fspath(self.folder)
 
 
+@job()
 def pretrain(
     images: PathLike,
     out: PathLike,
@@ -69,7 +72,7 @@ def pretrain(
     """Train from nothing at `size`, and for the last epochs at `high_size`: by default, twice that."""
     started, folder = monotonic(), Path(out)
     seconds, room = running.seconds_of(time, epochs), running.cache_bytes(cache_mb, workers)
-    check_run_folder(folder, overwrite, resume)
+    claim_run_folder(folder, overwrite, resume)
     running.require_training_extra(tensorboard=tensorboard)
     low = Size.parse(size)
     asked = running.chosen(
@@ -81,20 +84,34 @@ def pretrain(
     from anchorkit.training.classes import ClassBatches, accuracy
     from anchorkit.training.device import pick_device
     from anchorkit.training.recipe import CLASSIFIER
-    from anchorkit.training.session import Session
+    from anchorkit.training.session import Session, find_checkpoint
     from anchorkit.training.team import joined
 
     with joined(pick_device(device)) as team:
         names, training, validation = read_class_folders(Path(images), skip_bad=skip_bad)
         labels = running.digest([names, *((path.name, number) for path, number in training)])
-        session = Session.resume(folder, labels, asked, team) if resume else None
-        if session is None:
+        if checkpoint := find_checkpoint(folder) if resume else None:
+            session = Session.resume(checkpoint, labels, asked, team)
+        else:
             high = Size.parse(high_size or (2 * low.width, 2 * low.height))
             network = _logits_of(model, len(names)).with_resize(Resize(low)).with_resize(Resize(high))
             share = _HIGH_SHARE if epochs is None else min(0.5, max(1, round(_HIGH_SHARE * epochs)) / epochs)
             recipe = replace(CLASSIFIER.override(batch, learning_rate, True, amp, team), calm_from=1 - share)
             steps = running.steps_of(epochs, len(training), recipe.batch)
-            plan = Plan(network.to_cfg(), names, recipe, 0, (), seed, steps, seconds, labels, asked)
+            plan = Plan(
+                network.to_cfg(),
+                names,
+                recipe,
+                0,
+                (),
+                seed,
+                steps,
+                seconds,
+                labels,
+                asked,
+                None,
+                holds_model(folder),
+            )
             session = Session.start(
                 folder,
                 plan,
@@ -112,26 +129,27 @@ def pretrain(
             now = batches.size_at(0, session.last.progress)
             return dict(zip(_SCORES, accuracy(session.trainer.average, sample, now), strict=True))
 
-        with gentle_interrupt() as stop:
-            budget = session.budget(started, 2 + (plan.seconds or 0) / 50)
-            trained, folder = run_to_the_end(
-                session,
-                batches,
-                budget,
-                lambda: scores(_CHECKED_IMAGES),
-                _SCORES,
-                stop,
-                progress=progress,
-                workers=workers,
-                tensorboard=tensorboard,
-                overwrite=overwrite or resume,
-            )
-            last, final = session.last, dict[str, float]()
-            if team.leads:
-                whole = Network([*trained.network.sections, section("softmax", groups=1)])
-                save_model(replace(trained, network=whole), folder / RUN_CFG, overwrite=True)
-                write_file(folder / BACKBONE, pack_weights(dict(sorted(trained.weights.items())[:-1]), 0))
-                final = scores(max(1, len(validation))) if last.progress >= 1 else {}
+        if not is_finished(session):
+            with gentle_interrupt() as stop:
+                budget = session.budget(started, 2 + (plan.seconds or 0) / 50)
+                trained, folder = run_to_the_end(
+                    session,
+                    batches,
+                    budget,
+                    lambda: scores(_CHECKED_IMAGES),
+                    _SCORES,
+                    stop,
+                    progress=progress,
+                    workers=workers,
+                    tensorboard=tensorboard,
+                )
+                if team.leads:
+                    whole = Network([*trained.network.sections, section("softmax", groups=1)])
+                    save_model(replace(trained, network=whole), folder / RUN_CFG, overwrite=True)
+                    write_file(folder / BACKBONE, pack_weights(dict(sorted(trained.weights.items())[:-1]), 0))
+                    session.save()
+        last = session.last
+        final = scores(max(1, len(validation))) if team.leads and last.progress >= 1 else {}
     speed = last.images / last.seconds
     return Pretraining(
         folder,
@@ -144,7 +162,7 @@ def pretrain(
     )
 
 
-_DEFAULTS = pretrain.__kwdefaults__ or {}
+_DEFAULTS = unwrap(pretrain).__kwdefaults__ or {}
 
 
 def _logits_of(model: PathLike, classes: int) -> Network:

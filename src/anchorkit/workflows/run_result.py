@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from anchorkit.data import Dataset
 from anchorkit.files import write_file
 from anchorkit.inference.detector import Detector
 from anchorkit.metrics import Metrics
-from anchorkit.network import Model
+from anchorkit.network import Model, load_model
 from anchorkit.workflows.duration import format_duration
 from anchorkit.workflows.evaluate import measure
 from anchorkit.workflows.export import export_onnx
@@ -42,6 +42,23 @@ class Run:
 
     def __fspath__(self) -> str:
         return os.fspath(self.folder)
+
+
+def finished_run(
+    folder: Path,
+    names: tuple[str, ...],
+    last: "Step",
+    training: Dataset,
+    validation: Dataset | None,
+    leads: bool,
+) -> Run:
+    """The result of a run that had already finished. Its model is scored again, and nothing is written."""
+    model = load_model(folder)
+    metrics = None
+    if validation and leads:
+        # The user may have edited the names since.
+        metrics = measure(Detector(replace(model, names=names), runtime="onnxruntime"), validation)
+    return Run(folder, model, metrics, last.images / len(training), last.images / last.seconds, False, leads)
 
 
 def finish(

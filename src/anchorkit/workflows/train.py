@@ -3,14 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from inspect import unwrap
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from anchorkit.claims import job
 from anchorkit.data import DataLike, Dataset, as_dataset, require_images
-from anchorkit.errors import AnchorkitError, choose, notices
+from anchorkit.data.reading import UNLABELLED_CHOICES, settle_unlabelled
+from anchorkit.errors import AnchorkitError, choose, counted, notices
 from anchorkit.files import PathLike
 from anchorkit.geometry import Anchors, Size, SizeLike
 from anchorkit.inference.detector import Detector
@@ -18,8 +21,14 @@ from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
 from anchorkit.process import DEFAULT_CACHE_MB, gentle_interrupt
 from anchorkit.workflows import running
 from anchorkit.workflows.evaluate import measure
-from anchorkit.workflows.run_folder import RunOptions, check_run_folder, run_to_the_end
-from anchorkit.workflows.run_result import Run, finish
+from anchorkit.workflows.run_folder import (
+    RunOptions,
+    claim_run_folder,
+    holds_model,
+    is_finished,
+    run_to_the_end,
+)
+from anchorkit.workflows.run_result import Run, finish, finished_run
 from anchorkit.workflows.train_setup import fitted_network, fitted_resize
 from anchorkit.workflows.validation import find_validation
 
@@ -30,6 +39,7 @@ _CHECKED_IMAGES = 48  # draw the mAP curve
 _FINISHING_SECONDS = 4.0  # to save, export and write the report
 
 
+@job()
 def train(
     data: DataLike,
     out: PathLike,
@@ -44,6 +54,7 @@ def train(
     epochs: int | None = None,
     split: str | None = None,
     val_split: str | None = None,
+    unlabelled: str | None = None,
     size: SizeLike | None = None,
     resize: str | None = None,
     batch: int | None = None,
@@ -71,26 +82,30 @@ def train(
     if isinstance(anchors, str):
         anchors = choose(anchors, ("design", "keep"), "anchors choice")
     loss = choose(loss, ("anchorkit", "darknet"), "loss")
-    check_run_folder(folder, overwrite, resume)
+    unlabelled = unlabelled and choose(unlabelled, UNLABELLED_CHOICES, "choice for unlabelled images")
+    claim_run_folder(folder, overwrite, resume)
     running.require_training_extra(tensorboard=tensorboard)
     shapes = anchors if isinstance(anchors, str) else anchors.shapes.tolist()
     asked = running.chosen(
         _DEFAULTS, model=model, weights=weights, pretrained=pretrained, freeze=freeze, anchors=shapes,
         loss=loss, time=time and seconds, epochs=epochs, size=size and Size.parse(size), resize=resize,
         batch=batch, learning_rate=learning_rate, augment=augment, flip=flip, amp=amp, seed=seed,
+        unlabelled=unlabelled,
     )  # fmt: skip
 
     from anchorkit.training.checkpoint import Plan
     from anchorkit.training.device import pick_device
     from anchorkit.training.initial import initial_model, initial_recipe
-    from anchorkit.training.session import Session
+    from anchorkit.training.session import Session, find_checkpoint
     from anchorkit.training.start import find_start, with_frozen
     from anchorkit.training.team import joined
 
     with joined(pick_device(device)) as team:
-        training = require_images(
-            as_dataset(data, split, skip_bad=skip_bad, purpose="train"), skip_bad=skip_bad
-        )
+        checkpoint = find_checkpoint(folder) if resume else None
+        if checkpoint:
+            unlabelled = unlabelled or checkpoint.settings()["unlabelled"]
+        listed = as_dataset(data, split, skip_bad=skip_bad, purpose="train")
+        training = require_images(settle_unlabelled(listed, unlabelled), skip_bad=skip_bad)
         usable = training.cleaned()
         if not len(usable.xyxy):
             raise AnchorkitError(f"split {training.split!r} has no boxes to learn from", "Check the labels.")
@@ -100,8 +115,9 @@ def train(
                 *(x.tobytes() for x in (usable.xyxy, usable.class_ids, usable.image_ids, usable.sizes)),
             ]
         )
-        session = Session.resume(folder, labels, asked, team) if resume else None
-        if session is None:
+        if checkpoint:
+            session = Session.resume(checkpoint, labels, asked, team)
+        else:
             start = with_frozen(find_start(model, weights, pretrained, usable.names), freeze)
             if size is None and start.any_size:
                 on_cpu = team.device.type == "cpu"
@@ -114,20 +130,22 @@ def train(
             steps = running.steps_of(epochs, len(usable), recipe.batch)
             plan = Plan(
                 network.to_cfg(), usable.names, recipe, start.frozen, tuple(start.trained), seed, steps,
-                seconds, labels, asked, val_split,
+                seconds, labels, asked, val_split, holds_model(folder),
             )  # fmt: skip
             first = initial_model(start, network, usable.names, np.random.default_rng(seed))
             session = Session.start(folder, plan, first, team)
-        validation = None
-        if team.leads:
-            validation = find_validation(training, val_split or session.plan.val_split, skip_bad)
+        # Every process reads it, so that none times out waiting for the first.
+        validation = find_validation(training, val_split or session.plan.val_split, skip_bad)
+        validation = validation and settle_unlabelled(validation, unlabelled)
+        if is_finished(session):
+            return finished_run(folder, session.plan.names, session.last, usable, validation, team.leads)
         return _learn(
-            session, usable, validation, started, room,
-            progress=progress, workers=workers, tensorboard=tensorboard, overwrite=overwrite or resume,
+            session, usable, validation, started, room, int(listed.unlabelled.sum()),
+            progress=progress, workers=workers, tensorboard=tensorboard,
         )  # fmt: skip
 
 
-_DEFAULTS = train.__kwdefaults__ or {}
+_DEFAULTS = unwrap(train).__kwdefaults__ or {}
 
 
 def _learn(
@@ -136,6 +154,7 @@ def _learn(
     validation: Dataset | None,
     started: float,
     cache_bytes: int,
+    unlabelled: int,
     **options: Unpack[RunOptions],
 ) -> Run:
     from anchorkit.training.batches import Batches
@@ -160,11 +179,15 @@ def _learn(
         budget = session.budget(started, reserve)
         trained, folder = run_to_the_end(session, batches, budget, check, keys, stop, **options)
         facts = {"Model": name, "Input": str(network.resize), "Device": session.where}
-        if session.last.progress < 1:
-            notices.warning(f"Interrupted. The model is saved in {folder}; --resume goes on from here.")
-        return finish(
+        if unlabelled:
+            fate = "left out" if plan.asked.get("unlabelled") == "skip" else "learnt as background"
+            facts["Without labels"] = f"{counted(unlabelled, 'image')}, {fate}"
+        run = finish(
             trained, folder, session.history, dataset, validation, checked, facts, trainer.team.leads
         )
+        if run.leads and not run.interrupted:
+            session.save()
+        return run
 
 
 def _labelled(dataset: Dataset) -> Dataset:

@@ -75,6 +75,7 @@ def trial_anchors(
     pairs: int = 3,
     seed: int = 0,
     skip_bad: bool = False,
+    unlabelled: str | None = None,
 ) -> Trial:
     """Train `cfg`, or the built-in model with the study's heads, with its new anchors and with the old.
 
@@ -108,6 +109,7 @@ def trial_anchors(
                 resize=resize.mode,
                 seed=seed + number,
                 skip_bad=skip_bad,
+                unlabelled=unlabelled,
                 overwrite=True,
                 **length,
             )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import TorchNetwork, to_images
+from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Head, Model, Network, RegionHead
 from anchorkit.network.weights import ConvWeights, random_weights
@@ -58,7 +58,7 @@ class CfgTrainer:
         check_fits(network, schedule.part)
         keep_freed_memory()
         self.net = TorchNetwork(model)
-        self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for layer in network.convolutions:
             for parameter in self.net.blocks[str(layer.index)].parameters():
