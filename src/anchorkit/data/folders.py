@@ -8,8 +8,9 @@ from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError
 
 MAX_FOLDER_DEPTH = 32
-IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2")
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2", "images-optional")
 LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
+LABEL_FOLDERS += ("labeltxt", "annfiles", "ground-truth", "groundtruths")  # of DOTA and of mAP scripts
 
 
 class Folders:
