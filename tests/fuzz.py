@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["anchorkit"]):
     from anchorkit.network import read_network
 
 from tests.data import test_other_formats as others
+from tests.data import test_tool_formats as tools
 from tests.data.test_tf_csv import CLEAN
 from tests.helpers import coco_document, small_detector, voc_xml, write
 from tests.results import test_reading as detections
@@ -43,6 +44,7 @@ READERS = {
     "openimages": ("x.csv", "openimages", seeds(10, 11)),
     "kitti": ("a b.txt", "kitti", seeds(12)),
     "keras-yolo3": ("x.txt", "keras-yolo3", seeds(13)),
+    **{name: (file, kind, texts) for name, (kind, file, *texts) in tools.SAMPLES.items()},
     "detections-json": ("found/a.json", None, [text for _, _, text in detections.FILES[:4]]),
     "detections-text": ("found/b.txt", "xyxy", [text for _, _, text in detections.FILES[5:]]),
     "jpeg": (

@@ -3,6 +3,8 @@
 import csv
 import math
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,7 +13,7 @@ import yaml
 from lxml import etree
 
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.files import MAX_TEXT_BYTES, MEGABYTE, numbered_lines, read_bytes, read_text
+from anchorkit.files import MAX_TEXT_BYTES, MEGABYTE, numbered_lines, read_bytes, read_text, text_start
 
 MAX_JSON_BYTES = 2048 * MEGABYTE
 MAX_YAML_BYTES = 4 * MEGABYTE
@@ -19,6 +21,7 @@ MAX_YAML_DEPTH = 32
 MAX_YAML_ALIASES = 100
 
 Element = etree._Element
+Row = tuple[int, list[str], str]  # its line number, its cells and its text
 T = TypeVar("T")
 
 
@@ -28,6 +31,15 @@ def parse_number(text: str) -> float:
     if not math.isfinite(value) or "_" in text:
         raise ValueError(text)
     return value
+
+
+def is_number(text: str) -> bool:
+    """Whether `parse_number` accepts the text."""
+    try:
+        parse_number(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _split_cells(line: str) -> list[str]:
@@ -44,18 +56,34 @@ def _is_heading(cells: list[str]) -> bool:
     return (
         cells[0][0].isalpha()
         and not any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
-        and (sum(cell.isdigit() for cell in cells) < 4)
+        and sum(is_number(part) for cell in cells for part in cell.split(",")) < 3
     )
 
 
-def data_rows(path: Path) -> list[tuple[int, list[str], str]]:
+def data_rows(path: Path) -> list[Row]:
     """Each row's line, cells and text. A title may stand above the rows, but not alone."""
-    rows = [
-        (number, cells, text)
-        for number, text in numbered_lines(read_text(path))
-        if (cells := _split_cells(text))
-    ]
-    return rows[next((index for index, (_, cells, _) in enumerate(rows) if not _is_heading(cells)), 0) :]
+    return list(split_rows(read_text(path)))
+
+
+def split_rows(content: str) -> Iterator[Row]:
+    """The rows of a text as `data_rows` gives them, one at a time."""
+    rows = ((line, cells, text) for line, text in numbered_lines(content) if (cells := _split_cells(text)))
+    titles = []
+    for row in rows:
+        if not _is_heading(row[1]):
+            yield row
+            yield from rows
+            return
+        titles.append(row)
+    yield from titles
+
+
+def first_rows(path: Path) -> list[list[str]]:
+    """The cells of a file's first few rows, to tell its format by."""
+    try:
+        return [cells for _, cells, _ in islice(split_rows(text_start(path, 4096)), 5)]
+    except OSError:
+        return []
 
 
 def read_json(path: Path, shape: type[T], what: str) -> T:

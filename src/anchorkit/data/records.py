@@ -1,5 +1,6 @@
 """One image's labels as a format's parser gives them, with classes by name."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +36,8 @@ class Record:
     fractions: bool = False
     subset: str = ""  # its split, if one file holds several
     foreign: bool = False  # the file is some other program's: an error only if it is named for an image
+    spellings: Sequence[str] = ()  # paths to try in turn for the image, in place of `filename`
+    labelled: bool = True  # False if the file lists the image, and shows that nobody has labelled it
 
     def collect(self, entry: ImageEntry, class_ids: Mapping[str, int], collector: Collector) -> None:
         size = collector.add_image(entry, self.size)
@@ -75,3 +78,17 @@ def turned(xyxy: Sequence[float], degrees: float, pivot: Sequence[float]) -> Seq
     x0, y0, x1, y1 = xyxy
     around = bounds([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], degrees, pivot)
     return around if degrees else xyxy
+
+
+def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: float = 0) -> list[float]:
+    """The box around an ellipse that is turned about its centre. Raises ValueError for unusable numbers."""
+    cosine = math.cos(math.radians(degrees))
+    sine = math.sin(math.radians(degrees))
+    half_width = math.hypot(radius_x * cosine, radius_y * sine)
+    half_height = math.hypot(radius_x * sine, radius_y * cosine)
+    return bounds([(x - half_width, y - half_height), (x + half_width, y + half_height)])
+
+
+def centred_box(x: float, y: float, width: float, height: float, degrees: float = 0) -> Sequence[float]:
+    """The box around a rectangle that is given by its centre, and turned about it."""
+    return turned((x - width / 2, y - height / 2, x + width / 2, y + height / 2), degrees, (x, y))

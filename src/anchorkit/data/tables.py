@@ -18,7 +18,7 @@ import numpy as np
 from anchorkit.data.documents import parse_number
 from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import MEGABYTE, text_chunks
-from anchorkit.geometry import Floats, Ints
+from anchorkit.geometry import Bools, Floats, Ints
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 MAX_TABLE_BYTES = 4096 * MEGABYTE  # once unpacked
@@ -47,6 +47,17 @@ class Table(NamedTuple):
     numbers: Floats
     lines: Ints
     faults: list[_Fault]
+
+    def rows(self, keep: Bools | None = None) -> Iterator[tuple[list[str], list[float], int]]:
+        """The texts, numbers and line of each sound row, or of those that `keep` marks."""
+        chosen = slice(None) if keep is None else keep
+        texts = [np.array(list(column.values), object)[column.codes[chosen]] for column in self.texts]
+        return zip(
+            np.column_stack(texts).tolist(),
+            self.numbers[chosen].tolist(),
+            self.lines[chosen].tolist(),
+            strict=True,
+        )
 
     def faults_by(self, column: int) -> dict[str, list[AnchorkitError]]:
         grouped: dict[str, list[AnchorkitError]] = {}
@@ -160,6 +171,8 @@ def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
 
 def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _Rows | None:
     """The block by NumPy's fast reader, or None if any line needs a closer look."""
+    if texts == len(header.positions):
+        return None  # it is only faster for numbers
     kinds = ["f8" if place in header.positions[texts:] else "O" for place in range(len(header.cells))]
     try:
         with warnings.catch_warnings(action="ignore"):  # of a block with no rows

@@ -10,15 +10,22 @@ from anchorkit.data.archives import unpack
 from anchorkit.data.dataset import Source
 from anchorkit.data.formats import (
     coco,
+    corners,
     createml,
     cvat,
+    dota,
     keras,
     kitti,
     label_studio,
     labelme,
+    mot,
+    ndjson,
     open_images,
     tf_csv,
+    via,
     voc,
+    vott,
+    wider_face,
     yolo,
 )
 from anchorkit.data.formats.recognise import Opener, recognise
@@ -30,12 +37,19 @@ FORMATS: dict[str, Opener] = {
     "voc": voc.FORMAT,
     "kitti": kitti.FORMAT,
     "keras-yolo3": keras.FORMAT,
+    "dota": dota.FORMAT,
+    "corners": corners.FORMAT,
+    "mot": mot.open_mot,
+    "wider-face": wider_face.FORMAT,
     "yolo": yolo.open_yolo,
     "labelme": labelme.FORMAT,
     "label-studio": label_studio.FORMAT,
+    "via": via.FORMAT,
+    "ndjson": ndjson.FORMAT,
     "createml": createml.open_createml,
     "coco": coco.open_coco,
     "openimages": open_images.FORMAT,
+    "vott": vott.FORMAT,
     "csv": tf_csv.open_csv,
 }
 

@@ -11,7 +11,7 @@ from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_image import PerImageFormat
 from anchorkit.data.per_split import Parsed, PerSplitFormat
-from anchorkit.data.records import Labelled, Record, turned
+from anchorkit.data.records import Labelled, Record, centred_box
 from anchorkit.errors import AnchorkitError
 
 
@@ -41,11 +41,10 @@ def parse(path: Path) -> Parsed:
     for image in read_json(path, list[_Image], "CreateML labels"):
         record = Record(image.image or image.imagefilename)
         for found in image.annotations or image.annotation:
-            x, y, width, height = msgspec.structs.astuple(found.coordinates)
             try:
                 if not (name := tidy_name(found.label)):
                     raise ValueError("it has no label")
-                xyxy = turned((x - width / 2, y - height / 2, x + width / 2, y + height / 2), 0, (0, 0))
+                xyxy = centred_box(*msgspec.structs.astuple(found.coordinates))
                 record.objects.append(Labelled(name, xyxy))
             except ValueError as error:
                 record.errors.append(

@@ -1,4 +1,4 @@
-"""CVAT for images: one XML file. Boxes, turned or not, polygons, ellipses and masks give bounding boxes."""
+"""CVAT for images: one XML file. Every shape with an area gives its bounding box."""
 
 import re
 from collections.abc import Sequence
@@ -8,17 +8,35 @@ from anchorkit.data.documents import Element, line_of, parse_number, read_xml
 from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
-from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
+from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, ellipse_box, stated_size, turned
 from anchorkit.data.splits import split_name
 from anchorkit.errors import AnchorkitError
+
+_TYPES_WITHOUT_BOX = ("tag", "skeleton", "points", "polyline")
+_SHAPES_WITH_BOX = ("box", "polygon", "mask", "ellipse", "cuboid")
+# The four corners of a cuboid's front face, and then of its back face.
+_CUBOID = [f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"]
 
 
 def parse(path: Path) -> Parsed:
     root = read_xml(path)
     if (track := root.find("track")) is not None:
         raise AnchorkitError("this holds video tracks", "Export it as CVAT for images.", path, line_of(track))
-    declared = [tidy_name(label.findtext("name") or "") for label in root.iterfind("meta/*/labels/label")]
-    return Parsed([_record(image, path) for image in root.iterfind("image")], list(filter(None, declared)))
+    return Parsed([_record(image, path) for image in root.iterfind("image")], _classes(root))
+
+
+def _classes(root: Element) -> list[str]:
+    """The declared labels, less those whose type or use shows that they are for tags, points or lines."""
+    boxless = {shape.get("label") for shape in root.iterfind("image/*")}
+    boxless -= {shape.get("label") for shape in root.iter(*_SHAPES_WITH_BOX)}
+    names = (
+        tidy_name(label.findtext("name") or "")
+        for label in root.iterfind("meta/*/labels/label")
+        if label.findtext("type") not in _TYPES_WITHOUT_BOX
+        and not label.findtext("parent")  # a skeleton's point
+        and label.findtext("name") not in boxless
+    )
+    return list(filter(None, names))
 
 
 def _record(image: Element, path: Path) -> Record:
@@ -56,10 +74,9 @@ def _box(shape: Element) -> Sequence[float] | None:
         return turned((left, top, left + width, top + height), 0, (0, 0))
     if shape.tag == "ellipse":
         x, y, across, down = _numbers(shape, "cx", "cy", "rx", "ry")
-        *_, dx, dy = map(abs, bounds([(across, 0)], degrees))
-        *_, ex, ey = map(abs, bounds([(0, down)], degrees))
-        half_width, half_height = (dx**2 + ex**2) ** 0.5, (dy**2 + ey**2) ** 0.5
-        return bounds([(x - half_width, y - half_height), (x + half_width, y + half_height)])
+        return ellipse_box(x, y, across, down, degrees)
+    if shape.tag == "cuboid":
+        return bounds(_numbers(shape, *_CUBOID))
     return None
 
 

@@ -1,7 +1,8 @@
-"""Label Studio's JSON and JSON-MIN. Sizes are percentages, and a rectangle turns about its top left."""
+"""Label Studio's JSON and JSON-MIN: a list of tasks, each with one or several images."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -9,33 +10,25 @@ from urllib.parse import unquote
 import msgspec
 
 from anchorkit.data.documents import read_json
+from anchorkit.data.formats.label_studio_shapes import Value, shape_box
 from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
-from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size, turned
+from anchorkit.data.records import NO_BOX, Labelled, Record, stated_size
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import text_start
 from anchorkit.media.headers import is_image
 
 _WHAT = "a Label Studio export"
-
-
-class _Value(msgspec.Struct):
-    x: float | None = None
-    y: float | None = None
-    width: float | None = None
-    height: float | None = None
-    rotation: float | None = None
-    points: list[Any] | None = None
-    rectanglelabels: list[str] = []
-    polygonlabels: list[str] = []
-    labels: list[str] = []  # beside a bare rectangle or polygon of the same id
+_UPLOAD = re.compile(r"/?(?:data/)?(upload/(?:\d+/)?[0-9a-f]{8}-(.+))")  # it adds the hex digits to a name
 
 
 class _Result(msgspec.Struct):
     type: str
     id: str | None = None
-    value: _Value = msgspec.field(default_factory=_Value)
+    to_name: str = ""  # the name of the <Image> tag that it is drawn on
+    item_index: int | None = None  # which image, if the tag shows a list
+    value: Value = msgspec.field(default_factory=Value)
     original_width: float | None = None
     original_height: float | None = None
 
@@ -52,18 +45,35 @@ class _Task(msgspec.Struct):
     annotations: list[_Annotation] = []
     completions: list[_Annotation] = []  # their name before version 1
 
+    @property
+    def done(self) -> list[_Annotation]:
+        return [one for one in self.annotations or self.completions if not one.was_cancelled]
+
 
 def parse(path: Path) -> Parsed:
     tasks = read_json(path, list[_Task], _WHAT) if mentions(path, '"from_name"') else _expanded(path)
-    return Parsed([_record(task, path) for task in tasks])
+    tags = {
+        result.to_name for task in tasks for one in task.done for result in one.result if _is_drawn(result)
+    }
+    records = [record for task in tasks for record in _records(task, tags, path)]
+    # Two uploads may have had the same name, and then a file of that name cannot stand for either.
+    uses = Counter(name for name, _ in {(one.filename, one.spellings[0]) for one in records if one.spellings})
+    for record in records:
+        if uses[record.filename] > 1:
+            record.spellings = record.spellings[:1]
+    return Parsed(records)
 
 
 def _expanded(path: Path) -> list[_Task]:
     """JSON-MIN has a flat item for each annotation, with its shapes under the name of their tool."""
     tasks: dict[str, _Task] = {}
     for number, item in enumerate(read_json(path, list[dict[str, Any]], _WHAT)):
-        shapes = [one for value in item.values() if isinstance(value, list) for one in value]
-        results = [{**one, "type": "shape", "value": one} for one in shapes if isinstance(one, dict)]
+        shapes = [(tool, one) for tool, value in item.items() if isinstance(value, list) for one in value]
+        results = [
+            {**one, "type": "shape", "to_name": tool, "value": one}
+            for tool, one in shapes
+            if isinstance(one, dict)
+        ]
         try:
             annotation = msgspec.convert({**item, "result": results}, _Annotation, strict=False)
         except msgspec.ValidationError as error:
@@ -72,62 +82,105 @@ def _expanded(path: Path) -> list[_Task]:
     return list(tasks.values())
 
 
-def _record(task: _Task, path: Path) -> Record:
-    """Several people's boxes would repeat each other, so one's are used: the ground truth, or the latest."""
-    texts = [text for text in task.data.values() if isinstance(text, str)]
-    address = task.data.get("image") or max(texts, key=lambda text: is_image(Path(text)), default="")
-    # Local files are served as `/data/local-files/?d=PATH`; other addresses may end in a signature.
-    name = unquote(str(address).partition("?d=")[2] or str(address).partition("?")[0])
-    name = re.sub(r"^/data/upload/\d+/[0-9a-f]{8}-", "", name)  # what it adds to an uploaded file's own name
-    record = Record(name, fractions=True)
-    done = [annotation for annotation in task.annotations or task.completions if not annotation.was_cancelled]
-    if not done:
-        record.warnings.append(("images without labels (background)", f"nobody has labelled {name}", None))
-        return record
-    if len(done) > 1:
-        record.warnings.append(
-            ("images labelled several times (one is used)", f"{name} has {len(done)}", None)
-        )
-    results = max(done, key=lambda one: (bool(one.ground_truth), one.updated_at or "")).result
-    named = {result.id for result in results if result.value.labels}
-    for result in results:
-        if result.original_width:
-            record.size = stated_size(result.original_width, result.original_height)
-        names = result.value.rectanglelabels or result.value.polygonlabels or result.value.labels
-        try:
-            if names and (xyxy := _box(result)):
-                record.objects += [Labelled(tidy_name(label) or "?", xyxy) for label in names]
-            elif result.original_width and (names or result.id not in named):
-                record.warnings.append((NO_BOX, f"{name} has a {result.type} that is no labelled box", None))
-        except (TypeError, ValueError, ZeroDivisionError):
-            record.errors.append(
-                AnchorkitError(f"a {result.type} of {name} is incomplete", "Draw it again.", path)
-            )
-    return record
-
-
-def _box(result: _Result) -> Sequence[float] | None:
-    """In fractions. A turn is made in pixels, since percentages of the two sides differ."""
-    value = result.value
-    if value.points is not None:
-        return [percent / 100 for percent in bounds(value.points)]
-    if value.height is None and not value.rectanglelabels:
-        return None
-    if value.x is None or value.y is None or value.width is None or value.height is None:
-        raise ValueError(value)
-    scale = (
-        [(result.original_width or 0) / 100, (result.original_height or 0) / 100] * 2
-        if value.rotation
-        else [1.0] * 4
+def _is_drawn(result: _Result) -> bool:
+    """Whether a result is a region of an image, and not a choice or a text about the task."""
+    return bool(
+        result.original_width or (result.value.names and (result.value.points or result.value.x is not None))
     )
-    xyxy = [
-        a * b
-        for a, b in zip((value.x, value.y, value.x + value.width, value.y + value.height), scale, strict=True)
-    ]
-    return [
-        side / unit / 100
-        for side, unit in zip(turned(xyxy, value.rotation or 0, xyxy[:2]), scale, strict=True)
-    ]
+
+
+def _records(task: _Task, tags: Collection[str], path: Path) -> list[Record]:
+    """A record for each image of a task that one of the export's <Image> `tags` shows."""
+    addresses = _addresses(task)
+    fields = _fields(tags or [""], list(addresses))
+    if fields is None:
+        if tags:
+            message = f"cannot tell which of the images {sorted(addresses)} each of {sorted(tags)} shows"
+            remedy = "Export as JSON, not JSON-MIN, and name each image in `data` as its results' `to_name`."
+            raise AnchorkitError(message, remedy, path)
+        fields = {field: field for field in addresses}
+    images = {field: list(map(_image_record, addresses[field])) for field in dict.fromkeys(fields.values())}
+    records = [record for listed in images.values() for record in listed]
+    for record in records:
+        record.labelled = bool(task.done)
+        if len(task.done) > 1:
+            message = f"{record.filename} has {len(task.done)}"
+            record.warnings.append(("images labelled several times (one is used)", message, None))
+    # Several people's boxes would repeat each other, so one's are used: the ground truth, or the latest.
+    best = max(
+        task.done, key=lambda one: (bool(one.ground_truth), one.updated_at or ""), default=_Annotation()
+    )
+    named = {result.id for result in best.result if result.value.names}
+    for result in filter(_is_drawn, best.result):
+        listed = images[fields[result.to_name]]
+        index = 0 if len(listed) == 1 and result.item_index is None else result.item_index
+        if index is None or not 0 <= index < len(listed):
+            message = f"a {result.type} does not say which image of {listed[0].filename}'s task it is on"
+            raise AnchorkitError(message, "Export as JSON, which gives each region's `item_index`.", path)
+        _add(result, listed[index], result.id in named, path)
+    return records
+
+
+def _addresses(task: _Task) -> dict[str, list[str]]:
+    """The fields of a task's data that hold an image or a list of them; failing those, its first text."""
+    texts = {
+        field: listed
+        for field, value in task.data.items()
+        if (
+            listed := [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
+        )
+    }
+    images = {
+        field: listed
+        for field, listed in texts.items()
+        if field == "image" or is_image(Path(_image_record(listed[0]).filename))
+    }
+    return images or dict([next(iter(texts.items()), ("", [""]))])
+
+
+def _fields(tags: Collection[str], fields: Sequence[str]) -> dict[str, str] | None:
+    """The field that each tag shows, or None if their names do not tell. The export does not state it."""
+
+    def distinctive(name: str) -> str:
+        return re.sub(r"image|img|picture|photo|label|url|[\W_]", "", name.lower())
+
+    if len(fields) == 1:
+        return dict.fromkeys(tags, fields[0])
+    found = {}
+    for tag in tags:
+        alike = (
+            [tag] if tag in fields else [field for field in fields if distinctive(field) == distinctive(tag)]
+        )
+        if len(alike) != 1:
+            return {tag: "image"} if len(tags) == 1 and "image" in fields else None
+        found[tag] = alike[0]
+    return found
+
+
+def _image_record(address: str) -> Record:
+    # Local files are served as `/data/local-files/?d=PATH`; other addresses may end in a signature.
+    name = unquote(address.partition("?d=")[2] or address.partition("?")[0])
+    if upload := _UPLOAD.fullmatch(name):
+        return Record(upload[2], fractions=True, spellings=(f"media/{upload[1]}", upload[2]))
+    return Record(name, fractions=True)
+
+
+def _add(result: _Result, record: Record, named_elsewhere: bool, path: Path) -> None:
+    if result.original_width:
+        record.size = stated_size(result.original_width, result.original_height)
+    names = result.value.names
+    try:
+        if names and (
+            xyxy := shape_box(result.value, result.original_width or 0, result.original_height or 0)
+        ):
+            record.objects += [Labelled(tidy_name(label) or "?", xyxy) for label in names]
+        elif names or not named_elsewhere:
+            record.warnings.append(
+                (NO_BOX, f"{record.filename} has a {result.type} that is no labelled box", None)
+            )
+    except (TypeError, ValueError, ArithmeticError):
+        message = f"a {result.type} of {record.filename} is incomplete"
+        record.errors.append(AnchorkitError(message, "Draw it again.", path))
 
 
 def _is_export(path: Path) -> bool:

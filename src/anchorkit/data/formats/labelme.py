@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file an image. Rectangles, polygons, circles and masks give their bounding boxes."""
+"""LabelMe and X-AnyLabeling: a JSON file an image. Every shape with an area gives its bounding box."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,16 @@ from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size
 from anchorkit.errors import AnchorkitError
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
-_WITH_AREA = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
+_WITH_AREA = (
+    "rectangle",
+    "polygon",
+    "circle",
+    "mask",
+    "oriented_rectangle",
+    "rotation",
+    "quadrilateral",
+    "cuboid",
+)
 
 
 class _Shape(msgspec.Struct):
@@ -21,6 +30,7 @@ class _Shape(msgspec.Struct):
     points: list[tuple[float, float]]
     shape_type: str | None = None
     group_id: int | str | None = None
+    difficult: bool | None = None
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -35,12 +45,11 @@ def parse(path: Path) -> Record:
     stated = stated_size(file.image_width, file.image_height) if file.image_width else None
     record = Record(file.image_path or "", stated)
     parts: dict[tuple[str, object], list[tuple[float, float]]] = {}
+    easy = set()  # an object is difficult only if all its parts are
     for number, shape in enumerate(file.shapes, 1):
-        kind, points, name = (
-            (shape.shape_type or "polygon").strip().lower(),
-            shape.points,
-            tidy_name(shape.label),
-        )
+        kind = (shape.shape_type or "polygon").strip().lower()
+        points = shape.points
+        name = tidy_name(shape.label)
         if kind in _WITHOUT_AREA:
             record.warnings.append((NO_BOX, f"shape {number} is a {kind}", None))
             continue
@@ -57,9 +66,14 @@ def parse(path: Path) -> Record:
             # Shapes of one label and group are parts of one object, as in LabelMe's own converter.
             group = (number,) if shape.group_id is None else shape.group_id
             parts.setdefault((name, group), []).extend([(x0, y0), (x1, y1)])
+            if not shape.difficult:
+                easy.add((name, group))
         except ValueError as error:
             record.errors.append(AnchorkitError(f"shape {number}: {error}", "Draw it again.", path))
-    record.objects = [Labelled(name, bounds(corners)) for (name, _), corners in parts.items()]
+    record.objects = [
+        Labelled(name, bounds(corners), difficult=(name, group) not in easy)
+        for (name, group), corners in parts.items()
+    ]
     return record
 
 

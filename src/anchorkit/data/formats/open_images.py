@@ -1,14 +1,18 @@
 """Open Images CSV: a row a box, with corners as fractions. A group of objects is a crowd."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat
 from anchorkit.data.records import Labelled, Record
-from anchorkit.data.tables import TABLE_SUFFIXES, has_columns, read_table
-from anchorkit.errors import AnchorkitError
+from anchorkit.data.tables import TABLE_SUFFIXES, TextColumn, has_columns, read_table
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import numbered_lines, read_text
+from anchorkit.geometry import Bools
 
 _TEXTS, _GROUP = (("imageid",), ("labelname",)), ("isgroupof",)
 _YES = ("1", "1.0", "1,0", "true")
@@ -18,34 +22,41 @@ _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
 def parse(path: Path) -> Parsed:
     grouped = has_columns(path, [_GROUP])
     table = read_table(path, (*_TEXTS, *[_GROUP] * grouped), _NUMBERS, optional=grouped, fractions=True)
-    images, labels, *groups = ([*column.values] for column in table.texts)
     described = _descriptions(path.parent)
-    names = [tidy_name(described.get(label, label)) for label in labels]
+    names = {label: tidy_name(described.get(label, label)) for label in table.texts[1].values}
     records = {
         name: Record(name, errors=faults, fractions=True) for name, faults in table.faults_by(0).items()
     }
-    codes = (column.codes.tolist() for column in table.texts)
-    for xyxy, line, image, label, *group in zip(
-        table.numbers.tolist(), table.lines.tolist(), *codes, strict=True
-    ):
-        if images[image] not in records:
-            records[images[image]] = Record(images[image], fractions=True)
-        record = records[images[image]]
+    homes = [path.parent.parent / "data"] if path.parent.name.lower() == "labels" else []
+    for (image, label, *group), xyxy, line in table.rows(_downloaded(table.texts[0], homes, path)):
+        if image not in records:
+            records[image] = Record(image, fractions=True)
+        record = records[image]
         if max(map(abs, xyxy)) >= 2:
             record.errors.append(
                 AnchorkitError("the corners look like pixels", "Give fractions.", path, line)
             )
         else:
             record.objects.append(
-                Labelled(names[label], xyxy, line, crowd=grouped and groups[0][group[0]].lower() in _YES)
+                Labelled(names[label], xyxy, line, crowd=grouped and group[0].lower() in _YES)
             )
-    return Parsed(list(records.values()))
+    return Parsed(list(records.values()), homes=homes)
+
+
+def _downloaded(images: TextColumn, homes: Sequence[Path], path: Path) -> Bools | None:
+    """Which rows have their image, since FiftyOne keeps a whole split's rows beside some of its images."""
+    present = {name for home in homes for file in home.glob("*") for name in (file.stem, file.name)}
+    kept = np.array([image in present for image in images.values], bool)
+    if kept.all() or not kept.any():
+        return None
+    notices.warning(f"{path} labels {len(kept):,} images. Reading the {kept.sum():,} that are in {homes[0]}.")
+    return kept[images.codes]
 
 
 def _descriptions(folder: Path) -> dict[str, str]:
-    """The names of ids like `/m/01yrx`, from a `class-descriptions` file beside the labels."""
+    """The names of ids like `/m/01yrx`, from a `class-descriptions` file or FiftyOne's `classes.csv`."""
     names: dict[str, str] = {}
-    for file in folder.glob("*class-descriptions*.csv"):
+    for file in (*folder.glob("*class-descriptions*.csv"), *folder.parent.glob("metadata/classes.csv")):
         try:
             names |= {
                 row[0]: row[1]
@@ -57,4 +68,4 @@ def _descriptions(folder: Path) -> dict[str, str]:
     return names
 
 
-FORMAT = PerSplitFormat(TABLE_SUFFIXES, lambda path: has_columns(path, _TEXTS + _NUMBERS), parse)
+FORMAT = PerSplitFormat(TABLE_SUFFIXES, lambda path: has_columns(path, _TEXTS + _NUMBERS), parse, "labels")

@@ -13,13 +13,15 @@ from anchorkit.errors import AnchorkitError, notices
 Opener = Callable[[Path, Path | None, Folders], Source | None]
 
 _DESCRIPTIONS = (".yaml", ".yml", ".data")
+# People convert these to another format to train on, and leave the originals in the folder.
+_ORIGINALS = ("corners", "dota", "mot", "ndjson", "via", "vott", "wider-face")
 
 
 def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) -> Source | None:
     """For a file, the first format that takes it.
 
     For a folder, the one that a `data.yaml` or `.data` describes; else the one that labels the most
-    images; else one with splits; else the first.
+    images; else one with splits; else the first. Converted labels come before their originals.
     """
     folders, found, errors = Folders(), dict[str, Source](), list[AnchorkitError]()
     for name, opener in openers.items():
@@ -47,6 +49,7 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
         found,
         key=lambda name: (
             described and name == "yolo",
+            bool(labelled[name]) and name not in _ORIGINALS,
             labelled[name],
             bool(found[name].splits and labelled[name]),
         ),

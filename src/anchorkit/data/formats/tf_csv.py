@@ -16,14 +16,16 @@ from anchorkit.geometry import Ints, Size
 from anchorkit.progress import tracked
 
 # Each column's spellings, in lower case and without spaces or underscores.
-_TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "label", "classname", "name"))
-_NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",), ("width", "imagewidth"), ("height", "imageheight"))
+TEXTS = (("filename", "file", "image", "imagename", "imagepath"), ("class", "label", "classname", "name"))
+CORNERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
+SIDES = (("width", "imagewidth"), ("height", "imageheight"))
+_NUMBERS = CORNERS + SIDES
 
 
 class CsvSource(FileSource):
     def read(self, splits: Sequence[str]) -> Dataset:
         # Every split is read, so that a class has the same number in all of them.
-        tables = {file: read_table(file, _TEXTS, _NUMBERS) for files in self.files.values() for file in files}
+        tables = {file: read_table(file, TEXTS, _NUMBERS) for files in self.files.values() for file in files}
         names = sorted({tidy_name(name) for table in tables.values() for name in table.texts[1].values})
         collector = Collector()
         for split in splits or [""]:
@@ -36,10 +38,8 @@ class CsvSource(FileSource):
         xyxy, sides = table.numbers[:, :4], table.numbers[:, 4:]
         stated = np.zeros((len(filenames.values), 2))
         stated[filenames.codes[::-1]] = sides[::-1]  # each image's first row
-        if len(xyxy) and xyxy.max() < 2 < sides.max():
-            raise AnchorkitError(
-                "the corners look like fractions", "Give them in pixels.", file, int(table.lines[0])
-            )
+        if sides.max(initial=0) > 2:
+            require_pixels(table, file)
         pictures = image_finder(file, self.images, self.folders)
         image_ids: Ints = np.zeros(len(filenames.values), np.int64)
         faults = table.faults_by(0)
@@ -60,6 +60,14 @@ class CsvSource(FileSource):
         collector.add_boxes(xyxy, class_of[classes.codes], image_ids[filenames.codes], table.lines)
 
 
+def require_pixels(table: Table, file: Path) -> None:
+    """Refuse a table whose corners, in its first four columns of numbers, are all fractions."""
+    if len(table.lines) and table.numbers[:, :4].max() < 2:
+        raise AnchorkitError(
+            "the corners look like fractions", "Give them in pixels.", file, int(table.lines[0])
+        )
+
+
 def open_csv(path: Path, images: Path | None, folders: Folders) -> CsvSource | None:
-    files = find_label_files(path, TABLE_SUFFIXES, lambda file: has_columns(file, _TEXTS + _NUMBERS), folders)
+    files = find_label_files(path, TABLE_SUFFIXES, lambda file: has_columns(file, TEXTS + _NUMBERS), folders)
     return CsvSource(path, files, images, folders) if files else None
