@@ -77,3 +77,34 @@ def test_a_bad_annotation_is_named_or_its_image_is_skipped(tmp_path, change, cau
 def test_bad_files(tmp_path, text, cause):
     with pytest.raises(AnchorkitError, match=cause):
         read_dataset(write(tmp_path / "a.json", text))
+
+
+def test_an_annotation_without_a_category_spoils_only_its_image(tmp_path):
+    document = coco_document()
+    del document["annotations"][1]["category_id"]
+    path = write(tmp_path / "a.json", json.dumps(document))
+    with pytest.raises(AnchorkitError, match="annotation 2 of image 4 has no category_id"):
+        read_dataset(path)
+    assert [image.name for image in read_dataset(path, skip_bad=True).images] == ["b.jpg", "c.jpg"]
+
+
+MASK = {"segmentation": {"counts": [2500, 2500], "size": [50, 100]}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "alone", "crowd"),
+    [
+        ({**MASK, "attributes": {"occluded": False}}, False, False),
+        (MASK, True, False),
+        (MASK, False, True),
+        ({**MASK, "attributes": {"occluded": False, "iscrowd": True}}, False, True),
+        ({"attributes": {"occluded": False}}, False, True),
+    ],
+)
+def test_cvats_masks_are_objects_and_real_crowds_are_counted(tmp_path, caplog, fields, alone, crowd):
+    document = coco_document()
+    document["annotations"][2].update(fields)
+    del document["annotations"][: 2 * alone]
+    dataset = read_dataset(write(tmp_path / "a.json", json.dumps(document)))
+    assert ([50, 0, 100, 50] not in dataset.cleaned().xyxy.tolist()) == crowd
+    assert ("1 crowd box" in caplog.text) == crowd

@@ -21,6 +21,13 @@ def convert(
     format: options.Format = None,
     images: options.Images = None,
     skip_bad: options.SkipBad = False,
+    unlabelled: Annotated[
+        str | None,
+        Option(
+            metavar="skip|background",
+            help="Leave out images without a label file, or write them as background.",
+        ),
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Write a dataset in another format, with copies of its images."""
@@ -37,6 +44,7 @@ def convert(
         format=format,
         images=images,
         skip_bad=skip_bad,
+        unlabelled=unlabelled,
     )
     for sentence in done.lost:
         notices.warning(sentence)

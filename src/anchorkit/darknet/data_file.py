@@ -26,7 +26,7 @@ class ImageList:
 
     def __post_init__(self) -> None:
         self._source = YoloSource(
-            self.path, self.names, {"": [self.path]}, False, Path(), Folders(), beside_first=True
+            self.path, self.names, {"": [self.path]}, None, Path(), Folders(), beside_first=True
         )
 
     def entries(self) -> list[ImageEntry]:

@@ -12,6 +12,7 @@ from anchorkit.files import MEGABYTE
 MAX_MEMBERS = 2_000_000
 MAX_UNPACKED_BYTES = 200 * 1024 * MEGABYTE
 MAX_GROWTH = 200  # times the archive's own size; labels compress about tenfold, and images hardly at all
+_UTF8_FLAG = 0x800
 
 
 def unpack(archive: Path, folder: Path) -> Path:
@@ -21,7 +22,7 @@ def unpack(archive: Path, folder: Path) -> Path:
             members = zipped.infolist()
             _check(archive, members, shutil.disk_usage(folder.parent).free)
             for member in members:
-                target = folder.joinpath(*PureWindowsPath(member.filename).parts)
+                target = folder.joinpath(*PureWindowsPath(_name(member)).parts)
                 if not member.filename.endswith(("/", "\\")):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with zipped.open(member) as source, target.open("wb") as copy:
@@ -33,6 +34,16 @@ def unpack(archive: Path, folder: Path) -> Path:
     folder.mkdir(exist_ok=True)
     inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without the flag that says so, and Python then reads code page 437."""
+    if member.flag_bits & _UTF8_FLAG:
+        return member.filename
+    try:
+        return member.filename.encode("cp437").decode()
+    except UnicodeError:
+        return member.filename
 
 
 def _check(archive: Path, members: list[zipfile.ZipInfo], free_bytes: int) -> None:

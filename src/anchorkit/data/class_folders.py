@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from anchorkit.data.folders import Folders
 from anchorkit.data.names import MAX_CLASSES, tidy_name
-from anchorkit.errors import AnchorkitError, notices
-from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.media.headers import IMAGE_SUFFIXES, READABLE_FORMATS, UNREADABLE_SUFFIXES
 from anchorkit.media.images import read_image
 from anchorkit.progress import tracked
 
@@ -57,6 +57,11 @@ def _by_class(homes: list[Path], folders: Folders, skip_bad: bool) -> dict[str, 
         for place in folders.subfolders(home)
         for path in folders.walk(place, *IMAGE_SUFFIXES)
     ]
+    if others := [path for home in homes for path in folders.walk(home, *UNREADABLE_SUFFIXES)]:
+        notices.warning(
+            f"Left out {counted(len(others), 'picture')} that cannot be read, such as {others[0]}. "
+            f"Save them as {READABLE_FORMATS}."
+        )
     found: dict[str, list[Path]] = {}
     for name, path in tracked(listed, "checking images"):
         try:

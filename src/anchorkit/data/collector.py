@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from anchorkit.data.dataset import Dataset, ImageEntry
+from anchorkit.data.names import MAX_CLASSES
+from anchorkit.data.orientation import Photo, drawn_on_stored_pixels, turn_upright
 from anchorkit.errors import AnchorkitError, Problem, Severity
 from anchorkit.geometry import Bools, Floats, Ints, Size
 from anchorkit.media.headers import read_header
@@ -16,6 +18,13 @@ _EDGE_TOLERANCE = 1e-5
 MAX_LISTED = 100_000  # faulty boxes of one kind; the rest are only counted
 
 _Block = tuple[Floats, Ints, Ints, Ints, Bools, Bools]  # the box fields of a Dataset, in its order
+
+
+def check_class_count(count: int, file: Path | None) -> None:
+    """Refuse a dataset of `count` classes if that is over the limit, naming `file`."""
+    if count > MAX_CLASSES:
+        remedy = "Check that the class names are not ids of single objects."
+        raise AnchorkitError(f"{count:,} classes are over the limit of {MAX_CLASSES:,}", remedy, file)
 
 
 class Collector:
@@ -32,6 +41,7 @@ class Collector:
         self._faulty: list[bool] = []
         self._rows: list[tuple[float, ...]] = []
         self._blocks: list[_Block] = []
+        self._rotated: dict[int, Size | None] = {}  # the stated size of each image that EXIF turns or mirrors
 
     @property
     def image_count(self) -> int:
@@ -46,7 +56,11 @@ class Collector:
         self._faulty[image_id] = True
 
     def add_image(self, image: ImageEntry, stated: Size | None = None) -> Size:
-        """Returns the image's upright size: its own if it can be read, else the one that the labels state."""
+        """Add an image, and return the size of the picture that its boxes were drawn on.
+
+        That is the image's own if it can be read, and else the `stated` one. If the stated size is that of
+        a turned photo's stored pixels, it is returned, and `finish` turns the boxes upright.
+        """
         self._images.append(image)
         self._faulty.append(False)
         try:
@@ -58,7 +72,8 @@ class Collector:
         if image.labels is None:
             remedy = "Label it, or give it an empty label file if it shows no object."
             self.warn("images without labels (background)", "no label file", image.file, None, remedy)
-        return size
+        on_its_side = self._rotated.get(len(self._images) - 1) == size[::-1]
+        return Size(size.height, size.width) if on_its_side else size
 
     def _size_of(self, image: ImageEntry, stated: Size | None) -> Size:
         usable = stated if stated and min(stated) > 0 else None
@@ -76,9 +91,8 @@ class Collector:
             self.warn("unreadable images", error.message, image.path, None, error.remedy)
             return usable
         if rotated:
-            remedy = "Check that its boxes were drawn on the upright picture."
-            self.warn("images turned upright by EXIF", "EXIF orientation applied", image.path, None, remedy)
-        if stated and stated != size:
+            self._rotated[len(self._images) - 1] = stated
+        if stated and stated != size and not (rotated and stated == size[::-1]):
             message = f"the labels say {stated}, and the image is {size}"
             self.warn(
                 "wrong stated sizes (the image's is used)", message, image.file, None, "Correct the size."
@@ -101,6 +115,7 @@ class Collector:
         )
 
     def finish(self, names: Sequence[str]) -> Dataset:
+        check_class_count(len(names), self._images[0].file if self._images else None)
         table = np.array(self._rows, dtype=np.float64).reshape(-1, 9)
         singly = (table[:, :4], *table[:, 4:7].T.astype(np.int64), *(table[:, 7:].T > 0))
         columns = [np.concatenate(parts) for parts in zip(singly, *self._blocks, strict=True)]
@@ -109,6 +124,7 @@ class Collector:
             for position, column in enumerate(columns):
                 columns[position] = column[order]
         xyxy, class_ids, image_ids, lines, difficult, crowd = columns
+        self._turn_boxes(xyxy, image_ids)
         sizes = np.array(self._sizes, dtype=np.int64).reshape(-1, 2)
         faulty = np.array(self._faulty, dtype=bool)
         redundant = self._check_boxes(xyxy, class_ids, image_ids, lines, sizes, faulty)
@@ -126,6 +142,24 @@ class Collector:
             redundant=redundant,
             problems=tuple(self.problems),
         )
+
+    def _turn_boxes(self, xyxy: Floats, image_ids: Ints) -> None:
+        """Turn upright, in place, the boxes that were drawn on stored pixels."""
+        photos = []
+        for image_id, stated in self._rotated.items():
+            start, stop = np.searchsorted(image_ids, [image_id, image_id + 1])
+            image = self._images[image_id]
+            photos.append(Photo(image.path or image.file, self._sizes[image_id], stated, xyxy[start:stop]))
+        for photo, stored in zip(photos, drawn_on_stored_pixels(photos), strict=True):
+            if stored:
+                photo.xyxy[:] = turn_upright(photo)
+                message = "its boxes were drawn on the stored pixels"
+                self.warn("boxes turned with their image by EXIF", message, photo.path)
+            else:
+                remedy = "Check that its boxes were drawn on the upright picture."
+                self.warn(
+                    "images turned upright by EXIF", "EXIF orientation applied", photo.path, None, remedy
+                )
 
     def _check_boxes(
         self, xyxy: Floats, class_ids: Ints, image_ids: Ints, lines: Ints, sizes: Ints, faulty: Bools

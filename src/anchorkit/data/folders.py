@@ -1,16 +1,29 @@
 """Finding a dataset's files, whatever their letter case and whichever machine wrote their paths."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError
+from anchorkit.media.headers import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 MAX_FOLDER_DEPTH = 32
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2", "images-optional")
 LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
 LABEL_FOLDERS += ("labeltxt", "annfiles", "ground-truth", "groundtruths")  # of DOTA and of mAP scripts
+PICTURE_SUFFIXES = IMAGE_SUFFIXES | UNREADABLE_SUFFIXES
+
+
+def fold(name: str) -> str:
+    """Spell a name so that letter case, and macOS's way of storing accents, make no difference."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def is_picture(name: str) -> bool:
+    """Whether a file has the name of a picture, readable or not. Hidden files are no pictures."""
+    return name[name.rfind(".") :].lower() in PICTURE_SUFFIXES and not name.startswith(".")
 
 
 class Folders:
@@ -19,6 +32,7 @@ class Folders:
     def __init__(self) -> None:
         self._listings: dict[Path, tuple[list[Path], list[Path]]] = {}
         self._by_name: dict[Path, dict[str, Path]] = {}
+        self._by_stem: dict[Path, dict[str, list[Path]]] = {}
 
     def _listing(self, folder: Path) -> tuple[list[Path], list[Path]]:
         if folder not in self._listings:
@@ -66,16 +80,29 @@ class Folders:
                 pending += [(child, depth + 1) for child in reversed(self.subfolders(current))]
 
     def child(self, folder: Path, *names: str) -> Path | None:
-        """The first of `names` that the folder holds, spelt exactly or else in another letter case."""
+        """The first of `names` that the folder holds, spelt exactly or else as `fold` spells it."""
         if folder not in self._by_name:
             entries = [*self.files(folder), *self.subfolders(folder)]
-            self._by_name[folder] = {path.name.lower(): path for path in entries}
+            self._by_name[folder] = {fold(path.name): path for path in entries}
             self._by_name[folder].update({path.name: path for path in entries})
         known = self._by_name[folder]
         for name in names:
-            if found := known.get(name) or known.get(name.lower()):
+            if found := known.get(name) or known.get(fold(name)):
                 return found
         return None
+
+    def pictures_called(self, folder: Path, stem: str) -> list[Path]:
+        """The folder's own pictures that have this stem, in any spelling."""
+        if folder not in self._by_stem:
+            self._by_stem[folder] = {}
+            for path in self.files(folder, *PICTURE_SUFFIXES):
+                self._by_stem[folder].setdefault(fold(path.stem), []).append(path)
+        return self._by_stem[folder].get(fold(stem), [])
+
+    def has_picture(self, file: Path) -> bool:
+        """Whether a picture has this file's stem, beside it or in the image folder that mirrors its own."""
+        homes = file.parent, self.mirror(file.parent, LABEL_FOLDERS, IMAGE_FOLDERS)
+        return any(self.pictures_called(home, file.stem) for home in homes)
 
     def descend(self, folder: Path, parts: Iterable[str]) -> Path | None:
         """The path below `folder`, if it exists in any letter case."""
@@ -112,8 +139,12 @@ class Folders:
         return found
 
     def split_lists(self, folder: Path) -> dict[str, Path]:
-        """Text files named like splits, by the split's standard name."""
-        return {split: file for file in self.files(folder, ".txt") if (split := standard_split(file.stem))}
+        """Text files named like splits, by standard name. The labels of `train.jpg` are no list."""
+        return {
+            split: file
+            for file in self.files(folder, ".txt")
+            if (split := standard_split(file.stem)) and not self.has_picture(file)
+        }
 
     def locate(self, written: str, bases: Iterable[Path]) -> tuple[Path, bool] | None:
         """Find a path written in a file, and say whether it had to be found elsewhere.

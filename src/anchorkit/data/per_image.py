@@ -1,6 +1,5 @@
 """Formats with a label file an image, such as VOC: laid out in folders, and split by lists or by folders."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,25 @@ from typing import NamedTuple
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, Folders
-from anchorkit.data.pairing import Index, images_for, index, is_label_file, rekey
+from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, PICTURE_SUFFIXES, Folders, fold
+from anchorkit.data.pairing import (
+    AMBIGUOUS,
+    Index,
+    Pictures,
+    Stated,
+    ambiguities,
+    images_for,
+    index,
+    index_pictures,
+    is_label_file,
+    pair,
+    rekey,
+)
 from anchorkit.data.records import Record, number_classes
 from anchorkit.data.splits import DEFAULT, UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import numbered_lines, read_text
-from anchorkit.media.headers import IMAGE_SUFFIXES, is_image
+from anchorkit.media.headers import IMAGE_SUFFIXES
 from anchorkit.progress import tracked
 
 _PROBED = 8  # files of a folder that are tried, since a stray or damaged one shows no format
@@ -27,7 +38,7 @@ class _Part(NamedTuple):
     """Label files with their images. If `pooled`, images without labels here may be another split's."""
 
     labels: Index
-    images: Index
+    images: Pictures
     pooled: bool = False
 
 
@@ -58,29 +69,39 @@ class PerImageSource:
     def splits(self) -> list[str]:
         return list(self.lists or filter(None, self.parts))
 
+    def image_paths(self, splits: Sequence[str]) -> list[Path]:
+        """Parsed labels are kept, so this costs little once any split has been read."""
+        return [entry.path for entry in self._entries(splits, Collector()) if entry.path]
+
     @cached_property
     def _parsed(self) -> dict[Path, Record]:
         """Every split's files, so that a class has the same number in all of them."""
         files = [path for parts in self.parts.values() for part in parts for path in part.labels.values()]
         return {path: self.kind.read(path) for path in tracked(files, "reading labels")}
 
+    def _entries(self, splits: Sequence[str], collector: Collector) -> list[ImageEntry]:
+        if not self.lists:
+            parts = [part for split in splits or [""] for part in self.parts[split]]
+            return [entry for part in parts for entry in _pair(part, self._parsed, collector).values()]
+        known = _pair(self.parts[""][0], self._parsed, collector)
+        keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
+        # A label file that fits several images brings them all, so that the doubt is reported.
+        listed = {known[key].labels for key in keys} - {None}
+        keys |= {key for key, entry in known.items() if entry.labels in listed}
+        for key in sorted(known.keys() - keys) if len(splits) == len(self.lists) else ():
+            if known[key].labels:
+                collector.warn(
+                    "labels in no split (left out)", "no list names it", known[key].file, None, "List it."
+                )
+        return [known[key] for key in sorted(keys)]
+
     def read(self, splits: Sequence[str]) -> Dataset:
         parsed = self._parsed
         class_ids = number_classes((), parsed.values())
         collector = Collector()
-        if self.lists:
-            known = _entries(self.parts[""][0], parsed)
-            keys = {key for split in splits for key in _listed(self.lists[split], known, collector)}
-            entries = [known[key] for key in sorted(keys)]
-            for key in sorted(known.keys() - keys) if len(splits) == len(self.lists) else ():
-                if known[key].labels:
-                    collector.warn(
-                        "labels in no split (left out)", "no list names it", known[key].file, None, "List it."
-                    )
-        else:
-            parts = [part for split in splits or [""] for part in self.parts[split]]
-            entries = [entry for part in parts for entry in _entries(part, parsed).values()]
-        for entry in tracked(entries, "finding images"):
+        entries = self._entries(splits, collector)
+        doubts = ambiguities(entries)
+        for place, entry in enumerate(tracked(entries, "finding images")):
             record = parsed[entry.labels] if entry.labels else Record()
             if record.foreign and not entry.path:
                 collector.warn(
@@ -88,6 +109,8 @@ class PerImageSource:
                 )
             else:
                 record.collect(entry, class_ids, collector)
+            if place in doubts:
+                collector.fail(doubts[place], AMBIGUOUS)
         return collector.finish(list(class_ids))
 
 
@@ -95,7 +118,7 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
     if path.is_file():
         if path.suffix.lower() != kind.suffix or not kind.recognises(path):
             return None
-        pictures = index(images or _image_folder(path.parent, folders), IMAGE_SUFFIXES, folders)
+        pictures = index_pictures(images or _image_folder(path.parent, folders), folders)
         return PerImageSource(
             kind, path, {"": [_Part(rekey({path.stem: path}, pictures), pictures, True)]}, {}
         )
@@ -143,18 +166,23 @@ def _part(
     places = [place for name in (*LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
     inner = folders.subfolders(folder) if deep else []
     if folders.files(folder, kind.suffix) or any(
-        folders.files(child, kind.suffix) and folders.files(child, *IMAGE_SUFFIXES) for child in inner
+        folders.files(child, kind.suffix) and folders.files(child, *PICTURE_SUFFIXES) for child in inner
     ):
         places.append(folder)
     for place in places:
+        files = index(place, [kind.suffix], folders)
+        if not files:
+            continue
+        home = images_for(place, images, folders) if images else _image_folder(place, folders)
+        pictures = index_pictures(home, folders)
         labels = {
-            key: file for key, file in index(place, [kind.suffix], folders).items() if is_label_file(file)
+            key: file
+            for key, file in rekey(files, pictures).items()
+            if key in pictures or is_label_file(file)
         }
         filled = (file for file in labels.values() if file.stat().st_size)
         if any(map(kind.recognises, islice(filled, _PROBED))):
-            home = images_for(place, images, folders) if images else _image_folder(place, folders)
-            pictures = index(home, IMAGE_SUFFIXES, folders)
-            return _Part(rekey(labels, pictures), pictures, pooled and home == images)
+            return _Part(labels, pictures, pooled and home == images)
     return None
 
 
@@ -181,9 +209,10 @@ def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
     parts: dict[str, _Part] = {}
     for key, top in tops.items():
         part = parts.setdefault(split_name(top), _Part({}, {}))
-        for source, target in ((whole.labels, part.labels), (whole.images, part.images)):
-            if key in source:
-                target[key] = source[key]
+        if key in whole.labels:
+            part.labels[key] = whole.labels[key]
+        if key in whole.images:
+            part.images[key] = whole.images[key]
     return {split: [part] for split, part in parts.items()}
 
 
@@ -199,32 +228,22 @@ def _split_lists(root: Path, folders: Folders) -> dict[str, Path]:
     return lists or folders.split_lists(root)
 
 
-def _entries(part: _Part, parsed: dict[Path, Record]) -> dict[str, ImageEntry]:
-    """A label file's image has its name or, failing that, the name that it states."""
-    spare = {key.lower(): (key, path) for key, path in part.images.items() if key not in part.labels}
-    entries = {}
-    for key, labels in part.labels.items():
-        filename, image = PureWindowsPath(parsed[labels].filename), part.images.get(key)
-        for name in (filename.name, filename.stem):
-            image = image or spare.pop(name.lower(), (None, None))[1]
-        beside = labels.parent / filename.as_posix()  # LabelMe gives the way from the label file
-        if not image and not filename.anchor and is_image(beside) and os.path.isfile(beside):  # noqa: PTH113
-            image = beside
-        entries[key] = ImageEntry(image.name if image else filename.name or labels.stem, image, labels)
-    if not part.pooled:
-        entries.update({key: ImageEntry(path.name, path, None) for key, path in spare.values()})
-    return dict(sorted(entries.items()))
+def _pair(part: _Part, parsed: dict[Path, Record], collector: Collector) -> dict[str, ImageEntry]:
+    stated = {file: Stated(parsed[file].filename, parsed[file].size) for file in part.labels.values()}
+    entries = pair(part.labels, part.images, stated, collector)
+    return {key: entry for key, entry in sorted(entries.items()) if entry.labels or not part.pooled}
 
 
 def _listed(path: Path, entries: dict[str, ImageEntry], collector: Collector) -> list[str]:
     """The keys that a split's list names, by id, file name or path."""
-    known = {key.rpartition("/")[2].lower(): key for key in entries}
-    known |= {key.lower(): key for key in entries} | {key: key for key in entries}
+    known = {fold(entry.name): key for key, entry in entries.items()}
+    known |= {fold(key.rpartition("/")[2]): key for key in entries}
+    known |= {fold(key): key for key in entries} | {key: key for key in entries}
     keys, unknown = [], []
     for number, line in numbered_lines(read_text(path)):
         written = PureWindowsPath(line.strip("\"',; \t"))
         spellings = (written.as_posix(), f"{written.parent.name}/{written.stem}", written.name, written.stem)
-        if key := next((known[s] for text in spellings for s in (text, text.lower()) if s in known), None):
+        if key := next((known[s] for text in spellings for s in (text, fold(text)) if s in known), None):
             keys.append(key)
         elif written.name and not line.startswith("#"):
             unknown.append((number, f"{excerpt(line)} names no label file and no image"))

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,10 @@ class Split(NamedTuple):
         """Each image's file, size, and the rows of its boxes."""
         return zip(self.files, self.data.sizes.tolist(), self.data.rows_by_image(), strict=True)
 
+    def labelled(self) -> Iterator[tuple[Path, list[int], range]]:
+        """Like `each`, without the unlabelled images, which an empty label file would make background."""
+        return compress(self.each(), ~self.data.unlabelled)
+
 
 class Writer(NamedTuple):
     """All splits have the same classes. The flags say what the format can hold."""
@@ -40,13 +45,14 @@ class Writer(NamedTuple):
     difficult: bool = False
     crowd: bool = False
     sizes: bool = False
+    unlabelled: bool = True
 
 
 def _write_rows(split: Split, folder: Path) -> None:
     data = split.data
     low, high = data.xyxy[:, :2], data.xyxy[:, 2:]
     fractions = (np.hstack([(low + high) / 2, high - low]) / np.tile(data.sizes[data.image_ids], 2)).tolist()
-    for file, _, rows in split.each():
+    for file, _, rows in split.labelled():
         lines = (
             f"{data.class_ids[row]} {' '.join(f'{value:.8f}' for value in fractions[row])}\n" for row in rows
         )
@@ -92,7 +98,7 @@ def _voc(splits: Sequence[Split], out: Path) -> None:
             out / "ImageSets" / "Main" / f"{split.name}.txt",
             "".join(f"{file.stem}\n" for file in split.files),
         )
-        for file, (width, height), rows in split.each():
+        for file, (width, height), rows in split.labelled():
             root = etree.Element("annotation")
             etree.SubElement(root, "filename").text = file.name
             add(root, "size", width=width, height=height, depth=3)
@@ -144,5 +150,5 @@ WRITERS = {
     "darknet": Writer(_darknet),
     "yolo": Writer(_yolo),
     "voc": Writer(_voc, difficult=True, sizes=True),
-    "coco": Writer(_coco, crowd=True, sizes=True),
+    "coco": Writer(_coco, crowd=True, sizes=True, unlabelled=False),
 }

@@ -3,21 +3,24 @@
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anchorkit.data import Dataset
+from anchorkit.data.copies import copy_groups
+from anchorkit.data.folders import PICTURE_SUFFIXES, fold
 from anchorkit.data.formats import open_source
 from anchorkit.data.pairing import is_label_file
-from anchorkit.data.reading import EmptySplitError, read_splits
+from anchorkit.data.reading import EmptySplitError, read_splits, settle_unlabelled
 from anchorkit.data.splits import disjoint_splits, pick_splits
 from anchorkit.data.writers import WRITERS, Split, Writer
 from anchorkit.errors import AnchorkitError, choose, counted, notices
 from anchorkit.files import PathLike
-from anchorkit.media.headers import IMAGE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,25 @@ def convert(
     format: str | None = None,
     images: PathLike | None = None,
     skip_bad: bool = False,
+    unlabelled: str | None = None,
 ) -> Conversion:
-    """Write labels and copies of the images to a new folder. Splits stay, unless shares ask for new ones."""
+    """Write labels and copies of the images to a new folder.
+
+    Args:
+        path: The dataset's folder, file or zip.
+        out: A new or empty folder.
+        to: The format to write: `darknet`, `yolo`, `voc` or `coco`.
+        split: The one split to convert. By default all are, and they stay as they are.
+        val_share: Deal the images out anew, with this share for validation. Identical images stay together.
+        test_share: The same, for testing.
+        seed: Fixes how the images are dealt out.
+        format: The format to read, if it is not to be recognised.
+        images: The images' folder, if they are not with the labels.
+        skip_bad: Leave out the images that have errors, instead of stopping.
+        unlabelled: `skip` leaves out the images without a label file, and `background` writes them as
+            images of no object. By default they stay without a label file. COCO cannot say that, so there
+            they are background if they are at most a fifth of a split, and otherwise an error.
+    """
     to, folder = choose(to, WRITERS, "format to write"), Path(out)
     if not (val_share >= 0 and test_share >= 0 and val_share + test_share < 1):
         raise AnchorkitError(
@@ -52,8 +72,12 @@ def convert(
         raise AnchorkitError("this already exists", "Give --out a new or empty folder.", folder)
     source = open_source(Path(path), format, None if images is None else Path(images))
     picked = pick_splits(source.splits, split, "all", source.path)
+
+    def read(names: list[str]) -> Dataset:
+        return _with_unlabelled(read_splits(source, names, skip_bad=skip_bad), unlabelled, WRITERS[to])
+
     if val_share or test_share or len(picked) < 2:
-        whole = read_splits(source, picked, skip_bad=skip_bad)
+        whole = read(picked)
         parts = (
             _deal(whole, val_share, test_share, seed)
             if val_share or test_share
@@ -63,10 +87,10 @@ def convert(
         parts = {}
         for name in disjoint_splits(picked):
             try:
-                parts[name] = read_splits(source, [name], skip_bad=skip_bad)
+                parts[name] = read([name])
             except EmptySplitError as error:
                 notices.warning(f"Left out: {error.message}.")
-        if "trainval" in picked and sum(map(len, parts.values())) < len(source.read(picked)) and not skip_bad:
+        if "trainval" in picked and len(source.read(disjoint_splits(picked))) < len(source.read(picked)):
             raise AnchorkitError(
                 "trainval has images that train and val lack", "Choose with --split.", source.path
             )
@@ -78,6 +102,16 @@ def convert(
     return Conversion(
         {one.name: len(one.data) for one in splits}, boxes, tuple(_losses(list(parts.values()), to))
     )
+
+
+def _with_unlabelled(dataset: Dataset, choice: str | None, writer: Writer) -> Dataset:
+    if choice is None and writer.unlabelled:
+        return dataset
+    settled = settle_unlabelled(dataset, choice)
+    if choice is None:
+        return settled
+    # The images that are still without labels were declared background, so they count as labelled.
+    return replace(settled, images=tuple(image._replace(labels=image.file) for image in settled.images))
 
 
 def _standard_names(parts: dict[str, Dataset], to: str) -> dict[str, Dataset]:
@@ -100,7 +134,42 @@ def _deal(dataset: Dataset, val_share: float, test_share: float, seed: int) -> d
     dealt = np.random.default_rng(seed).permutation(
         np.repeat(["train", "val", "test"], [len(dataset) - val - test, val, test])
     )
+    if groups := copy_groups(dataset.image_paths):
+        dealt = _deal_groups(dataset, groups, {"val": val, "test": test}, seed)
     return {name: dataset.select_images(dealt == name) for name in ("train", "val", "test") if name in dealt}
+
+
+def _deal_groups(
+    dataset: Dataset, groups: list[list[Path]], wanted: dict[str, int], seed: int
+) -> NDArray[np.str_]:
+    """Name each image's split, keeping copies together and coming as near to `wanted` as they allow."""
+    first_copy = {path: group[0] for group in groups for path in group}
+    members: dict[Path | int, list[int]] = {}
+    for number, image in enumerate(dataset.images):
+        members.setdefault(first_copy.get(image.path, image.path) if image.path else number, []).append(
+            number
+        )
+    waiting = list(members.values())
+    np.random.default_rng(seed).shuffle(waiting)
+    dealt = np.full(len(dataset), "train")
+    for name, room in wanted.items():
+        if not room:
+            continue
+        if len(waiting) < 2:
+            raise AnchorkitError(
+                f"{counted(len(members), 'different image')} cannot fill these splits",
+                "Add images that are not copies of these.",
+            )
+        room = max(room, min(map(len, waiting)))
+        passed = []
+        for group in waiting:
+            if len(group) <= room:
+                dealt[group] = name
+                room -= len(group)
+            else:
+                passed.append(group)
+        waiting = passed
+    return dealt
 
 
 def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
@@ -116,14 +185,18 @@ def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
         for image in data.images:
             name = PureWindowsPath(image.path or image.name)
             stem, suffix = (
-                (name.stem, name.suffix) if name.suffix.lower() in IMAGE_SUFFIXES else (name.name, ".jpg")
+                (name.stem, name.suffix) if name.suffix.lower() in PICTURE_SUFFIXES else (name.name, ".jpg")
             )
-            stem = re.sub(r"[^\w.()+\- ]", "_", stem).strip(". ")[:200] or "image"
-            stem = wanted = stem if is_label_file(Path(f"{stem}.txt")) else f"_{stem}"
-            while stem.lower() in copies:
-                copies[wanted.lower()] += 1
-                stem = f"{wanted}-{copies[wanted.lower()]}"
-            copies[stem.lower()] = 1
+            stem = (
+                re.sub(r"[^\w.()+\- ]", "_", unicodedata.normalize("NFC", stem)).strip(". ")[:200] or "image"
+            )
+            while not is_label_file(Path(f"{stem}.txt")):  # other programs would take it for a list
+                stem = f"_{stem}"
+            wanted = stem
+            while fold(stem) in copies:
+                copies[fold(wanted)] += 1
+                stem = f"{wanted}-{copies[fold(wanted)]}"
+            copies[fold(stem)] = 1
             files.append(Path(stem + suffix))
         yield Split(split, replace(data, names=names, class_ids=class_ids, category_ids=category_ids), files)
 
@@ -154,6 +227,11 @@ def _losses(parts: list[Dataset], to: str) -> Iterator[str]:
         yield f"{to} has no mark for difficult boxes: {difficult:,} became ordinary ones."
     if crowds and not writer.crowd:
         yield f"{to} has no crowd boxes: {crowds:,} left out."
+    if not writer.unlabelled and (unlabelled := sum(int(part.unlabelled.sum()) for part in parts)):
+        yield (
+            f"{to} has no mark for images without a label file: {unlabelled:,} became background. "
+            "--unlabelled skip leaves them out."
+        )
     if missing:
         yield f"Images not found, so not copied: {missing:,}." + f" {to} cannot hold their sizes." * (
             not writer.sizes

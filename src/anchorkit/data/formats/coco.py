@@ -1,6 +1,7 @@
 """COCO JSON: one file a split, with boxes as left, top, width and height."""
 
 import math
+import re
 from array import array
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,12 +18,14 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import FileSource, find_label_files, image_finder, mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.records import stated_size
-from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.progress import tracked
 
 # Ids are compared as text, since tools mix 7 and "7".
 Id = int | str
 _OTHER_TASKS = ("person_keypoints_", "image_info_", "stuff_", "panoptic_")
+_ABSENT = msgspec.Raw()
+_CROWD_ATTRIBUTE = re.compile(rb'crowd"\s*:\s*"?(true|1|yes)', re.IGNORECASE)
 
 
 class Image(msgspec.Struct, gc=False):
@@ -50,6 +53,32 @@ class Annotation(msgspec.Struct, gc=False):
     file_name: str | None = None  # in Ultralytics' results
 
 
+class Label(Annotation, gc=False):
+    """An annotation among labels, where one without an image or a category spoils no other."""
+
+    image_id: Id | None = None  # type: ignore[assignment]
+    category_id: Id | None = None  # type: ignore[assignment]
+    attributes: msgspec.Raw = _ABSENT
+
+
+class Labels(msgspec.Struct):
+    images: list[Image]
+    categories: list[Category]
+    annotations: list[Label] = []
+
+
+class _Listing(msgspec.Struct):
+    images: list[Image]
+
+
+class _Outline(msgspec.Struct, gc=False):
+    segmentation: msgspec.Raw = _ABSENT
+
+
+class _Outlines(msgspec.Struct):
+    annotations: list[_Outline]
+
+
 class Document(msgspec.Struct):
     images: list[Image]
     categories: list[Category]
@@ -75,11 +104,19 @@ class CocoSource(FileSource):
         collector, category_ids = Collector(), dict[str, Id]()
         for split in splits or [""]:
             for file in self.files[split]:
-                self._collect(file, read_json(file, Document, "COCO labels"), category_ids, collector)
+                self._collect(file, read_json(file, Labels, "COCO labels"), category_ids, collector)
         return replace(collector.finish(list(category_ids)), category_ids=tuple(category_ids.values()))
 
+    def image_paths(self, splits: Sequence[str]) -> list[Path]:
+        paths = []
+        for file in (file for split in splits for file in self.files[split]):
+            pictures = image_finder(file, self.images, self.folders)
+            listed = read_json(file, _Listing, "COCO labels").images
+            paths += [path for image in listed if (path := pictures.find(image.file_name))]
+        return paths
+
     def _collect(
-        self, file: Path, document: Document, category_ids: dict[str, Id], collector: Collector
+        self, file: Path, document: Labels, category_ids: dict[str, Id], collector: Collector
     ) -> None:
         """Adds the file's classes to `category_ids`, which goes by name."""
         names = _class_names(document, file)
@@ -96,6 +133,7 @@ class CocoSource(FileSource):
             entry = ImageEntry(image.file_name, pictures.find(image.file_name), file, image.id)
             collector.add_image(entry, stated_size(image.width, image.height))
 
+        _unmark_masks(document.annotations, file)
         values = array("d")
         for annotation in tracked(document.annotations, "reading labels"):
             index, class_id = (
@@ -111,6 +149,9 @@ class CocoSource(FileSource):
                 )
                 continue
             try:
+                if annotation.category_id is None:
+                    message = f"annotation {annotation.id} of image {annotation.image_id} has no category_id"
+                    raise AnchorkitError(message, "Give it one.", file)
                 if class_id is None:
                     message = f"annotation {annotation.id} has the unlisted category {annotation.category_id}"
                     raise AnchorkitError(message, "Add it to the categories.", file)
@@ -124,7 +165,30 @@ class CocoSource(FileSource):
         collector.add_boxes(table[:, :4], class_ids, image_ids, np.zeros_like(image_ids), crowd > 0)
 
 
-def _class_names(document: Document, file: Path) -> dict[str, tuple[str, Id]]:
+def _unmark_masks(annotations: list[Label], file: Path) -> None:
+    """Clear `iscrowd` where it only says that an object's outline is a run-length mask.
+
+    CVAT sets it on every mask. Its annotations are known by their `occluded` attribute. In a file of any
+    tool, masks are objects too if there is nothing else, since crowds alone would label nothing.
+    """
+    marked = [number for number, annotation in enumerate(annotations) if annotation.iscrowd]
+    attributes = {number: bytes(annotations[number].attributes) for number in marked}
+    suspects = [
+        number
+        for number, text in attributes.items()
+        if (b'"occluded"' in text or len(marked) == len(annotations)) and not _CROWD_ATTRIBUTE.search(text)
+    ]
+    if not suspects:
+        return
+    outlines = read_json(file, _Outlines, "COCO labels").annotations
+    masks = [number for number in suspects if bytes(outlines[number].segmentation).startswith(b"{")]
+    for number in masks:
+        annotations[number].iscrowd = 0
+    if masks:
+        notices.info(f"{file}: iscrowd marks masks here, not crowds. Read as objects: {len(masks):,}.")
+
+
+def _class_names(document: Labels, file: Path) -> dict[str, tuple[str, Id]]:
     """Each class's name and id, in order of id. Roboflow adds a parent of them all, which is no class."""
     parents = {category.supercategory for category in document.categories if category.supercategory != "none"}
     used = {str(annotation.category_id) for annotation in document.annotations}

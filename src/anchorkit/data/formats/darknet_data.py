@@ -41,7 +41,7 @@ def read_darknet_data(path: Path, folders: Folders) -> Description:
     if not places:
         raise AnchorkitError("this names no image list", "Write `train = train.txt`.", path)
     names_file = find("names", needed=True) if "names" in settings else None
-    return Description(class_names(path, settings, names_file), places, False)
+    return Description(class_names(path, settings, names_file), places)
 
 
 def class_names(

@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from anchorkit.data.collector import check_class_count
 from anchorkit.data.documents import read_yaml
 from anchorkit.data.folders import Folders
-from anchorkit.data.names import MAX_CLASSES, numbered_names, tidy_name
+from anchorkit.data.names import numbered_names, tidy_name
 from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError, excerpt, notices
+
+_POLYGON_TASKS = {"pose": False, "segment": True, "obb": True}
 
 
 class Description(NamedTuple):
     names: tuple[str, ...] | None
     places: dict[str, list[Path]]  # each split's image folders or image lists
-    keypoints: bool
+    polygons: bool | None = None  # whether long rows are outlines and not keypoints, if that is stated
 
 
 def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
@@ -56,7 +59,7 @@ def read_data_yaml(path: Path, folders: Folders) -> Description:
             news.append(f"{key} found beside it" if places[split] else f"{key} not found")
     if news:
         notices.warning(f"Paths in {path} do not exist as written: {', '.join(news)}.")
-    return Description(_names(settings, path), places, "kpt_shape" in settings)
+    return Description(_names(settings, path), places, _polygons(settings))
 
 
 def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bool] | None:
@@ -69,7 +72,14 @@ def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bo
 def read_yaml_classes(path: Path) -> Description:
     """The description without its splits."""
     settings = _settings(path)
-    return Description(_names(settings, path), {}, "kpt_shape" in settings)
+    return Description(_names(settings, path), {}, _polygons(settings))
+
+
+def _polygons(settings: dict[str, Any]) -> bool | None:
+    task = settings.get("task")
+    if "kpt_shape" in settings:
+        return False
+    return _POLYGON_TASKS.get(task.lower()) if isinstance(task, str) else None
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -90,8 +100,9 @@ def _names(settings: dict[str, Any], path: Path) -> tuple[str, ...] | None:
     names, count = settings.get("names"), settings.get("nc")
     if count is not None and not (isinstance(count, str) and count.isdecimal() and len(count) < 9):
         raise AnchorkitError("nc is not a whole number", "Set it to the number of classes.", path)
+    check_class_count(len(names) if isinstance(names, list | dict) else int(count or 0), path)
     if names is None:
-        return numbered_names(min(int(count), MAX_CLASSES)) if count else None
+        return numbered_names(int(count)) if count else None
     if isinstance(names, dict):
         names = [names.get(str(index)) for index in range(len(names))]
     if not isinstance(names, list) or not names or not all(isinstance(n, str) and n.strip() for n in names):

@@ -1,0 +1,160 @@
+"""Telling what YOLO rows of more than five values hold.
+
+A box may be followed by keypoints, a score and a track id. A polygon or an oriented box is a list of points,
+which a score and a track id may follow too. No single row says which it is, so many rows are judged together.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorkit.errors import AnchorkitError
+from anchorkit.geometry import Bools, Floats
+
+_EDGE_SLACK = 0.02  # of the image, by which a box may overhang it
+_KEYPOINT_REACH = 0.6  # of a box's sides from its centre, so a little beyond its edge
+_ENOUGH_ROWS = 5  # for a pattern in all of them to be no accident
+_MAX_POINTS = 200  # more than any skeleton has, and few enough to test every pair of edges
+
+
+class Layout(NamedTuple):
+    """`polygons` says whether long rows are outlines. If so, `extras` values follow the points of each."""
+
+    polygons: bool
+    extras: int = 0
+
+
+BOXES = Layout(False)
+
+
+def find_layout(rows: Sequence[Floats], mixed: bool) -> Layout:
+    """Judge a dataset's long rows, and raise an AnchorkitError if they could be read in two ways.
+
+    Args:
+        rows: Each row's values after its class, five or more.
+        mixed: Whether the dataset has plain boxes too.
+    """
+    long = [row for row in rows if len(row) > 5]
+    if not long:
+        if _share([_is_box(row[1:]) for row in rows]) == 1 and _share([_is_box(row) for row in rows]) < 0.8:
+            raise AnchorkitError(
+                "the rows have six values, and the boxes fit their images only if the second is a score",
+                "Move the score to the end of each row, or remove it.",
+            )
+        return BOXES
+    if _share([_has_visibility_flags(row) or _is_tracked_box(row) for row in long]) > 0.9:
+        return BOXES
+    outlines = outline_layout(long)
+    return outlines if _are_outlines(long, outlines.extras, mixed) else BOXES
+
+
+def outline_layout(rows: Sequence[Floats]) -> Layout:
+    """Count the values that follow the points in rows that are known to be outlines."""
+    long = [row for row in rows if len(row) > 5]
+    if long and all(len(row) % 2 for row in long):
+        return Layout(True, 1)
+    tracked = all(row[-1].is_integer() and len(row) > 7 for row in long) and any(row[-1] > 1 for row in long)
+    return Layout(True, 2 if tracked else 0)
+
+
+def _are_outlines(rows: Sequence[Floats], extras: int, mixed: bool) -> bool:
+    shapes = [row[: (len(row) - extras) // 2 * 2].reshape(-1, 2) for row in rows]
+    if any(len(points) > _MAX_POINTS for points in shapes) or all(map(_is_parallelogram, shapes)):
+        return True
+    many = len(rows) >= _ENOUGH_ROWS
+    posed = _share([_holds_keypoints(row) for row in rows])
+    tangled = [_crosses_itself(points) for points in shapes]
+    convex = [not crossed and _is_convex(points) for points, crossed in zip(shapes, tangled, strict=True)]
+    # Read as a point, a box's width and height mostly lie far from its keypoints.
+    strays = [not _inside(row[None, 2:4], row).all() for row in rows]
+    odd = [
+        crossed or (stray and (many or not plain))
+        for crossed, stray, plain in zip(tangled, strays, convex, strict=True)
+    ]
+    if posed >= 0.8 and _share(odd) >= 0.5:
+        return False
+    # All skeletons of a dataset have one length, where outlines seldom do.
+    if mixed or max(map(len, rows)) - min(map(len, rows)) > 2:
+        return True
+    corners = len(shapes[0])
+    if _share(tangled) <= 0.5:
+        # Points in no order seldom make a convex shape, or a long path that never crosses itself.
+        orderly = corners > 5 or (corners > 3 and all(convex))
+        if posed < 0.5 or ((many or orderly) and _share(odd) < 0.25 and _share(strays) < 0.25):
+            return True
+    elif (corners < 5 and posed < 0.5) or _share([_is_box(row) for row in rows]) < 0.5:
+        return True
+    raise AnchorkitError(
+        f"rows of {len(rows[0]) + 1} values could be polygons, or boxes with keypoints",
+        "Say which in a data.yaml beside the labels: `task: segment` for polygons, "
+        "or for keypoints their count and the values of each, such as `kpt_shape: [17, 3]`.",
+    )
+
+
+def _share(flags: Sequence[bool]) -> float:
+    return sum(flags) / len(flags) if flags else 0
+
+
+def _is_box(row: Floats) -> bool:
+    """Whether the first four values are the centre and sides of a box inside the image."""
+    centre, sides = row[:2], row[2:4]
+    return bool((sides > 0).all() and (np.abs(centre - 0.5) + sides / 2 <= 0.5 + _EDGE_SLACK).all())
+
+
+def _inside(points: Floats, row: Floats) -> Bools:
+    return np.asarray((np.abs(points - row[:2]) <= _KEYPOINT_REACH * row[2:4]).all(axis=1))
+
+
+def _keypoints(row: Floats, width: int) -> Floats:
+    """The values after the box, `width` to a point. A score and a track id may be left over."""
+    return row[4 : 4 + (len(row) - 4) // width * width].reshape(-1, width)
+
+
+def _has_visibility_flags(row: Floats) -> bool:
+    """Whether every third value after the box is 0, 1 or 2, which points on an image's edge can mimic."""
+    flags = _keypoints(row, 3)[:, 2]
+    if not len(flags) or not np.isin(flags, (0, 1, 2)).all():
+        return False
+    return len(flags) > 3 or (len(flags) > 1 and 2 in flags) or _is_box(row)
+
+
+def _is_tracked_box(row: Floats) -> bool:
+    """Whether a row is a box with a score and a track id, in either order."""
+    ids = [value for value in row[4:] if value.is_integer()] if len(row) == 6 else []
+    return bool(ids) and (max(ids) > 1 or _is_box(row))
+
+
+def _holds_keypoints(row: Floats) -> bool:
+    """Whether a row is a box with most of the points after it inside. Hidden keypoints are at 0, 0."""
+    if not _is_box(row):
+        return False
+    for width in (2, 3):
+        points = _keypoints(row, width)[:, :2]
+        seen = points[(points > 0).any(axis=1) & (points < 2).all(axis=1)]
+        if len(points) and (not len(seen) or _inside(seen, row).mean() >= 0.75):
+            return True
+    return False
+
+
+def _is_parallelogram(points: Floats) -> bool:
+    """An oriented box stays a parallelogram when its corners become fractions of the image."""
+    return len(points) == 4 and np.allclose(points[0] + points[2], points[1] + points[3], rtol=0, atol=1e-3)
+
+
+def _turns(points: Floats) -> Floats:
+    """For edge i and point j of a closed outline, a number whose sign is the side that the point lies on."""
+    edges = np.roll(points, -1, axis=0) - points
+    offsets = points[None] - points[:, None]
+    return np.asarray((edges[:, None, 0] * offsets[..., 1] - edges[:, None, 1] * offsets[..., 0]).round(12))
+
+
+def _crosses_itself(points: Floats) -> bool:
+    turns = _turns(points)
+    straddles = turns * np.roll(turns, -1, axis=1) < 0
+    return bool((straddles & straddles.T).any())
+
+
+def _is_convex(points: Floats) -> bool:
+    turns = _turns(points)
+    return bool((turns > 0).any() != (turns < 0).any())
