@@ -126,6 +126,16 @@ def small_cfg(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def shapes_model(tmp_path_factory):
+    """A folder with the model that `trained` once gave: the same weights on every machine.
+
+    Use it where a test depends on what the model finds. Its AP50 on `shapes` is 0.88.
+    """
+    return shutil.copytree(Path(__file__).parent / "shapes_model", tmp_path_factory.mktemp("model") / "small")
+
+
+@pytest.fixture(scope="session")
 def trained(shapes, small_cfg, tmp_path_factory):
+    """A real run. Its weights differ between processors, so assert only what holds for any fair model."""
     out = tmp_path_factory.mktemp("runs") / "small"
     return anchorkit.train(shapes, out, model=small_cfg, epochs=120, learning_rate=0.01, device="cpu")
