@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 import pytest
 
-from anchorkit import AnchorkitError, Detector, export_header, export_onnx
+from anchorkit import AnchorkitError, Detector, export_header, export_onnx, load_model
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.backends.openvino_runtime import import_openvino
 from anchorkit.media.images import fit, read_image
-from tests.helpers import cfg_text, need, noise, random_model, run_onnx, small_detector, write
+from tests.helpers import cfg_text, constant_model, need, noise, random_model, run_onnx, small_detector, write
 
 
 def in_onnx_runtime(path, images):
@@ -56,9 +56,10 @@ def test_every_layer_runs_everywhere(tmp_path, run, half, raw):
 
 
 @runtimes
-def test_nms_in_the_graph_gives_each_image_its_detections(tmp_path, run, trained, shapes):
-    photos = [fit(read_image(path), trained.model.resize) for path in sorted(shapes.glob("images/val/*"))[:3]]
-    path = export_onnx(trained, tmp_path / "a.onnx", nms=True, threshold=0.1, max_detections=20)
+def test_nms_in_the_graph_gives_each_image_its_detections(tmp_path, run, shapes_model, shapes):
+    model = load_model(shapes_model)
+    photos = [fit(read_image(path), model.resize) for path in sorted(shapes.glob("images/val/*"))[:3]]
+    path = export_onnx(model, tmp_path / "a.onnx", nms=True, threshold=0.1, max_detections=20)
     (rows,) = run(path, np.stack(photos).transpose(0, 3, 1, 2).astype(np.float32) / 255)
     assert rows.shape == (3, 20, 6)
     for photo, theirs in zip(photos, rows, strict=True):
@@ -72,14 +73,45 @@ def test_nms_in_the_graph_gives_each_image_its_detections(tmp_path, run, trained
 @pytest.mark.parametrize(
     "options", [["--half"], ["--nms"], ["--batch", 3], ["--raw", "--half", "--batch", 2]]
 )
-def test_every_export_serves_as_a_model(cli, tmp_path, trained, shapes, options):
-    assert cli("export", trained.folder, "--out", tmp_path / "a.onnx", *options).code == 0
+def test_every_export_serves_as_a_model(cli, tmp_path, shapes_model, shapes, options):
+    assert cli("export", shapes_model, "--out", tmp_path / "a.onnx", *options).code == 0
     ours, theirs = (
-        Detector(model)(shapes / "images/val/0000.jpg") for model in (trained, tmp_path / "a.onnx")
+        Detector(model)(shapes / "images/val/0000.jpg") for model in (shapes_model, tmp_path / "a.onnx")
     )
     assert len(ours)
     assert theirs.scores == pytest.approx(ours.scores, abs=0.01)
     assert np.sort(theirs.xyxy, 0) == pytest.approx(np.sort(ours.xyxy, 0), abs=0.5)  # near ties may swap
+
+
+def crowd_model():
+    """It finds a 4×4 box in each of its 400 cells, scoring 0.5."""
+    found = [0, 0, np.log(1 / 4), np.log(1 / 8), 20, 0]
+    return constant_model(small_detector(classes=1, width=320, height=320), [found, [0, 0, 0, 0, -20, 0]])
+
+
+@runtimes
+@pytest.mark.parametrize(
+    ("options", "rows", "found"),
+    [
+        ({}, 400, 400),
+        ({"batch": 2}, 400, 400),
+        ({"threshold": 0.6}, 300, 0),
+        ({"max_detections": 50}, 50, 50),
+    ],
+)
+def test_nms_in_the_graph_loses_no_object_unless_limited(tmp_path, run, options, rows, found):
+    model = crowd_model()
+    path = export_onnx(model, tmp_path / "a.onnx", nms=True, **options)
+    (detections,) = run(path, noise(model.network, 2))
+    assert detections.shape == (2, rows, 6)
+    assert [len(np.unique(one[one[:, 4] > 0], axis=0)) for one in detections] == [found, found]
+    assert len(Detector(path)(np.zeros((320, 320, 3), np.uint8))) == 400
+
+
+def test_the_command_says_how_many_rows_there_are(cli, shapes_model, tmp_path):
+    command = "export", shapes_model, "--out", tmp_path / "a.onnx", "--nms", "--size", 320, "--overwrite"
+    assert "Nx300x6, and has more rows when" in cli(*command).out
+    assert "Nx20x6: at most 20 detections" in cli(*command, "--max-detections", 20).out
 
 
 def test_what_float16_cannot_hold_is_not_kept(tmp_path):

@@ -1,13 +1,15 @@
-from dataclasses import replace
+import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from anchorkit import Detector, evaluate, export_onnx
+from anchorkit import AnchorkitError, Detector, Model, Network, evaluate, export_onnx
 from anchorkit.backends.onnx_int8 import groups_of
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import ConvWeights
-from tests.helpers import noise, picture, run_onnx, write
+from anchorkit.workflows.quantise import Outcome, Quantisation
+from tests.helpers import cfg_text, noise, picture, run_onnx, write
 from tests.inference.test_export import every_layer, runtimes
 
 
@@ -31,51 +33,115 @@ def test_outputs_that_meet_share_a_range():
     ]
 
 
-def test_the_loss_stays_in_budget_and_is_reported_truly(cli, trained, shapes, tmp_path):
-    found = cli(
-        "export", trained.folder, "--out", tmp_path / "a.onnx", "--int8", "--calibrate", shapes, "--json"
-    ).json
-    before, after = (evaluate(model, shapes).map50 for model in (trained, tmp_path / "a.onnx"))
-    assert (found["int8"]["before"]["map50"], found["int8"]["after"]["map50"]) == pytest.approx(
-        (before, after), abs=1e-3
+def fragile_model(output):
+    """It finds one 16×16 box in the middle of a white 32×32 image. Layer 2 spoils one output in 8 bits.
+
+    Layer 1 gives the constants 1,000 and 1. In a range of 1,000 the 1 is rounded to 0, and layer 2 needs it
+    for the width (`output` 2) or the objectness (4). The width then grows by 38%, for an IoU of 0.725.
+    """
+    layers = "conv filters=2 activation=linear", "conv filters=6 activation=linear"
+    cfg = cfg_text(
+        "maxpool size=32 stride=32", *layers, "yolo classes=1 num=1 anchors=16,16", width=32, height=32
     )
-    assert (before - after <= 0.01, Detector(tmp_path / "a.onnx").precision) == (True, "int8")
-    assert (tmp_path / "a.onnx").stat().st_size < 0.6 * (trained.folder / "model.onnx").stat().st_size
+    kernel = np.zeros((6, 2, 1, 1), np.float32)
+    bias = np.array([0, 0, 0, 0, 9, 9], np.float32)
+    shift = {2: -np.log(0.725), 4: -30}[output]
+    bias[output] += shift
+    kernel[output, 1] = -shift
+    constants = ConvWeights(np.full((2, 3, 1, 1), 1e-4, np.float32), np.array([1000, 1], np.float32))
+    return Model(Network.from_cfg(cfg), {1: constants, 2: ConvWeights(kernel, bias)}, ("box",))
 
 
-def test_a_sensitive_layer_stays_in_float(trained, shapes, tmp_path):
-    """One channel a thousand times larger changes no result, but leaves the others no levels."""
-    first, second, gains = (
-        trained.model.weights[1].folded(),
-        trained.model.weights[2],
-        np.ones(16, np.float32),
+@pytest.fixture(params=["labelled", "unlabelled"])
+def white(request, tmp_path):
+    folder = tmp_path / "data"
+    folder.mkdir()
+    Image.new("RGB", (32, 32), "white").save(folder / "a.png")
+    if request.param == "labelled":
+        write(folder / "a.txt", "0 .5 .5 .5 .5")
+        write(folder / "classes.txt", "box")
+    return folder
+
+
+def quantised(model, data, out, **options):
+    outcomes = []
+    export_onnx(model, out, int8=True, calibrate=data, report=outcomes.append, **options)
+    return outcomes[0]
+
+
+@pytest.mark.parametrize("output", [2, 4], ids=["only AP falls", "AP50 falls"])
+def test_a_layer_that_costs_either_score_stays_in_float(white, tmp_path, output):
+    outcome = quantised(fragile_model(output), white, tmp_path / "a.onnx")
+    assert (outcome.int8_layers, outcome.float_layers) == ((1,), (2,))
+    assert (outcome.after.map50, outcome.after.map) == pytest.approx((1, 1))
+    assert Detector(tmp_path / "a.onnx")(white / "a.png").xyxy == pytest.approx(
+        np.array([[8, 8, 24, 24]]), abs=0.01
     )
-    gains[0] = 1000
-    weights = {
-        1: ConvWeights(first.kernel * gains[:, None, None, None], first.bias * gains),
-        2: replace(second, kernel=second.kernel / gains[:, None, None]),
-    }
-    model, outcomes = replace(trained.model, weights=trained.model.weights | weights), []
-    export_onnx(model, tmp_path / "a.onnx", int8=True, calibrate=shapes, budget=0.08, report=outcomes.append)
-    assert outcomes[0].float_layers == (2,)
 
 
-def test_a_plain_folder_of_images(cli, trained, shapes, tmp_path):
-    for path in shapes.glob("images/val/*"):
-        (tmp_path / path.name).write_bytes(path.read_bytes())
-    done = cli(
-        "export",
-        trained.folder,
-        "--out",
-        tmp_path / "a.onnx",
-        "--int8",
-        "--calibrate",
-        tmp_path,
-        "--budget",
-        0.2,
+def test_a_loss_within_the_budget_is_taken_and_reported(white, tmp_path):
+    outcome = quantised(fragile_model(2), white, tmp_path / "a.onnx", budget=0.55)
+    assert outcome.float_layers == ()
+    assert (outcome.after.map50, outcome.after.map) == pytest.approx((1, 0.5))  # 5 of COCO's 10 IoU levels
+
+
+def test_nothing_is_written_if_no_layer_fits(white, tmp_path):
+    cfg = cfg_text(
+        "maxpool size=32 stride=32",
+        "conv filters=6 activation=linear",
+        "yolo classes=1 num=1 anchors=16,16",
+        width=32,
+        height=32,
     )
-    assert "the float model's own" in done.out
-    assert cli("export", trained.folder, "--out", tmp_path / "b.onnx", "--int8").code == 2
+    kernel = np.zeros((6, 3, 1, 1), np.float32)
+    kernel[4, :, 0, 0] = 10_000, -10_000, 30  # in steps of 10,000/63, the 30 is rounded to 0
+    weights = {1: ConvWeights(kernel, np.array([0, 0, 0, 0, -20, 9], np.float32))}
+    with pytest.raises(AnchorkitError, match="no layer can go to 8 bits"):
+        quantised(Model(Network.from_cfg(cfg), weights, ("box",)), white, tmp_path / "a.onnx")
+    assert not (tmp_path / "a.onnx").exists()
+
+
+def test_python_is_told_of_a_file_that_is_no_smaller(white, tmp_path, caplog):
+    quantised(fragile_model(2), white, tmp_path / "a.onnx")
+    assert "The INT8 file is no smaller than the float32 one" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("milliseconds", "file_bytes", "int8_layers", "said"),
+    [
+        (5, 300, 5, []),
+        (10, 300, 5, ["no faster"]),
+        (9.5, 950, 5, ["hardly smaller", "hardly faster"]),
+        (5, 1001, 1, ["Only 1 of 5 convolutions", "1,001 bytes against 1,000"]),
+    ],
+)
+def test_each_gain_that_is_missing_is_named(milliseconds, file_bytes, int8_layers, said):
+    before, after = Outcome("openvino", 10, 1000), Outcome("openvino", milliseconds, file_bytes)
+    layers = tuple(range(5))
+    shortfalls = Quantisation(before, after, "", 0.01, layers[:int8_layers], layers[int8_layers:]).shortfalls
+    assert all(words in message for words, message in zip(said, shortfalls, strict=True))
+
+
+def test_the_figures_are_those_of_the_files(cli, shapes_model, shapes, tmp_path):
+    files = {"before": tmp_path / "float.onnx", "after": tmp_path / "int8.onnx"}
+    cli("export", shapes_model, "--out", files["before"], "--nms")
+    options = "--nms", "--int8", "--calibrate", shapes, "--budget", 1, "--json"
+    found = cli("export", shapes_model, "--out", files["after"], *options).json["int8"]
+    for side, path in files.items():
+        scores = evaluate(path, shapes)
+        assert (found[side]["map50"], found[side]["map"]) == pytest.approx(
+            (scores.map50, scores.map), abs=1e-3
+        )
+        assert found[side]["file_bytes"] == path.stat().st_size
+    assert (found["float_layers"], Detector(files["after"]).precision) == ([], "int8")
+    assert found["after"]["file_bytes"] < 0.45 * found["before"]["file_bytes"]
+
+
+def test_a_plain_folder_of_images(cli, shapes_model, shapes, tmp_path):
+    images = shutil.copytree(shapes / "images/val", tmp_path / "photos")
+    options = "--int8", "--calibrate", images, "--budget", 1
+    assert "the float model's own" in cli("export", shapes_model, "--out", tmp_path / "a.onnx", *options).out
+    assert cli("export", shapes_model, "--out", tmp_path / "b.onnx", "--int8").code == 2
 
 
 @runtimes
@@ -87,8 +153,8 @@ def test_it_runs_everywhere(tmp_path, run):
     assert np.abs(run(path, images)[0] - run_onnx(model, images)[0]).mean() < 0.02
 
 
-def test_labels_that_cannot_show_damage_are_not_trusted(cli, trained, shapes, tmp_path):
+def test_labels_that_cannot_show_damage_are_not_trusted(cli, shapes_model, shapes, tmp_path):
     names = write(tmp_path / "a.names", "x\ny\nz")
-    options = "--int8", "--calibrate", shapes, "--names", names, "--budget", 0.2
-    done = cli("export", trained.folder, "--out", tmp_path / "a.onnx", *options)
+    options = "--int8", "--calibrate", shapes, "--names", names, "--budget", 1
+    done = cli("export", shapes_model, "--out", tmp_path / "a.onnx", *options)
     assert ("labels cannot check" in done.err, "the float model's own" in done.out) == (True, True)

@@ -7,6 +7,7 @@ from anchorkit.backends.onnx_proto import ModelProto, add_tensor, declare, make_
 from anchorkit.network import Network
 
 PIXELS = "pixels"
+USUAL_ROWS = 300
 
 
 def append_decode(proto: ModelProto, network: Network) -> None:
@@ -18,25 +19,32 @@ def append_decode(proto: ModelProto, network: Network) -> None:
     builder.output(scores, "scores", (network.slots, network.classes))
 
 
-def append_nms(proto: ModelProto, network: Network, threshold: float, iou: float, limit: int) -> None:
-    """Turn `boxes` and `scores` into `detections`: N×K×6 corners, score and class, best first, then zeros."""
+def append_nms(proto: ModelProto, network: Network, threshold: float, iou: float, limit: int | None) -> None:
+    """Turn `boxes` and `scores` into `detections`: N×K×6 corners, score and class, best first, then zeros.
+
+    A `limit` fixes K. Without one, K is `USUAL_ROWS`, and grows when an image has more detections than that.
+    """
     builder, (boxes, scores) = _reopen(proto)
-    slots, rows = network.slots, min(limit, network.slots * network.classes)
+    slots = network.slots
+    rows = nms_rows(network, limit)
+    fixed = not nms_rows_grow(network, limit)
 
     def whole(*values: int) -> Value:
         return builder.stored(values, np.int64)
 
     by_class = builder.transpose(scores, (0, 2, 1))
-    settings = whole(rows), builder.constant(np.array([iou])), builder.constant(np.array([threshold]))
-    kept = builder.node("NonMaxSuppression", boxes, by_class, *settings)
-    # The survivors' scores in a table of zeros, whose best entries are then each image's detections.
+    most_of_a_class = whole(rows if fixed else slots)
+    levels = builder.constant(np.array([iou])), builder.constant(np.array([threshold]))
+    kept = builder.node("NonMaxSuppression", boxes, by_class, most_of_a_class, *levels)
+    # The survivors' scores go into a table of zeros, whose best entries are then each image's detections.
     table = builder.node(
         "ScatterND", builder.scale(by_class, 0), kept, builder.node("GatherND", by_class, kept)
     )
+    table = builder.reshape(table, [slots * network.classes])
+    count = whole(rows) if fixed else _most_entries(builder, table, rows)
     best, places = Value(builder, "best_scores"), Value(builder, "best_places")
-    inputs = [builder.reshape(table, [slots * network.classes]).name, whole(rows).name]
-    proto.graph.node.append(make_node("TopK", inputs, [best.name, places.name], axis=1))
-    best, places = builder.reshape(best, (rows, 1)), builder.reshape(places, (rows, 1))
+    proto.graph.node.append(make_node("TopK", [table.name, count.name], [best.name, places.name], axis=1))
+    best, places = (builder.node("Unsqueeze", column, whole(2)) for column in (best, places))
     class_ids = builder.node("Div", places, whole(slots))
     slot_ids = builder.concat([places - class_ids * whole(slots)] * 4, 2)
     columns = [
@@ -44,7 +52,25 @@ def append_nms(proto: ModelProto, network: Network, threshold: float, iou: float
         best,
         builder.cast(class_ids, np.float32),
     ]
-    builder.output(builder.concat(columns, 2) * builder.node("Ceil", best), "detections", (rows, 6))
+    detections = builder.concat(columns, 2) * builder.node("Ceil", best)
+    builder.output(detections, "detections", (rows if fixed else "K", 6))
+
+
+def nms_rows(network: Network, limit: int | None) -> int:
+    """The K of `append_nms`, or its least value if it grows."""
+    return min(limit or USUAL_ROWS, network.slots * network.classes)
+
+
+def nms_rows_grow(network: Network, limit: int | None) -> bool:
+    """Whether the K of `append_nms` depends on the images."""
+    return limit is None and network.slots * network.classes > USUAL_ROWS
+
+
+def _most_entries(builder: Builder, table: Value, at_least: int) -> Value:
+    """The largest number of scores over 0 in a row of `table`, as a tensor of one integer."""
+    counts = builder.node("ReduceSum", builder.node("Ceil", table), builder.stored([1], np.int64), keepdims=0)
+    most = builder.node("Max", builder.node("ReduceMax", counts), builder.constant(np.array([at_least])))
+    return builder.cast(most, np.int64)
 
 
 def remove_nms(proto: ModelProto, network: Network) -> None:

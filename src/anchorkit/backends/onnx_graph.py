@@ -46,7 +46,7 @@ class Builder:
         self.graph.node.append(make_node(kind, sources, [name], **attributes))
         return Value(self, name)
 
-    def output(self, value: Value, name: str, shape: Sequence[int]) -> None:
+    def output(self, value: Value, name: str, shape: Sequence[int | str]) -> None:
         self.graph.node.append(make_node("Identity", [value.name], [name]))
         self.graph.output.append(declare(name, shape))
 

@@ -66,6 +66,7 @@ class _Int8Builder(Builder):
         super().__init__(graph, model.weights)
         self._written = {index: ends for group, ends in ranges.items() for index in group.sources}
         self._read = {index: ends for group, ends in ranges.items() for index in group.readers}
+        self._zeros: dict[tuple[int, type[np.integer]], Value] = {}
 
     def tap(self, index: int, x: Value) -> Value:
         if index not in self._written:
@@ -88,9 +89,12 @@ class _Int8Builder(Builder):
         )
 
     def _whole(self, values: Floats, steps: Floats, dtype: type[np.integer]) -> Value:
-        """With a step for each filter."""
-        whole, zeros = self.stored((values.T / steps).T.round(), dtype), self.stored(0 * steps, dtype)
-        return self.node("DequantizeLinear", whole, self.stored(steps, np.float32), zeros, axis=0)
+        """The values as integers, with a step for each filter. Layers of one width share zero points."""
+        key = len(steps), dtype
+        if key not in self._zeros:
+            self._zeros[key] = self.stored(0 * steps, dtype)
+        whole = self.stored((values.T / steps).T.round(), dtype)
+        return self.node("DequantizeLinear", whole, self.stored(steps, np.float32), self._zeros[key], axis=0)
 
 
 def int8_graph(model: Model, ranges: Ranges, groups: Sequence[Group]) -> ModelProto:

@@ -41,12 +41,15 @@ def add_tensor(graph: GraphProto, name: str, values: NDArray[Any]) -> None:
     )
 
 
-def declare(name: str, shape: Sequence[int], dtype: DTypeLike = np.float32) -> ValueInfoProto:
-    """An input or output. `shape` leaves out the batch axis, which is free."""
+def declare(name: str, shape: Sequence[int | str], dtype: DTypeLike = np.float32) -> ValueInfoProto:
+    """An input or output. `shape` leaves out the batch axis, which is free, as is any axis with a name."""
     value = ValueInfoProto(name=name)
     value.type.tensor_type.elem_type = type_code(dtype)
     axes = value.type.tensor_type.shape.dim
     axes.add(dim_param="N")
     for side in shape:
-        axes.add(dim_value=side)
+        if isinstance(side, str):
+            axes.add(dim_param=side)
+        else:
+            axes.add(dim_value=side)
     return value

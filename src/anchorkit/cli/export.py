@@ -8,14 +8,13 @@ from typer import Argument, Option
 
 from anchorkit.cli import options
 from anchorkit.cli.output import say, say_json, say_table
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import AnchorkitError
 from anchorkit.files import check_output
 from anchorkit.inference.selection import Selection
 
 if TYPE_CHECKING:
+    from anchorkit.network import Network
     from anchorkit.workflows.quantise import Quantisation
-
-_WORTH_IT = 1.1
 
 
 def export(
@@ -31,11 +30,16 @@ def export(
     calibrate: Annotated[
         Path | None, Option(metavar="DATA", help="For --int8: a dataset, or a folder of images.")
     ] = None,
-    budget: Annotated[float | None, Option(help="The AP50 that --int8 may lose.  [default: 0.01]")] = None,
+    budget: Annotated[
+        float | None,
+        Option(help="The AP50, and the AP, that --int8 may lose.  [default: 0.01; 0.1 without labels]"),
+    ] = None,
     batch: Annotated[int | None, Option(help="Fix the number of images.  [default: any]")] = None,
     threshold: options.Threshold = Selection.threshold,
     iou: options.Iou = Selection.iou,
-    max_detections: options.MaxDetections = Selection.max_detections,
+    max_detections: Annotated[
+        int | None, Option(help="Fix the rows of --nms.  [default: 300, and more when needed]")
+    ] = Selection.max_detections,
     weights: options.Weights = None,
     names: options.Names = None,
     size: options.InputSize = None,
@@ -75,19 +79,14 @@ def export(
     if header:
         export_header(loaded, header, overwrite=overwrite)
     raw, precision = raw or not loaded.network.heads, "int8" if int8 else "float16" if half else "float32"
-    for outcome in outcomes:
-        if outcome.speed_up < _WORTH_IT:
-            hint = (
-                "" if outcome.after.runtime == "openvino" else " The openvino extra usually runs it faster."
-            )
-            notices.warning(f"INT8 is no faster than float32 on this machine.{hint}")
     if json:
         files = {"out": out and str(out), "header": header and str(header)}
         say_json(
             **files,
-            int8=asdict(outcomes[0]) if outcomes else None,
+            int8={**asdict(outcomes[0]), "shortfalls": outcomes[0].shortfalls} if outcomes else None,
             raw=raw,
             nms=nms,
+            max_detections=max_detections,
             precision=precision,
             size=loaded.resize.size,
             resize=loaded.resize.mode,
@@ -98,8 +97,20 @@ def export(
     if out:
         outputs = "raw" if raw else "detections" if nms else "boxes and scores"
         say(f"Wrote {out}: input {loaded.resize}; outputs {outputs}; {precision}.")
+        if nms:
+            _say_rows(loaded.network, max_detections)
     if header:
         say(f"Wrote {header}: input {loaded.resize}.")
+
+
+def _say_rows(network: "Network", limit: int | None) -> None:
+    from anchorkit.backends.onnx_edits import nms_rows, nms_rows_grow
+
+    rows = nms_rows(network, limit)
+    if nms_rows_grow(network, limit):
+        say(f"The output is Nx{rows}x6, and has more rows when an image has more detections.")
+    else:
+        say(f"The output is Nx{rows}x6: at most {rows} detections an image.")
 
 
 def _say_int8(outcome: "Quantisation") -> None:
@@ -108,14 +119,14 @@ def _say_int8(outcome: "Quantisation") -> None:
             name,
             *("-" if score is None else f"{score:.4f}" for score in (one.map50, one.map)),
             f"{one.milliseconds:.2f}",
+            f"{one.file_bytes:,}",
             one.runtime,
         )
         for name, one in (("float32", outcome.before), ("int8", outcome.after))
     ]
-    say_table(("", "AP50", "AP", "ms an image", "runtime"), rows)
-    if outcome.after.map50 is None:
-        say("\nAccuracy is not checked: the images have no labels, and the model finds nothing in them.")
-    else:
-        say(f"\nAgainst {outcome.basis}, with a budget of {outcome.budget:g} AP50.")
+    say_table(("", "AP50", "AP", "ms an image", "bytes", "runtime"), rows)
+    say()
+    if outcome.after.map50 is not None:
+        say(f"Against {outcome.basis}, with a budget of {outcome.budget:g} for AP50 and for AP.")
     spared = ", ".join(map(str, outcome.float_layers)) or "none"
     say(f"{len(outcome.int8_layers)} convolutions are in 8 bits. Layers kept in float: {spared}.")

@@ -1,5 +1,7 @@
 """Building an export stage by stage, and checking each stage against the plain network."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -19,6 +21,17 @@ _HALF_TOLERANCE = 0.02  # of a head's largest value
 _PROBED_CANDIDATES = 200
 
 
+class Form(NamedTuple):
+    """What an export outputs: each head's `raw` tensor, the detections after `nms`, or else boxes and scores.
+
+    `batch` fixes the number of images.
+    """
+
+    raw: bool
+    nms: Selection | None
+    batch: int | None
+
+
 def half_graph(model: Model) -> ModelProto:
     """The raw graph in float16, provided that it gives what float32 does."""
     with np.errstate(over="ignore"):
@@ -33,46 +46,46 @@ def half_graph(model: Model) -> ModelProto:
     return proto
 
 
-def finish(
-    proto: ModelProto,
-    model: Model,
-    precision: str,
-    *,
-    raw: bool,
-    nms: Selection | None,
-    batch: int | None,
-) -> bytes:
-    """The bytes of an export, from its raw graph. They have passed ONNX's checker and been run."""
+def assemble(proto: ModelProto, model: Model, precision: str, form: Form) -> bytes:
+    """The bytes of an export. The raw graph `proto` is changed in place."""
+    if not form.raw:
+        append_decode(proto, model.network)
+    if nms := form.nms:
+        append_nms(proto, model.network, nms.threshold, nms.iou, nms.max_detections)
+        describe(proto, model, "nms", precision, **vars(nms))
+    else:
+        describe(proto, model, "raw" if form.raw else "decoded", precision)
+    set_batch(proto, form.batch)
+    return proto.SerializeToString()
+
+
+def finish(proto: ModelProto, model: Model, precision: str, form: Form) -> bytes:
+    """The bytes from `assemble`, once they have passed ONNX's checker and been run."""
     from onnx.checker import check_model
 
-    network, images = model.network, _probe(model.network)
-    if not raw:
-        append_decode(proto, network)
-    if nms:
-        _check_nms(proto, network, nms, images)
-        append_nms(proto, network, nms.threshold, nms.iou, nms.max_detections)
-        if network.heads[-1].nms_beta is not None:
+    images = _probe(model.network)
+    if form.nms:
+        _check_nms(proto, model.network, form.nms, images)
+        if model.network.heads[-1].nms_beta is not None:
             notices.warning("ONNX has no distance IoU, which the cfg asks for, so this NMS uses plain IoU.")
-    describe(
-        proto, model, "nms" if nms else "raw" if raw else "decoded", precision, **vars(nms) if nms else {}
-    )
-    set_batch(proto, batch)
-    data = proto.SerializeToString()
+    data = assemble(proto, model, precision, form)
     check_model(data, full_check=True)
-    if not all(np.isfinite(output).all() for output in OnnxRunner(data)(images.repeat(batch or 1, axis=0))):
+    outputs = OnnxRunner(data)(images.repeat(form.batch or 1, axis=0))
+    if not all(np.isfinite(output).all() for output in outputs):
         raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
     return data
 
 
-def _check_nms(decoded: ModelProto, network: Network, nms: Selection, images: Floats) -> None:
+def _check_nms(raw: ModelProto, network: Network, nms: Selection, images: Floats) -> None:
     """Compare with our own NMS of the plain outputs, at a threshold that the probe's boxes can pass."""
-    boxes, scores = (output[0] for output in _run(decoded, images))
+    trial = ModelProto()
+    trial.CopyFrom(raw)
+    append_decode(trial, network)
+    boxes, scores = (output[0] for output in _run(trial, images))
     levels = np.unique(scores)
     threshold = float(levels[max(0, len(levels) - _PROBED_CANDIDATES)])
     found = from_decoded(boxes, scores, threshold)
-    kept = suppress(*found, iou=nms.iou, limit=nms.max_detections)
-    trial = ModelProto()
-    trial.CopyFrom(decoded)
+    kept = suppress(*found, iou=nms.iou, limit=nms.max_detections or len(found.scores))
     append_nms(trial, network, threshold, nms.iou, nms.max_detections)
     rows = _run(trial, images)[0][0]
     rows = rows[rows[:, 4] > 0]

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anchorkit.backends.onnx_graph import raw_graph
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import SizeLike
 from anchorkit.inference.c_header import c_header
-from anchorkit.inference.exporting import MAX_BATCH, finish, half_graph
+from anchorkit.inference.exporting import MAX_BATCH, Form, finish, half_graph
 from anchorkit.inference.selection import Selection
 from anchorkit.network import Model, load_model
 
@@ -37,18 +37,36 @@ def export_onnx(
     resize: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a checked ONNX file. Its outputs are `boxes` and `scores`, unless `raw` or `nms` is asked for.
+    """Write a checked ONNX file, and return its path.
 
-    A classifier's output is always raw. The batch size is free unless `batch` fixes it. `report` is told
-    what `int8` has cost and gained.
+    The outputs are `boxes` and `scores`, unless `raw` or `nms` is asked for. A classifier's are always raw.
+
+    Args:
+        model: A run folder, a cfg or a loaded `Model`.
+        out: The `.onnx` file to write.
+        raw: Output the tensor that enters each head.
+        nms: Output N×K×6 final detections, with NMS in the graph.
+        half: Store and compute the layers in float16.
+        int8: Use 8 bits in the layers that can bear it. A notice says so if that gains little.
+        calibrate: For `int8`, a dataset or a folder of images.
+        budget: The most that `int8` may lose of AP50, and of AP. The default is 0.01, or 0.1 when the
+            float model's own detections stand in for labels.
+        report: Called with what `int8` has cost and gained.
+        batch: Fixes the number of images, which is otherwise free.
+        threshold: For `nms`, the score that a detection must exceed.
+        iou: For `nms`, the overlap over which the worse of two boxes of a class is dropped.
+        max_detections: For `nms`, fixes K. Otherwise K is 300, and grows when an image has more detections.
+        size: Replaces the model's input size.
+        resize: Replaces the model's way of fitting an image: `stretch` or `letterbox`.
+        overwrite: Replace `out` if it exists.
     """
-    path, selection = Path(out), Selection(threshold, iou, max_detections)
+    path = Path(out)
+    selection = Selection(threshold, iou, max_detections)
     check_output(path, ".onnx", overwrite)
     if raw and nms:
         raise AnchorkitError("raw outputs have no boxes to suppress", "Give --raw or --nms.")
     if selection != Selection() and not nms:
         raise AnchorkitError("--threshold, --iou and --max-detections are for NMS", "Add --nms.")
-    selection = Selection(threshold, iou, max_detections or 300)
     if batch is not None and not 1 <= batch <= MAX_BATCH:
         raise AnchorkitError(f"batch is {batch}", f"Give from 1 to {MAX_BATCH}.")
     if int8 != (calibrate is not None) or (int8 and half) or (budget is not None and not int8):
@@ -56,16 +74,19 @@ def export_onnx(
             "--int8 needs --calibrate DATA, may have --budget, and excludes --half", "Give those."
         )
     loaded = _sized(model, size, resize)
+    form = Form(raw or not (loaded.network.heads or nms), selection if nms else None, batch)
     if calibrate is None:
-        proto, precision = (half_graph(loaded), "float16") if half else (raw_graph(loaded), "float32")
-        outcome = None
-    else:
-        from anchorkit.workflows.quantise import quantise
+        proto = half_graph(loaded) if half else raw_graph(loaded)
+        write_file(path, finish(proto, loaded, "float16" if half else "float32", form))
+        return path
 
-        (proto, outcome), precision = quantise(loaded, calibrate, budget), "int8"
-    raw = raw or not (loaded.network.heads or nms)
-    write_file(path, finish(proto, loaded, precision, raw=raw, nms=selection if nms else None, batch=batch))
-    if outcome and report:
+    from anchorkit.workflows.quantise import quantise
+
+    content, outcome = quantise(loaded, calibrate, budget, form)
+    write_file(path, content)
+    for shortfall in outcome.shortfalls:
+        notices.warning(shortfall)
+    if report:
         report(outcome)
     return path
 
@@ -78,7 +99,15 @@ def export_header(
     resize: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write the input size, class names, grids and anchors as a C header."""
+    """Write the input size, class names, grids and anchors as a C header, and return its path.
+
+    Args:
+        model: A run folder, a cfg or a loaded `Model`.
+        out: The `.h` file to write. The constants' names start with its stem.
+        size: Replaces the model's input size.
+        resize: Replaces the model's way of fitting an image: `stretch` or `letterbox`.
+        overwrite: Replace `out` if it exists.
+    """
     path = Path(out)
     check_output(path, ".h", overwrite)
     loaded = _sized(model, size, resize)

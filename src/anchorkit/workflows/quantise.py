@@ -17,30 +17,43 @@ from anchorkit.data import DataLike
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
+from anchorkit.inference.exporting import Form, assemble, finish
 from anchorkit.inference.onnx_file import Export
 from anchorkit.media.images import fit, read_image, to_channels
-from anchorkit.network import Model
+from anchorkit.network import Model, Network
+from anchorkit.network.weights import stored_values
 from anchorkit.workflows.bench import median_seconds
 from anchorkit.workflows.calibration import read_calibration
 from anchorkit.workflows.evaluate import measure
 
 DEFAULT_BUDGET = 0.01
-# A model agrees less with itself in 8 bits than its accuracy suffers: any box near the threshold counts.
-AGREEMENT_BUDGET = 0.05
+# Agreement with the float model falls ten or more times as far as accuracy does, because every small
+# shift of a box, and every score that crosses the threshold, counts as a mistake.
+AGREEMENT_BUDGET = 0.1
 _PROBED_IMAGES = 4
+# INT8 is worth its loss if it gains this factor in size and in speed, with this share of the convolutions.
+_LEAST_GAIN = 1.1
+_LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The figures of an export in one precision. `milliseconds` is for one image."""
+
     runtime: str
     milliseconds: float
+    file_bytes: int
     map50: float | None = None
     map: float | None = None
 
 
 @dataclass(frozen=True)
 class Quantisation:
-    """Without labels, the scores are against the float model's own detections; without those, None."""
+    """What INT8 has cost and gained: `before` is the same export in float32, and `after` the file written.
+
+    `basis` says what the scores were measured against. They are None if the images have no labels and the
+    float model finds nothing in them. The layers are the indices of convolutions.
+    """
 
     before: Outcome
     after: Outcome
@@ -53,14 +66,41 @@ class Quantisation:
     def speed_up(self) -> float:
         return self.before.milliseconds / self.after.milliseconds
 
+    @property
+    def shortfalls(self) -> list[str]:
+        """A message for each way in which INT8 gains little or nothing."""
+        before, after, found = self.before, self.after, []
+        convolutions = len(self.int8_layers) + len(self.float_layers)
+        if len(self.int8_layers) < _LEAST_SHARE * convolutions:
+            found.append(
+                f"Only {len(self.int8_layers)} of {convolutions} convolutions are in 8 bits, since more "
+                f"would exceed the budget of {self.budget:g}. Raise --budget, or keep the float32 export."
+            )
+        if before.file_bytes < _LEAST_GAIN * after.file_bytes:
+            verdict = "no" if after.file_bytes >= before.file_bytes else "hardly"
+            found.append(
+                f"The INT8 file is {verdict} smaller than the float32 one: "
+                f"{after.file_bytes:,} bytes against {before.file_bytes:,}."
+            )
+        if self.speed_up < _LEAST_GAIN:
+            verdict = "no" if self.speed_up <= 1 else "hardly"
+            hint = "" if after.runtime == "openvino" else " The openvino extra usually runs it faster."
+            found.append(
+                f"INT8 is {verdict} faster than float32 on this machine: "
+                f"{after.milliseconds:.2f} ms an image against {before.milliseconds:.2f}.{hint}"
+            )
+        return found
 
-def quantise(model: Model, data: DataLike, budget: float | None) -> tuple[ModelProto, Quantisation]:
-    """The raw graph with as many layers in 8 bits as lose at most `budget` of AP50."""
+
+def quantise(model: Model, data: DataLike, budget: float | None, form: Form) -> tuple[bytes, Quantisation]:
+    """A checked export with as much in 8 bits as loses at most `budget` of AP50 and of AP, with figures."""
     if budget is not None and not 0 <= budget <= 1:
-        raise AnchorkitError(f"the budget is {budget}", "Give a loss of AP50 from 0 to 1, such as 0.01.")
+        raise AnchorkitError(f"the budget is {budget}", "Give a loss of AP from 0 to 1, such as 0.01.")
     plain = Detector(model)
     paths, truth, labelled, basis = read_calibration(data, plain)
     allowed = budget if budget is not None else DEFAULT_BUDGET if labelled else AGREEMENT_BUDGET
+    if truth is None:
+        notices.warning("Accuracy is not checked: there are no usable labels, and the model finds nothing.")
     ranges = measure_ranges(model, (_batch(model, path) for path in paths))
     order = groups_of(model.network)
 
@@ -70,39 +110,55 @@ def quantise(model: Model, data: DataLike, budget: float | None) -> tuple[ModelP
 
     @cache
     def scores(spared: int) -> tuple[float, ...]:
-        """With the first groups of `order` in float."""
+        """AP50 and AP, with the first `spared` groups of `order` in float."""
         if truth is None:
             return ()
         metrics = measure(plain if spared == len(order) else detector(spared), truth)
+        map50, mean_ap = metrics.map50, metrics.map or 0
         notices.info(
-            f"With {len(order) - spared} of {len(order)} tensors in 8 bits, AP50 is {metrics.map50:.4f}."
+            f"With {len(order) - spared} of {len(order)} tensors in 8 bits, "
+            f"AP50 is {map50:.4f} and AP is {mean_ap:.4f}."
         )
-        return metrics.map50, metrics.map or 0
+        return map50, mean_ap
 
     def fits(spared: int) -> bool:
-        return truth is None or scores(len(order))[0] - scores(spared)[0] <= allowed
+        return all(old - new <= allowed for old, new in zip(scores(len(order)), scores(spared), strict=True))
 
     spared = 0
     if not fits(0):
         probes = np.vstack([_batch(model, path) for path in paths[:: math.ceil(len(paths) / _PROBED_IMAGES)]])
-        order = _by_harm(model, ranges, probes)
+        harm = _harm(model, ranges, probes)
+        order.sort(key=lambda group: harm[group] / _gain(model.network, group), reverse=True)
         spared = _fewest(fits, len(order))
     if spared == len(order):
         raise AnchorkitError(
-            f"no layer can go to 8 bits and lose at most {allowed:g} of AP50", "Raise --budget."
+            f"no layer can go to 8 bits and lose at most {allowed:g} of AP50 and of AP",
+            "Raise --budget, or export without --int8.",
         )
-    sides, image = (plain, detector(spared)), read_image(paths[0])
-    times = median_seconds([partial(side, image) for side in sides], 1.0)
-    before, after = (
-        Outcome(side.runtime, 1000 * seconds, *scores(count))
-        for side, seconds, count in zip(sides, times, (len(order), spared), strict=True)
-    )
-    in_int8, in_float = (
-        tuple(sorted(i for g in part for i in g.readers)) for part in (order[spared:], order[:spared])
-    )
-    return int8_graph(model, ranges, order[spared:]), Quantisation(
-        before, after, basis, allowed, in_int8, in_float
-    )
+    content = finish(int8_graph(model, ranges, order[spared:]), model, "int8", form)
+    float_bytes = len(assemble(raw_graph(model), model, "float32", form))
+    quantised = detector(spared)
+    image = read_image(paths[0])
+    float_seconds, int8_seconds = median_seconds([partial(plain, image), partial(quantised, image)], 1.0)
+    before = Outcome(plain.runtime, 1000 * float_seconds, float_bytes, *scores(len(order)))
+    after = Outcome(quantised.runtime, 1000 * int8_seconds, len(content), *scores(spared))
+    layers = _readers(order[spared:]), _readers(order[:spared])
+    return content, Quantisation(before, after, basis, allowed, *layers)
+
+
+def _readers(groups: list[Group]) -> tuple[int, ...]:
+    return tuple(sorted(index for group in groups for index in group.readers))
+
+
+def _gain(network: Network, group: Group) -> float:
+    """The group's share of the weights plus its share of the arithmetic, which is what 8 bits can save.
+
+    Ranking by harm alone would keep the largest layers in float first, since they have the most to round.
+    """
+    every = network.convolutions
+    own = [layer for layer in every if layer.index in group.readers]
+    arithmetic = sum(layer.flops for layer in own) / sum(layer.flops for layer in every)
+    return stored_values(own) / stored_values(every) + arithmetic
 
 
 def _batch(model: Model, path: Path) -> Floats:
@@ -110,8 +166,8 @@ def _batch(model: Model, path: Path) -> Floats:
     return pixels.transpose(2, 0, 1)[None].astype(np.float32) / 255
 
 
-def _by_harm(model: Model, ranges: Ranges, probes: Floats) -> list[Group]:
-    """The groups, by how far each alone moves the outputs of the slots that hold objects; worst first."""
+def _harm(model: Model, ranges: Ranges, probes: Floats) -> dict[Group, float]:
+    """How far each group, alone in 8 bits, moves the outputs of the slots that hold objects."""
     heads = model.network.heads
 
     def slots(proto: ModelProto) -> list[Floats]:
@@ -133,7 +189,7 @@ def _by_harm(model: Model, ranges: Ranges, probes: Floats) -> list[Group]:
             (weight * (error[:, :, :5].sum(2) + error[:, :, 5:].mean(2))).sum()
             for weight, error in zip(weights, errors, strict=True)
         )
-    return sorted(harm, key=harm.__getitem__, reverse=True)
+    return harm
 
 
 def _fewest(fits: Callable[[int], bool], most: int) -> int:
