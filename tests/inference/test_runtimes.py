@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from anchorkit import AnchorkitError, Detector
+from anchorkit import AnchorkitError, Detector, load_model
 from anchorkit.backends import runtimes
 from anchorkit.backends.pytorch import float32_runner
 from anchorkit.media.images import read_image
@@ -28,28 +28,28 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "openvino", pytest.param("cuda", marks=NEEDS_CUDA)])
-def test_every_way_of_calling_gives_the_same(trained, photos, runtime):
-    expected = list(map(Detector(trained, runtime="onnxruntime"), photos))
-    detector = Detector(trained, runtime=runtime, threads=2)
+def test_every_way_of_calling_gives_the_same(shapes_model, photos, runtime):
+    expected = list(map(Detector(shapes_model, runtime="onnxruntime"), photos))
+    detector = Detector(shapes_model, runtime=runtime, threads=2)
     assert_same(detector.batch(photos), expected)
     assert_same(detector.stream((read_image(path)[..., ::-1] for path in photos), bgr=True), expected)
     with ThreadPoolExecutor(6) as pool:
         assert_same(pool.map(detector, photos * 10), expected * 10)
 
 
-def test_the_runner_for_cuda_agrees_on_the_cpu(trained, photos):
-    detector = Detector(trained, runner=float32_runner(trained.model, "cpu"))
-    assert_same(detector.batch(photos), Detector(trained).batch(photos))
+def test_the_runner_for_cuda_agrees_on_the_cpu(shapes_model, photos):
+    detector = Detector(shapes_model, runner=float32_runner(load_model(shapes_model), "cpu"))
+    assert_same(detector.batch(photos), Detector(shapes_model).batch(photos))
 
 
-def test_a_stream_may_reuse_its_buffer(trained, photos):
+def test_a_stream_may_reuse_its_buffer(shapes_model, photos):
     def frames():
         buffer = np.empty_like(read_image(photos[0]))
         for path in photos * 3:
             buffer[:] = read_image(path)
             yield buffer
 
-    detector = Detector(trained, threads=2)
+    detector = Detector(shapes_model, threads=2)
     assert_same(detector.batch(frames()), detector.batch(photos) * 3)
 
 
@@ -65,19 +65,19 @@ def test_a_stream_may_reuse_its_buffer(trained, photos):
 )
 def test_the_rule(monkeypatch, model, precision, images, installed, chosen):
     monkeypatch.setattr(runtimes, "_has_openvino", lambda: installed)
-    monkeypatch.setattr(runtimes, "_onnx_has_cuda", lambda: False)
+    monkeypatch.setattr(runtimes, "which", lambda _: None)
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
     assert runtimes.pick("auto", ARCHITECTURES[model].build(1), precision, images) == chosen
 
 
-def test_a_missing_runtime_is_named(trained, monkeypatch):
+def test_a_missing_runtime_is_named(shapes_model, monkeypatch):
     monkeypatch.setattr(runtimes, "_has_openvino", lambda: False)
     with pytest.raises(AnchorkitError, match="openvino extra"):
-        Detector(trained, runtime="OpenVINO")
+        Detector(shapes_model, runtime="OpenVINO")
 
 
-def test_bench(cli, trained):
-    found = cli("bench", trained.folder, "--seconds", 0.05, "--json").json
+def test_bench(cli, shapes_model):
+    found = cli("bench", shapes_model, "--seconds", 0.05, "--json").json
     assert [one["runtime"] for one in found["runtimes"]][:2] == ["onnxruntime", "openvino"]
     assert {"read", "resize", "network", "select", "total", "images_per_second"} < found["runtimes"][0].keys()
-    assert "network ms" in cli("bench", trained.folder, "--seconds", 0.05, "--runtime", "onnxruntime").out
+    assert "network ms" in cli("bench", shapes_model, "--seconds", 0.05, "--runtime", "onnxruntime").out

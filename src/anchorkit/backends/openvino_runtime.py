@@ -7,8 +7,10 @@ from types import ModuleType
 
 import numpy as np
 
-from anchorkit.errors import AnchorkitError
+from anchorkit.backends.failures import runtime_failure
 from anchorkit.geometry import Floats, Pixels
+
+_REMEDY = "Use --runtime onnxruntime."
 
 
 def import_openvino() -> ModuleType:
@@ -23,7 +25,6 @@ class OpenVinoRunner:
     """Runs `streams` images at once on `threads` in all. Each calling thread reuses its own buffers."""
 
     def __init__(self, graph: bytes, threads: int, streams: int, file: Path | None = None) -> None:
-        core = import_openvino().Core()
         settings = {
             "INFERENCE_PRECISION_HINT": "f32",  # it would choose bfloat16 where the processor has it
             "INFERENCE_NUM_THREADS": threads,
@@ -32,22 +33,23 @@ class OpenVinoRunner:
             "ENABLE_HYPER_THREADING": True,
         }
         try:
+            core = import_openvino().Core()
             self._model = core.compile_model(core.read_model(graph), "CPU", settings)
-        except RuntimeError as error:
-            raise AnchorkitError(
-                f"OpenVINO cannot load the model: {error}", "Use --runtime onnxruntime.", file
-            ) from error
+        except (ImportError, MemoryError, RuntimeError) as error:
+            raise runtime_failure(error, "OpenVINO", "load", _REMEDY, file) from error
+        self._file = file
         self._own = threading.local()
 
     def __call__(self, images: Floats | Pixels) -> list[Floats]:
         """The outputs hold until this thread's next call."""
         own = self._own
-        if not hasattr(own, "request"):
-            own.request = self._model.create_infer_request()
-            own.input, own.outputs = (
-                own.request.get_input_tensor().data,
-                [t.data for t in own.request.output_tensors],
-            )
-        np.copyto(own.input, images)
-        own.request.infer(share_outputs=True)
+        try:
+            if not hasattr(own, "outputs"):
+                own.request = self._model.create_infer_request()
+                own.input = own.request.get_input_tensor().data
+                own.outputs = [tensor.data for tensor in own.request.output_tensors]
+            np.copyto(own.input, images)
+            own.request.infer(share_outputs=True)
+        except (MemoryError, RuntimeError) as error:
+            raise runtime_failure(error, "OpenVINO", "run", _REMEDY, self._file) from error
         return own.outputs

@@ -6,9 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
 
-from anchorkit.backends.onnx_runtime import CUDA, OnnxRunner, import_onnxruntime
+from anchorkit.backends.onnx_cuda import CUDA_REMEDY, built_for_cuda, cuda_problem, gpu_package_installed
+from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.backends.openvino_runtime import OpenVinoRunner
-from anchorkit.errors import AnchorkitError, choose
+from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.geometry import Floats, Pixels
 from anchorkit.network import Model, Network
 
@@ -24,7 +25,7 @@ def available() -> list[str]:
     return [
         "onnxruntime",
         *["openvino"] * _has_openvino(),
-        *["cuda"] * (_onnx_has_cuda() or _torch_has_cuda()),
+        *["cuda"] * (built_for_cuda() or _torch_has_cuda()),
     ]
 
 
@@ -33,14 +34,14 @@ def pick(asked: str, network: Network, precision: str, images: int | None) -> st
     name = choose(asked, ("auto", *RUNTIMES), "runtime")
     if name == "openvino" and not _has_openvino():
         raise AnchorkitError("OpenVINO is not installed", "Install anchorkit with its openvino extra.")
-    if name == "cuda" and not (_onnx_has_cuda() or _torch_has_cuda()):
-        raise AnchorkitError(
-            "no CUDA runtime is found", "It needs a GPU, and onnxruntime-gpu or PyTorch for CUDA."
-        )
+    if name == "cuda":
+        _require_cuda()
     if name != "auto":
         return name
-    if precision != "int8" and _onnx_has_cuda() and which("nvidia-smi"):
-        return "cuda"
+    if precision != "int8" and which("nvidia-smi") and (built_for_cuda() or gpu_package_installed()):
+        if not (problem := cuda_problem()):
+            return "cuda"
+        notices.warning(f"Running on the CPU, because CUDA cannot start: {problem}.\n{CUDA_REMEDY}")
     if _has_openvino() and platform.machine().lower() in ("x86_64", "amd64"):
         depthwise = any(layer.groups > 1 for layer in network.convolutions)
         if precision == "int8" or (depthwise and (images is None or images > FEW_IMAGES)):
@@ -53,7 +54,7 @@ def open_runner(name: str, graph: bytes, source: Model | Path, threads: int, str
     file = source if isinstance(source, Path) else None
     if name == "openvino":
         return OpenVinoRunner(graph, threads, streams, file)
-    if name == "onnxruntime" or _onnx_has_cuda():
+    if name == "onnxruntime" or built_for_cuda():
         return OnnxRunner(graph, threads // streams, file, cuda=name == "cuda")
     if isinstance(source, Path):
         raise AnchorkitError(
@@ -68,8 +69,17 @@ def _has_openvino() -> bool:
     return find_spec("openvino") is not None
 
 
-def _onnx_has_cuda() -> bool:
-    return CUDA in import_onnxruntime().get_available_providers()
+def _require_cuda() -> None:
+    """CUDA runs through ONNX Runtime if that is built for it, and otherwise through PyTorch."""
+    if not built_for_cuda():
+        if _torch_has_cuda():
+            return
+        if not gpu_package_installed():
+            raise AnchorkitError(
+                "no CUDA runtime is found", "It needs a GPU, and onnxruntime-gpu or PyTorch for CUDA."
+            )
+    if problem := cuda_problem():
+        raise AnchorkitError(f"CUDA cannot start: {problem}", f"{CUDA_REMEDY} Or leave out --runtime.")
 
 
 def _torch_has_cuda() -> bool:
