@@ -20,6 +20,8 @@ from anchorkit.network.layers import Convolution
 # Batch norm divides by √(variance + ε), as Darknet does on a GPU and AlexeyAB's fork does everywhere.
 EPSILON = 1e-5
 MAX_WEIGHTS_BYTES = 2048 * MEGABYTE
+# The count of images seen, which ends the header, grew from 4 bytes to 8 in version 0.2.
+_SHORT_HEADER, _LONG_HEADER = 16, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ class WeightsFile(NamedTuple):
             raise AnchorkitError(
                 "this is not a Darknet weights file", "Give a .weights file, and check its download.", path
             )
-        header_bytes = 20 if 10 * major + minor >= 2 else 16
+        header_bytes = _LONG_HEADER if 10 * major + minor >= 2 else _SHORT_HEADER
         seen = int.from_bytes(data[12:header_bytes], "little")
         return cls(path, seen, header_bytes, memoryview(data)[header_bytes:])
 
@@ -97,25 +99,42 @@ class WeightsFile(NamedTuple):
         """Arrays for every convolution or, if `partial`, for the first ones up to where the file ends."""
         ends = list(accumulate(4 * stored_values([layer]) for layer in network.convolutions))
         needed = ends[-1] if ends else 0
-        if len(self.body) not in (ends if partial else [needed]):
+        lengths = ends if partial else [needed]
+        body = next((body for body in self._bodies() if len(body) in lengths), None)
+        if body is None:
+            cause = ", and it does not end at a layer" if partial else ""
+            if self.header_bytes == _SHORT_HEADER and len(self.body) - 4 in lengths:
+                cause = ": 4 stray bytes follow either its header or its last layer"
             raise AnchorkitError(
                 f"the file has {self.header_bytes + len(self.body):,} bytes, "
-                f"but {network.file or 'the network'} needs {self.header_bytes + needed:,}"
-                + (", and it does not end at a layer" if partial else ""),
+                f"but {network.file or 'the network'} needs {self.header_bytes + needed:,}{cause}",
                 "Use the cfg they were trained with (check classes and filters), or copy them again.",
                 self.path,
             )
         weights = {}
         for layer, start, end in zip(network.convolutions, [0, *ends], ends, strict=False):
-            if end <= len(self.body):
-                weights[layer.index] = self._unpack_layer(layer, np.frombuffer(self.body[start:end], "<f4"))
+            if end <= len(body):
+                weights[layer.index] = self._unpack_layer(layer, np.frombuffer(body[start:end], "<f4"))
         return weights
 
     def with_its_classes(self, network: Network) -> Network:
         """The detector with the number of classes that makes it as long as this file, if any does."""
         one, two = (4 * stored_values(network.with_heads(classes=count).convolutions) for count in (1, 2))
-        more, rest = divmod(len(self.body) - one, two - one)
-        return network.with_heads(classes=1 + more) if more >= 0 and not rest else network
+        for body in self._bodies():
+            more, rest = divmod(len(body) - one, two - one)
+            if more >= 0 and not rest:
+                return network.with_heads(classes=1 + more)
+        return network
+
+    def _bodies(self) -> list[memoryview]:
+        """Where the weights may start. Only one of these can have a length that fits the network.
+
+        Some PyTorch ports write the long header under a version that means the short one. Its last four
+        bytes are then zero, as the upper half of the count of images seen.
+        """
+        if self.header_bytes == _SHORT_HEADER and self.body[:4] == bytes(4):
+            return [self.body, self.body[4:]]
+        return [self.body]
 
     def _unpack_layer(self, layer: Convolution, values: Floats) -> ConvWeights:
         bias, norm, kernel = np.split(values, [layer.filters, len(values) - math.prod(layer.kernel_shape)])
