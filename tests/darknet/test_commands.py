@@ -149,7 +149,9 @@ def test_partial_gives_darknets_bytes_even_for_other_classes(cli, darknet):
         ("detector map obj.data a.cfg a.weights -thresh 0,5", "-thresh is '0,5'"),
         ("detector map obj.data a.cfg a.weights -points 1", "-points is 1"),
         ("detector map obj.data a.cfg", "expected DATA CFG WEIGHTS"),
-        ("detector map a.cfg obj.data a.weights", "a.cfg: this is not a .data file"),
+        ("detector map a.cfg a.cfg a.weights", "a.cfg: this is not a .data file"),
+        ("detector -map=0 train obj.data a.cfg", "-map takes no value"),
+        ("detector test obj.data a.cfg a.weights data/7.jpg -skipclasses 1-2", "classes from 0 to 1"),
         ("detector test obj.data a.cfg a.weights data/7.jpg -out a.cfg", "would replace an input"),
         ("detector train obj.data a.cfg -gpus 0,1", "-gpus 0,1"),
         ("detector train obj.data a.cfg", "max_batches"),
@@ -186,3 +188,98 @@ def test_names_are_taken_as_written_even_with_a_stale_count(cli, names):
 def test_an_absurd_training_step_is_refused(cli):
     write(Path("b.cfg"), small_detector(width=4096, height=4096, net="batch=65536 max_batches=1"))
     assert "would keep over" in cli("detector", "train", "obj.data", "b.cfg").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "detector -dont_show -thresh .8 map obj.data a.cfg a.weights",
+        "-nocolor -i 0 --threshold=.8 detector -verbose map obj.data a.cfg a.weights",
+        "detector -gpus 0 -DontShow MAP a.weights a.cfg obj.data -thresh .8 -noshow -show_details",
+    ],
+)
+def test_flags_and_files_come_in_any_order_and_spelling(cli, command):
+    assert "conf_thresh = 0.80, TP = 0, FP = 0, FN = 3" in cli(*command.split()).out
+
+
+def test_the_maintained_darknets_training_command(cli):
+    write(Path("b.cfg"), small_detector(net="batch=2 max_batches=2"))
+    command = "detector -verbose -log output.log -map -dont_show -saveweights 1 train obj.data b.cfg"
+    done = cli(*command.split())
+    assert done.code == 0, done.err
+    assert {path.stem for path in Path("backup").iterdir()} == {"b_1", "b_2", "b_last", "b_best", "b_final"}
+    logged = Path("output.log").read_text().splitlines()
+    assert sorted(logged) == sorted((done.out + done.err).splitlines())
+
+
+@pytest.mark.parametrize("spelling", ["calcanchors", "calc-anchors", "CalcAnchors"])
+def test_calc_anchors_in_other_spellings(cli, spelling):
+    cli("detector", spelling, "obj.data", "--numofclusters", 3, "--width", 400, "--height", 400)
+    assert Path("anchors.txt").read_text() == " 80, 80, 200,160, 200,200"
+
+
+def test_skipclasses_and_nms(cli):
+    both = [0, 0, np.log(0.5), np.log(0.25), 20, 2, 2]
+    wider = [0, 0, np.log(0.25), np.log(1 / 3), 20, 1, -20]  # 10×8 around the 8×8: an IoU of 0.8
+    save_model(constant_model(small_detector(width=16, height=16), [both, wider]), "a.cfg", overwrite=True)
+
+    def found(*flags):
+        return sorted(cli("detector", "test", *MODEL, "data/7.jpg", *flags).out.splitlines()[1:])
+
+    assert found() == ["../dog: 88%", "cat: 88%"]
+    assert found("-skip-classes=1") == ["cat: 88%"]
+    assert found("-skipclasses", "0-1") == []
+    assert found("-nms", ".9") == ["../dog: 88%", "cat: 73%", "cat: 88%"]
+
+
+def test_save_labels_keeps_every_version_that_it_changes(cli):
+    def save(*flags):
+        return cli("detector", "test", *MODEL, "data/7.jpg", "-save_labels", *flags)
+
+    assert "7.txt.1.bak" in save().err
+    assert "replaces" not in save().err
+    save("-thresh", ".9")
+    assert {path.name: path.read_text() for path in Path("data").glob("7.txt*")} == {
+        "7.txt": "",
+        "7.txt.1.bak": "0 .5 .5 .5 .4",
+        "7.txt.2.bak": "0 0.5000 0.5000 0.5000 0.5000\n",
+    }
+    assert cli("check", "data", "--json").json["boxes"] == 2
+
+
+def test_save_labels_says_when_it_hides_labels_in_another_folder(cli):
+    own = write(Path("labels/a.txt"), "1 .5 .5 .2 .2")
+    done = cli("detector", "test", *MODEL, picture(Path("images/a.jpg")), "-save_labels")
+    assert (f"in place of {own}" in done.err, own.read_text()) == (True, "1 .5 .5 .2 .2")
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("detector test obj.data a.cfg a.weights predictions.jpg", "predictions.jpg"),
+        ("detector test obj.data a.cfg a.weights", "predictions.jpg"),
+        ("detector test obj.data a.cfg a.weights -out typed.txt", "typed.txt"),
+        ("detector test obj.data a.cfg a.weights -log typed.txt", "typed.txt"),
+        ("detector test obj.data a.cfg a.weights -out data/x_8.jpg", "data/x_8.jpg"),
+        ("detector test obj.data a.cfg a.weights data/7.jpg -out obj.names", "obj.names"),
+        ("detector test obj.data a.cfg a.weights data/7.jpg -out list.txt", "list.txt"),
+        ("detector map obj.data a.cfg a.weights -log list.txt", "list.txt"),
+        ("detector map obj.data a.cfg a.weights -log data/7.txt", "data/7.txt"),
+        ("detector calc_anchors other.data -width 99 -height 99 -num_of_clusters 1", "anchors.txt"),
+        ("gen_anchors -filelist anchors1.txt -output_dir . -num_clusters 1", "anchors1.txt"),
+        ("partial a.cfg a.weights ./a.cfg 2", "a.cfg"),
+    ],
+)
+def test_no_output_replaces_an_input(cli, monkeypatch, command, kept):
+    picture(Path("predictions.jpg"))
+    picture(Path("anchors.jpg"))
+    write(Path("anchors.txt"), "0 .5 .5 .5 .5")
+    write(Path("anchors1.txt"), "anchors.jpg")
+    write(Path("other.data"), "classes=2\ntrain=anchors1.txt")
+    typed = write(Path("typed.txt"), "data/7.jpg\npredictions.jpg\ndata/x_8.jpg\n")
+    before = Path(kept).read_bytes()
+    with typed.open() as paths:
+        monkeypatch.setattr("sys.stdin", paths)
+        done = cli(*command.split())
+    assert (done.code, f"{kept}: the output would replace an input" in done.err) == (2, True), done.err
+    assert Path(kept).read_bytes() == before

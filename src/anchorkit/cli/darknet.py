@@ -1,25 +1,23 @@
 """Darknet's command line: `detector …`, `partial`, and the script `gen_anchors`."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from typer import Context, Exit
 
-from anchorkit.cli.darknet_arguments import Arguments, parse
-from anchorkit.cli.output import printable
+from anchorkit.claims import note_read
+from anchorkit.cli.darknet_arguments import Arguments, class_numbers, folded, parse, split_first_word
+from anchorkit.cli.darknet_log import Log, open_log
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_free, write_file
 
 
-def _log(text: str) -> None:
-    """Darknet's lines have tabs."""
-    print("\t".join(map(printable, text.split("\t"))), flush=True)
-
-
-def _calc_anchors(given: Arguments) -> None:
+def _calc_anchors(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.anchors import calc_anchors
     from anchorkit.darknet.data_file import DataFile
     from anchorkit.geometry import Size
@@ -29,14 +27,14 @@ def _calc_anchors(given: Arguments) -> None:
         raise AnchorkitError("the input size is not given", "Add, for example, -width 416 -height 416.")
     size = Size.parse((width, height))
     design, boxes, counters = calc_anchors(DataFile(given.path(0)), k, size, skip_bad=given.flags["skip-bad"])
-    _log(f"\n num_of_clusters = {k}, width = {width}, height = {height} ")
-    _log(f" read labels from {len(boxes)} images ")
-    _log(f" loaded \t image: {len(boxes)} \t box: {len(boxes.xyxy)}\n all loaded. ")
-    _log(f"\n iterations = {design.rounds} \n\n{counters}\n\n avg IoU = {100 * design.mean_iou:.2f} % ")
-    _log(f"\nSaving anchors to the file: anchors.txt \nanchors = {design.text}")
+    log(f"\n num_of_clusters = {k}, width = {width}, height = {height} ")
+    log(f" read labels from {len(boxes)} images ")
+    log(f" loaded \t image: {len(boxes)} \t box: {len(boxes.xyxy)}\n all loaded. ")
+    log(f"\n iterations = {design.rounds} \n\n{counters}\n\n avg IoU = {100 * design.mean_iou:.2f} % ")
+    log(f"\nSaving anchors to the file: anchors.txt \nanchors = {design.text}")
 
 
-def _gen_anchors(given: Arguments) -> None:
+def _gen_anchors(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.anchors import gen_anchors
 
     flags = given.flags
@@ -45,12 +43,12 @@ def _gen_anchors(given: Arguments) -> None:
     folder = Path(flags["output_dir"])
     designs = gen_anchors(Path(flags["filelist"]), folder, flags["num_clusters"], skip_bad=flags["skip-bad"])
     for path, design in designs.items():
-        _log(
+        log(
             f"{path}\niterations = {design.rounds}\nAnchors =  {design.text}\navg IoU = {design.mean_iou:f}\n"
         )
 
 
-def _partial(given: Arguments) -> None:
+def _partial(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.partial import partial
 
     if not given.words[3].isdecimal():
@@ -59,7 +57,7 @@ def _partial(given: Arguments) -> None:
     notices.info(f"Saving weights to {given.path(2)}: {kept} convolutions.")
 
 
-def _train(given: Arguments) -> None:
+def _train(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.data_file import DataFile
     from anchorkit.darknet.mean_ap import Scoring
     from anchorkit.darknet.train import Options, train
@@ -77,66 +75,74 @@ def _train(given: Arguments) -> None:
         seed=flags["seed"],
         skip_bad=flags["skip-bad"],
     )
-    if not train(
-        DataFile(given.path(0)), given.path(1), given.path(2) if given.words[2:] else None, options, _log
-    ):
+    data = DataFile(given.path(0))
+    if flags["saveweights"]:
+        data.settings["saveweights"] = (str(flags["saveweights"]), 0)
+    if not train(data, given.path(1), given.path(2) if given.words[2:] else None, options, log):
         raise Exit(130)
 
 
-def _map(given: Arguments) -> None:
+def _map(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.data_file import DataFile
     from anchorkit.darknet.detecting import load
     from anchorkit.darknet.mean_ap import Scoring, measure, read_truth
 
-    flags, data = given.flags, DataFile(given.path(0))
-    scoring, model = (
-        Scoring(flags["iou_thresh"], flags["thresh"], flags["points"]),
-        load(data, given.path(1), given.path(2)),
-    )
+    flags = given.flags
+    data = DataFile(given.path(0))
+    scoring = Scoring(flags["iou_thresh"], flags["thresh"], flags["points"])
+    model = load(data, given.path(1), given.path(2), letterbox=flags["letter_box"])
     truth = read_truth(data, model.names, "valid", skip_bad=flags["skip-bad"])
-    _log("\n calculation mAP (mean average precision)...")
-    _log(measure(model, truth, scoring)[1])
+    log("\n calculation mAP (mean average precision)...")
+    log(measure(model, truth, scoring)[1])
 
 
-def _valid(given: Arguments) -> None:
+def _valid(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.data_file import DataFile
     from anchorkit.darknet.detecting import load
     from anchorkit.darknet.valid import write_results
 
     data = DataFile(given.path(0))
-    first, *others = write_results(data, load(data, given.path(1), given.path(2)), given.flags["out"])
+    model = load(data, given.path(1), given.path(2), letterbox=given.flags["letter_box"])
+    first, *others = write_results(data, model, given.flags["out"])
     notices.info(f"Wrote {first}" + f" and {len(others)} more" * bool(others))
 
 
-def _test(given: Arguments) -> None:
+def _test(given: Arguments, log: Log) -> None:
     from anchorkit.darknet.data_file import DataFile
     from anchorkit.darknet.detecting import detector_for, load
-    from anchorkit.darknet.photos import Photo
+    from anchorkit.darknet.photos import Photo, Predictions
 
-    flags, frames, last, failed = given.flags, list[str](), None, False
+    flags = given.flags
+    data = DataFile(given.path(0))
+    model = load(data, given.path(1), given.path(2), letterbox=flags["letter_box"])
+    skipped = class_numbers(flags["skipclasses"], len(model.names))
+    if not given.words[3:]:
+        with suppress(OSError, ValueError):  # a list that is redirected to stdin is an input too
+            note_read(os.fstat(sys.stdin.fileno()))
     if flags["out"]:
-        check_free(Path(flags["out"]), overwrite=True)
-        if Path(flags["out"]).resolve() in (Path(word).resolve() for word in given.words):
-            raise AnchorkitError("-out would replace an input", "Name a .json file.", Path(flags["out"]))
-    model = load(DataFile(given.path(0)), given.path(1), given.path(2), letterbox=flags["letter_box"])
-    detector = detector_for(model, flags["thresh"])
+        lists = [Path(data.text(key, "")) for key in ("train", "valid", "difficult")]
+        check_free(Path(flags["out"]), overwrite=True, inputs=[*lists, *map(Path, given.words)])
+    detector = detector_for(model, flags["thresh"], flags["nms"])
     if not flags["dont_show"]:
         notices.info("No window opens: see predictions.jpg.")
+    predictions = Predictions()
+    frames: list[str] = []
+    failed = False
     try:
         for written in given.words[3:] or _typed_paths():
+            predictions.spare(Path(written))
             try:
-                last = Photo.detect(detector, written)
+                photo = Photo.detect(detector, written, skipped)
+                log("\n".join(photo.lines(flags["ext_output"])))
+                frames.append(json.dumps(photo.frame(len(frames) + 1)))
+                if flags["save_labels"]:
+                    photo.save_labels()
+                predictions.draw(photo)
             except AnchorkitError as error:
                 notices.warning(f"error: {error}")
                 failed = True
-                continue
-            _log("\n".join(last.lines(flags["ext_output"])))
-            last.save_picture()
-            frames.append(json.dumps(last.frame(len(frames) + 1)))
-            if flags["save_labels"]:
-                last.save_labels()
     finally:  # Ctrl-C is the usual way out of the prompt
-        if flags["out"] and last:
+        if flags["out"] and frames:
             write_file(Path(flags["out"]), "[\n" + ",\n".join(frames) + "\n]\n")
     if failed:
         raise Exit(2)
@@ -152,7 +158,7 @@ def _typed_paths() -> Iterator[str]:
 
 
 class _Command(NamedTuple):
-    run: Callable[[Arguments], None]
+    run: Callable[[Arguments, Log], None]
     usage: str
     defaults: Mapping[str, object]
 
@@ -176,6 +182,7 @@ _COMMANDS = {
             "i": None,
             "nogpu": False,
             "seed": 0,
+            "saveweights": 0,
         },
     ),
     "detector test": _Command(
@@ -183,14 +190,18 @@ _COMMANDS = {
         "DATA CFG WEIGHTS [IMAGE] [-thresh .25] [-ext_output] [-out FILE] [-save_labels] [-letter_box]",
         {
             "thresh": 0.25,
+            "nms": 0.45,
+            "skipclasses": "",
             "out": None,
             **dict.fromkeys(["ext_output", "save_labels", "letter_box", "dont_show"], False),
         },
     ),
     "detector map": _Command(
-        _map, "DATA CFG WEIGHTS [-points 0] [-iou_thresh .5] [-thresh .25]", {**_SCORING, "points": 0}
+        _map,
+        "DATA CFG WEIGHTS [-points 0] [-iou_thresh .5] [-thresh .25]",
+        {**_SCORING, "points": 0, "letter_box": False},
     ),
-    "detector valid": _Command(_valid, "DATA CFG WEIGHTS [-out NAME]", {"out": None}),
+    "detector valid": _Command(_valid, "DATA CFG WEIGHTS [-out NAME]", {"out": None, "letter_box": False}),
     "partial": _Command(_partial, "CFG WEIGHTS OUT LAYERS", {}),
     "gen_anchors": _Command(
         _gen_anchors,
@@ -206,8 +217,12 @@ HELP = {
 
 
 def command(context: Context) -> None:
-    group, rest = context.info_name or "", list(context.args)
-    name = f"{group} {rest.pop(0)}" if group == "detector" and rest and rest[0][:1] != "-" else group
+    name = group = context.info_name or ""
+    rest = list(context.args)
+    if group == "detector":
+        word, rest = split_first_word(rest)
+        typed = f"{group} {word}".rstrip()
+        name = next((key for key in _COMMANDS if folded(key) == folded(typed)), typed)
     usages = {key: f"{key} {one.usage}" for key, one in _COMMANDS.items() if key.startswith(group)}
     listed = "\n".join(
         f"  anchorkit {usage}" for key, usage in usages.items() if name not in usages or key == name
@@ -217,14 +232,12 @@ def command(context: Context) -> None:
     elif name not in _COMMANDS:
         raise AnchorkitError(f"`{name}` is not a command here", f"Use one of:\n{listed}")
     else:
-        _COMMANDS[name].run(parse(rest, usages[name], _COMMANDS[name].defaults))
+        given = parse(rest, usages[name], {**_COMMANDS[name].defaults, "log": None})
+        with open_log(Path(given.flags["log"]) if given.flags["log"] else None) as log:
+            _COMMANDS[name].run(given, log)
 
 
 def with_command_first(arguments: list[str]) -> list[str]:
-    """Darknet takes `-i N` and `-nogpu` before its command too."""
-    lead = {"-i": 2, "-nogpu": 1}.get(arguments[0], 0) if arguments else 0
-    return (
-        arguments[lead:] + arguments[:lead]
-        if lead and set(arguments[lead : lead + 1]) & HELP.keys()
-        else arguments
-    )
+    """Darknet takes its flags before its command too."""
+    word, rest = split_first_word(arguments)
+    return [word, *rest] if word in HELP else arguments

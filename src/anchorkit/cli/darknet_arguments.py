@@ -2,25 +2,45 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anchorkit.errors import AnchorkitError, excerpt, notices
 
-# Darknet's flags, by the type of their value. Ours are the last line.
-_TYPES: dict[str, type] = {
-    **dict.fromkeys(
-        ["dont_show", "show", "show_imgs", "letter_box", "map", "ext_output", "save_labels"], bool
-    ),
-    **dict.fromkeys(["clear", "nogpu", "benchmark", "benchmark_layers", "dontdraw_bbox"], bool),
-    **dict.fromkeys(["num_of_clusters", "width", "height", "points", "mAP_epochs", "i", "num_clusters"], int),
-    **dict.fromkeys(["mjpeg_port", "json_port", "c", "s", "avgframes", "time_limit_sec"], int),
-    **dict.fromkeys(["thresh", "iou_thresh", "hier"], float),
-    **dict.fromkeys(["out", "gpus", "chart", "prefix", "out_filename", "filelist", "output_dir"], str),
-    **{"skip-bad": bool, "seed": int},
+# The flags of AlexeyAB's Darknet and of the maintained one, by the type of their value, and two of ours.
+_FLAGS: dict[type, str] = {
+    bool: """dont_show show show_imgs letter_box map ext_output save_labels clear nogpu benchmark
+        benchmark_layers dontdraw_bbox verbose trace colour nocolour fuse dontfuse boxes noboxes fp16 fp32
+        random heatmaps cuda_debug_sync skip-bad""",
+    int: """num_of_clusters width height points mAP_epochs i num_clusters mjpeg_port json_port c s avgframes
+        time_limit_sec saveweights seed""",
+    float: "thresh iou_thresh hier nms",
+    str: "out gpus chart prefix out_filename filelist output_dir log skipclasses http_post_host",
 }
-_ALWAYS_MET = ("dont_show", "nogpu")
+_TYPES = {name: kind for kind, names in _FLAGS.items() for name in names.split()}
+_ALIASES = {
+    "noshow": "dont_show",
+    "showdetails": "verbose",
+    "color": "colour",
+    "nocolor": "nocolour",
+    "nofuse": "dontfuse",
+    "heatmap": "heatmaps",
+    "camera": "c",
+    "threshold": "thresh",
+    "nmsthresh": "nms",
+}
+# Every command already does what these ask.
+_ALWAYS_MET = ("dont_show", "nogpu", "verbose", "nocolour", "fp32")
+_FILE_ORDER = (".data", ".cfg", ".weights")
+
+
+def folded(name: str) -> str:
+    """A name as the maintained Darknet compares it: only its letters and digits, in lower case."""
+    return re.sub("[^a-z0-9]", "", name.lower())
+
+
+_NAMES = {folded(name): name for name in _TYPES} | _ALIASES
 
 
 class Arguments(NamedTuple):
@@ -31,32 +51,88 @@ class Arguments(NamedTuple):
         return Path(self.words[position])
 
 
+class _Token(NamedTuple):
+    """A word, or a flag with its value. `flag` is the usual spelling, or else the unknown one as typed."""
+
+    position: int
+    flag: str | None
+    value: str | None
+
+
+def _tokens(given: Sequence[str]) -> Iterator[_Token]:
+    pending = enumerate(text.rstrip("\r") for text in given)
+    for position, text in pending:
+        if not re.match("--?[A-Za-z]", text):
+            yield _Token(position, None, text)
+            continue
+        spelling, equals, value = text.partition("=")
+        flag = _NAMES.get(folded(spelling), text)
+        if equals:
+            yield _Token(position, flag, value)
+        elif _TYPES.get(flag, bool) is bool:
+            yield _Token(position, flag, None)
+        else:
+            yield _Token(position, flag, next(pending, (0, None))[1])
+
+
+def split_first_word(given: Sequence[str]) -> tuple[str, list[str]]:
+    """The first argument that is no flag nor a flag's value, or "" if there is none; and all the others."""
+    for token in _tokens(given):
+        if token.flag is None:
+            return token.value or "", [*given[: token.position], *given[token.position + 1 :]]
+    return "", list(given)
+
+
 def parse(given: Sequence[str], usage: str, defaults: Mapping[str, object]) -> Arguments:
     """`usage` names the words, optional ones in brackets, and `defaults` the flags that are honoured.
 
     Another of Darknet's flags changes no result of this command, and is named in a notice.
     """
-    words, flags, pending = [], dict(defaults), [text.rstrip("\r") for text in reversed(given)]
+    words: list[str] = []
+    flags = dict(defaults)
     remedy = f"Usage: anchorkit {usage}"
-    while pending:
-        text = pending.pop()
-        if not re.match("--?[A-Za-z]", text):
-            words.append(text)
+    for _, name, value in _tokens(given):
+        if name is None:
+            words.append(value or "")
             continue
-        name, equals, value = text.lstrip("-").partition("=")
         if name not in _TYPES:
-            raise AnchorkitError(f"the flag {excerpt(text)} is not supported", remedy)
-        flags[name] = True
-        if _TYPES[name] is not bool:
-            if not equals and not pending:
-                raise AnchorkitError(f"-{name} has no value", remedy)
-            flags[name] = _converted(name, value if equals else pending.pop())
+            raise AnchorkitError(f"the flag {excerpt(name)} is not supported", remedy)
+        if _TYPES[name] is bool:
+            if value is not None:
+                raise AnchorkitError(f"-{name} takes no value", remedy)
+            flags[name] = True
+        elif value is None:
+            raise AnchorkitError(f"-{name} has no value", remedy)
+        else:
+            flags[name] = _converted(name, value)
         if name not in defaults and name not in _ALWAYS_MET:
             notices.warning(f"-{name} is not honoured by this command, which goes on without it.")
     expected = re.findall(r"\[?\b[A-Z]+\b\]?", re.split(r" \[?-", usage)[0])
     if not sum("[" not in word for word in expected) <= len(words) <= len(expected):
         raise AnchorkitError(f"expected {' '.join(expected) or 'only flags'}, but found {words}", remedy)
-    return Arguments(words, flags)
+    return Arguments(_in_order(words), flags)
+
+
+def _in_order(words: list[str]) -> list[str]:
+    """The maintained Darknet tells its files by their suffixes, so they may come in any order."""
+    suffixes = [Path(word).suffix.lower() for word in words]
+    if suffixes.count(".data") != 1 or suffixes.count(".cfg") != 1:
+        return words
+    known = [words[suffixes.index(suffix)] for suffix in _FILE_ORDER if suffix in suffixes]
+    return known + [word for word in words if word not in known]
+
+
+def class_numbers(text: str, classes: int) -> frozenset[int]:
+    """The classes that `-skipclasses` lists, as in `2,5-8`."""
+    numbers: set[int] = set()
+    for part in text.replace(",", " ").split():
+        ends = re.fullmatch("([0-9]{1,9})(?:-([0-9]{1,9}))?", part)
+        if not ends or not int(ends[1]) <= int(ends[2] or ends[1]) < classes:
+            raise AnchorkitError(
+                f"-skipclasses has {excerpt(part)}", f"List classes from 0 to {classes - 1}, as in 2,5-8."
+            )
+        numbers.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    return frozenset(numbers)
 
 
 def _converted(name: str, text: str) -> object:

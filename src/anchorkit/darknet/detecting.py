@@ -10,7 +10,8 @@ from anchorkit.network.weights import WeightsFile
 
 
 def load(data: DataFile, cfg: Path, weights: Path, *, letterbox: bool = False) -> Model:
-    network, stored = read_network(cfg), WeightsFile.read(weights)
+    network = read_network(cfg)
+    stored = WeightsFile.read(weights)
     network.require_detector()
     if letterbox:
         network = network.with_resize(network.resize.override(mode="letterbox"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import write_file
+from anchorkit.files import check_free, write_file
 from anchorkit.network import read_network
 from anchorkit.network.weights import WeightsFile, pack_weights
 
@@ -13,11 +13,11 @@ def partial(cfg: Path, weights: Path, out: Path, layers: int) -> int:
 
     The file may have another number of classes than the cfg, if no output layer is kept.
     """
-    network, stored = read_network(cfg), WeightsFile.read(weights)
+    network = read_network(cfg)
+    stored = WeightsFile.read(weights)
     if not 1 <= layers <= len(network.layers):
         raise AnchorkitError(f"cannot keep {layers} layers", f"Give from 1 to {len(network.layers)}.", cfg)
-    if out.exists() and (out.samefile(weights) or out.samefile(cfg)):
-        raise AnchorkitError("the output would replace an input", "Name another file.", out)
+    check_free(out, overwrite=True)
     if network.heads and layers < network.heads[0].index:
         network = stored.with_its_classes(network)
     arrays = stored.unpack(network, partial=True)
