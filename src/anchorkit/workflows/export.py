@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.claims import job
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import SizeLike
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from anchorkit.workflows.quantise import Quantisation
 
 
+@job()
 def export_onnx(
     model: PathLike | Model,
     out: PathLike,
@@ -91,6 +93,7 @@ def export_onnx(
     return path
 
 
+@job()
 def export_header(
     model: PathLike | Model,
     out: PathLike,
