@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, Detections, read_dataset
+from anchorkit.data.names import numbered_names
 from anchorkit.metrics import coco_metrics
 from anchorkit.metrics.classes import match_classes
 from tests.helpers import voc_folder
@@ -70,7 +71,7 @@ def test_agrees_with_pycocotools(tmp_path, seed):
 
 def test_classes_match_by_name_or_else_by_position(two_cats):
     assert match_classes(["bird", "Dog", "CAT"], two_cats).tolist() == [-1, 1, 0]
-    assert match_classes(["0", "1", "2"], two_cats).tolist() == [0, 1, -1]
+    assert match_classes(numbered_names(3), two_cats).tolist() == [0, 1, -1]
 
 
 def test_a_labelled_class_that_the_model_lacks_is_an_error(two_cats):

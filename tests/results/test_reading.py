@@ -133,7 +133,7 @@ def test_two_runs_files_are_not_merged(score, tmp_path):
 
 @pytest.mark.parametrize(
     ("category", "more", "found"),
-    [(0, {}, "a"), (1, {}, "b"), (1, {"file_name": "x.jpg"}, "a"), (3, {}, "c")],
+    [(0, {}, "a"), (1, {"category_name": "b"}, "b"), (1, {"file_name": "x.jpg"}, "a"), (3, {}, "c")],
 )
 def test_coco_results_for_other_labels_count_from_0_or_1(tmp_path, category, more, found):
     data = yolo_folder(tmp_path, {"x": "".join(f"{i} .5 .5 1 1\n" for i in range(3))}, names="a\nb\nc")

@@ -9,10 +9,12 @@ from anchorkit.cli import options
 from anchorkit.cli.output import progress_bar, say, say_json, say_table
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
-from anchorkit.inference.selection import EVALUATION_THRESHOLD, TILE_OVERLAP, Selection
+from anchorkit.inference.selection import TILE_OVERLAP, Selection
 
 if TYPE_CHECKING:
     from anchorkit.workflows.evaluate import Evaluation
+
+_MOST_NAMED = 80  # classes without a true box; --json and the report name them all
 
 
 def evaluate(
@@ -25,6 +27,10 @@ def evaluate(
     detections_format: Annotated[
         str | None, Option(metavar="xyxy|xywh|cxcywh|yolo", help="The columns of a text file an image.")
     ] = None,
+    numbering: Annotated[
+        str | None,
+        Option(metavar="from-0|from-1|coco|ids|names", help="What saved detections' class numbers mean."),
+    ] = None,
     protocol: Annotated[str, Option(metavar="coco|voc07|voc12|darknet", help="How mAP is defined.")] = "coco",
     report: options.Report = None,
     results: Annotated[
@@ -34,13 +40,17 @@ def evaluate(
     format: options.Format = None,
     images: options.Images = None,
     skip_bad: options.SkipBad = False,
+    unlabelled: options.Unlabelled = None,
     weights: options.Weights = None,
     names: options.Names = None,
     size: options.InputSize = None,
     resize: options.ResizeMode = None,
     resample: options.Resample = "opencv",
     iou: options.Iou = Selection.iou,
-    max_detections: options.MaxDetections = Selection.max_detections,
+    max_detections: Annotated[
+        int | None,
+        Option(help="The most detections in one image.  [default: 300, or more for crowded images]"),
+    ] = Selection.max_detections,
     tile: options.Tile = False,
     tile_size: options.TileSize = None,
     tile_overlap: options.TileOverlap = TILE_OVERLAP,
@@ -65,15 +75,21 @@ def evaluate(
         or Selection(iou=iou, max_detections=max_detections) != Selection()
     ):
         raise AnchorkitError("saved detections are scored as they are", "Leave out the options for a model.")
+    if numbering and not detections:
+        raise AnchorkitError("--numbering is for saved detections", "Leave it out, or give --detections.")
     for path, suffix in ((report, ".html"), (results, ".json")):
         if path:
             check_output(path, suffix, overwrite)
     dataset = read_dataset(paths[-1], split, format=format, images=images, skip_bad=skip_bad, purpose="val")
-    cap = " COCO counts 100 an image and class." * (protocol.lower() == "coco")
     if detections:
-        notices.info(f"{len(dataset):,} images ({dataset.split}), with the detections as saved.{cap}")
         found = workflow.evaluate_detections(
-            detections, dataset, protocol=protocol, detections_format=detections_format, names=names
+            detections,
+            dataset,
+            protocol=protocol,
+            detections_format=detections_format,
+            names=names,
+            numbering=numbering,
+            unlabelled=unlabelled,
         )
     else:
         from anchorkit.inference.detector import Detector
@@ -94,16 +110,13 @@ def evaluate(
             threads=threads,
             images=len(dataset),
         )
-        notices.info(
-            f"{len(dataset):,} images ({dataset.split}) at {detector}. "
-            f"Scores over {EVALUATION_THRESHOLD}, at most {max_detections} an image.{cap}"
-        )
         with progress_bar() as show:
             found = workflow.evaluate(
                 detector,
                 dataset,
                 protocol=protocol,
                 skip_bad=skip_bad,
+                unlabelled=unlabelled,
                 progress=lambda done: show(done, "detecting"),
             )
     (_say_json if json else _say_text)(found)
@@ -120,6 +133,7 @@ def _say_json(found: "Evaluation") -> None:
         map50=found.map50,
         **({} if found.map is None else {"map": found.map}),
         classes=found.classes,
+        classes_without_truths=found.classes_without_truths,
         images=found.images,
         best_f1=diagnosis.best._asdict(),
         curves={name: curve.round(4).tolist() for name, curve in diagnosis.curves.items()},
@@ -147,5 +161,9 @@ def _say_text(found: "Evaluation") -> None:
     ]
     means = ["mean", f"{sum(found.truths.values()):,}", *(f"{mean:.4f}" for _, mean in columns.values())]
     say_table(["class", "boxes", *columns], [*rows, means])
+    if absent := found.classes_without_truths:
+        effect = "counted as 0 in" if found.protocol == "darknet" else "left out of"
+        more = f" and {len(absent) - _MOST_NAMED:,} more" if len(absent) > _MOST_NAMED else ""
+        say(f"\nNo true box, so {effect} the mean: {', '.join(absent[:_MOST_NAMED])}{more}.")
     threshold, precision, recall, f1 = found.diagnosis.best
     say(f"\nBest F1 {f1:.3f} at --threshold {threshold:.3f}: precision {precision:.3f}, recall {recall:.3f}.")

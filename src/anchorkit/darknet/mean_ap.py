@@ -7,10 +7,11 @@ import numpy as np
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.darknet.detecting import detector_for
 from anchorkit.data import Dataset, require_images
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.geometry import Size
 from anchorkit.metrics.greedy import all_points, at_recalls, match
 from anchorkit.metrics.result import counted_classes
+from anchorkit.metrics.truths import without_repeats
 from anchorkit.network import Model
 from anchorkit.progress import tracked
 
@@ -38,7 +39,12 @@ class Scoring:
 def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bool) -> Dataset:
     """The list under `key`, with the boxes of any parallel `difficult` list as difficult ones."""
     listed = ImageList(data.file(key), names)
-    truth = require_images(listed.dataset(skip_bad=skip_bad), skip_bad=skip_bad)
+    written = require_images(listed.dataset(skip_bad=skip_bad), skip_bad=skip_bad)
+    truth = without_repeats(written)
+    if repeats := len(written.xyxy) - len(truth.xyxy):
+        notices.warning(
+            f"Left out {counted(repeats, 'repeated label')}, which Darknet would count as missed."
+        )
     counted_classes(truth, np.bincount(truth.class_ids))
     if not data.text("difficult", ""):
         return truth
@@ -58,9 +64,9 @@ def measure(model: Model, truth: Dataset, scoring: Scoring) -> tuple[float, str]
     found = detector.batch(image.path or "" for image in tracked(truth.images, "detecting"))
     outcomes = match("darknet", truth, found, scoring.iou)
     levels = np.arange(scoring.points) / max(1, scoring.points - 1)
-    counted, total = outcomes.scores > scoring.threshold, int(outcomes.truths.sum())
+    confident, total = outcomes.scores > scoring.threshold, int(outcomes.truths.sum())
     true, false = (
-        np.bincount(outcomes.class_ids[counted & kind], minlength=len(model.names))
+        np.bincount(outcomes.class_ids[confident & kind], minlength=len(model.names))
         for kind in (outcomes.true, ~outcomes.true)
     )
     lines, scores = [f"\n detections_count = {len(outcomes.scores)}, unique_truth_count = {total}  "], []
@@ -69,12 +75,12 @@ def measure(model: Model, truth: Dataset, scoring: Scoring) -> tuple[float, str]
         scores.append(at_recalls(*curve, levels) if scoring.points else all_points(*curve))
         counts = f"(TP = {true[index]}, FP = {false[index]})"
         lines.append(f"class_id = {index}, name = {name}, ap = {scores[-1]:.2%}   \t {counts} ")
-    hits, shots, mean = true.sum(), max(1, counted.sum()), float(np.mean(scores))
+    hits, shots, mean = true.sum(), max(1, confident.sum()), float(np.mean(scores))
     overlap, at = (
-        100 * outcomes.overlaps[counted & outcomes.true].sum() / shots,
+        100 * outcomes.overlaps[confident & outcomes.true].sum() / shots,
         f"for conf_thresh = {scoring.threshold:.2f}",
     )
-    f1 = 2 * hits / (counted.sum() + total)
+    f1 = 2 * hits / (confident.sum() + total)
     used = f"{scoring.points} Recall-points" if scoring.points else "Area-Under-Curve for each unique Recall"
     lines += [
         f"\n {at}, precision = {hits / shots:.2f}, recall = {hits / total:.2f}, F1-score = {f1:.2f} ",

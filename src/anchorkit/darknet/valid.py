@@ -16,9 +16,9 @@ from anchorkit.geometry import Detections, Size
 from anchorkit.media.images import read_image, size_of
 from anchorkit.network import Model
 from anchorkit.progress import tracked
+from anchorkit.results.numbering import COCO_IDS
 
 _THRESHOLD, _IOU = 0.001, 0.6
-_COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
 
 _Found = Iterator[tuple[str, Size, Detections]]  # by the image's stem
 
@@ -75,7 +75,7 @@ def _image_ids(stems: list[str]) -> Mapping[str, int | str]:
 
 
 def _coco(found: _Found, image_ids: Mapping[str, int | str], classes: int) -> str:
-    categories, rows = _COCO_IDS if classes <= len(_COCO_IDS) else range(1, classes + 1), []
+    categories, rows = COCO_IDS if classes <= len(COCO_IDS) else range(1, classes + 1), []
     for stem, size, one in found:
         boxes = np.clip(one.xyxy, 0, [*size, *size]).tolist()
         for (x0, y0, x1, y1), score, class_id in zip(boxes, one.scores.tolist(), one.class_ids, strict=True):

@@ -18,27 +18,60 @@ def tidy_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+class Unnamed(tuple[str, ...]):
+    """The numbers "0", "1", … standing in for classes that no file names.
+
+    The type tells them from classes whose real names are those digits, so pass the object on as it is.
+    """
+
+    __slots__ = ()
+
+
 def read_names(path: Path, *, literal: bool = False) -> tuple[str, ...]:
-    """One name a line. Empty lines are not classes. Unless `literal`, a count from 0 is no part of it."""
+    """Read one class name a line. Empty lines are not classes.
+
+    Args:
+        path: A `.names` file, which is read as written, as Darknet reads it. Any other list may number
+            its lines from 0, as in `0 cat`, and those numbers are then no part of the names.
+        literal: Read the file as written, whatever its suffix.
+    """
     names = tuple(tidy_name(line) for _, line in numbered_lines(read_text(path, 16 * MEGABYTE)))
     if not 0 < len(names) <= MAX_CLASSES:
         raise AnchorkitError(
             f"{len(names):,} class names", f"List from 1 to {MAX_CLASSES:,}, one a line.", path
         )
+    if literal or path.suffix.lower() == ".names":
+        return from_stored(names)
+    return without_count(names)
+
+
+def without_count(names: Sequence[str]) -> tuple[str, ...]:
+    """The names without their leading numbers, if all have one, those count from 0 and the rest differ."""
     counted = [re.fullmatch(rf"{number} ?[:,; ] ?(.+)", name) for number, name in enumerate(names)]
     bare = tuple(match[1] for match in counted if match)
-    return bare if len(set(bare)) == len(names) and not literal else names
+    return bare if len(set(bare)) == len(names) else tuple(names)
+
+
+def to_stored(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The names as a model's files hold them, where classes without names are `unnamed 0`, `unnamed 1`, …"""
+    return tuple(f"unnamed {number}" for number in names) if are_numbered(names) else names
+
+
+def from_stored(stored: tuple[str, ...]) -> tuple[str, ...]:
+    """The inverse of `to_stored`."""
+    numbered = numbered_names(len(stored))
+    return numbered if stored == to_stored(numbered) else stored
 
 
 def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] | None:
     """The names in a folder's `.names` or `classes.txt` files, which must agree."""
     folders = folders or Folders()
     files = [*folders.files(folder, ".names"), *filter(None, [folders.child(folder, *NAMES_FILES)])]
-    lists = {read_names(file) for file in files}
-    if len(lists) > 1:
+    lists = [read_names(file) for file in files]
+    if len(set(map(without_count, lists))) > 1:
         listed = ", ".join(file.name for file in files)
         raise AnchorkitError(f"{listed} name the classes differently", "Keep only this dataset's.", folder)
-    return lists.pop() if lists else None
+    return lists[0] if lists else None
 
 
 def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
@@ -50,11 +83,12 @@ def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
 
 def numbered_names(count: int) -> tuple[str, ...]:
     """What classes are called when nothing names them."""
-    return tuple(map(str, range(count)))
+    return Unnamed(map(str, range(count)))
 
 
-def are_numbered(names: tuple[str, ...]) -> bool:
-    return names == numbered_names(len(names))
+def are_numbered(names: Sequence[str]) -> bool:
+    """Whether the classes have only positions. Classes that a file names with digits do not."""
+    return isinstance(names, Unnamed)
 
 
 def name_problems(names: Sequence[str], path: Path) -> Iterator[Problem]:

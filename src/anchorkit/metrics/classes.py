@@ -5,34 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import are_numbered, numbers_of
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.data.names import are_numbered
+from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Detections, Ints
+from anchorkit.results.classes import dataset_classes, missed_classes
 
 
 def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
-    """The dataset's id for each of the model's classes, or −1 if it has none.
+    """The dataset's id for each of the model's classes, or −1 if it has none, by `dataset_classes`.
 
-    Classes match by name, in any letter case, or by position if either side only numbers them.
     A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
     """
-    names = tuple(model_names)
-    if names == truth.names or are_numbered(names) or are_numbered(truth.names):
-        if names != truth.names and not (are_numbered(names) and are_numbered(truth.names)):
-            notices.warning(
-                "The model's or the labels' classes have no names, so they are matched by position."
-            )
-        ids = np.array([index if index < len(truth.names) else -1 for index in range(len(names))])
-    else:
-        ids = np.array(numbers_of(names, truth.names))
-    if unmatched := [truth.names[index] for index in np.setdiff1d(truth.class_ids, ids)]:
-        spare = [name for name, index in zip(names, ids, strict=True) if index < 0]
+    ids = dataset_classes(model_names, range(len(model_names)), truth, named=not are_numbered(model_names))
+    if unmatched := missed_classes(ids, truth):
+        spare = [name for name, index in zip(model_names, ids, strict=True) if index < 0]
         raise AnchorkitError(
             f"the labels have classes that the model lacks: {', '.join(map(repr, unmatched[:10]))}",
             (f"Its unmatched ones include {', '.join(map(repr, spare[:10]))}. " if spare else "")
             + "Spell them alike in the labels, or in a file given with --names.",
         )
-    return ids
+    return np.array(ids)
 
 
 def renumber(found: Detections, ids: Ints) -> Detections:

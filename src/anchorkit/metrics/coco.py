@@ -112,7 +112,7 @@ def _in_clusters(labels: _Table, results: _Table) -> tuple[_Table, _Table]:
     # The detections that are near no truth can all share one image.
     of_results = np.minimum(of_results, len(labels.xyxy))
     # COCO breaks ties between scores by image, so each score gives way to its rank under the true images.
-    ranks = np.argsort(np.argsort(-results.values, kind="stable"))
+    ranks = np.argsort(np.argsort(-results.values.astype(np.float64), kind="stable"))
     scores = 1 - ranks / max(1, len(ranks))
     return labels._replace(image_ids=of_labels), results._replace(image_ids=of_results, values=scores)
 

@@ -1,5 +1,6 @@
 """What an evaluation finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,10 @@ class Metrics:
     classes_ap: dict[str, float]  # AP over 0.5 to 0.95
     truths: dict[str, int]
     images: int
+
+    def without_truths(self, names: Sequence[str]) -> list[str]:
+        """Those of a dataset's class `names` that have no true box to find."""
+        return [name for name in names if not self.truths.get(name)]
 
 
 def counted_classes(truth: Dataset, boxes_a_class: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """Recognising a file or folder of detections."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,12 +9,13 @@ from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import text_start
 from anchorkit.geometry import Detections
-from anchorkit.results import json_files, text
+from anchorkit.results import coco, json_files, text
+from anchorkit.results.numbering import NUMBERINGS, Numbering
 from anchorkit.results.tally import Tally
 
 _JSON_READERS = {
-    "coco": json_files.read_coco_results,
-    "coco-file": json_files.read_scored_coco,
+    "coco": coco.read_results,
+    "coco-file": coco.read_scored_file,
     "darknet": json_files.read_darknet,
     "anchorkit": json_files.read_lines,
 }
@@ -22,9 +24,17 @@ DETECTION_FORMATS = (*_JSON_READERS, "comp4", *text.COLUMNS)
 
 
 def read_detections(
-    path: Path, truth: Dataset, format: str | None, names: Sequence[str] | None
+    path: Path, truth: Dataset, format: str | None, names: Sequence[str] | None, numbering: str | None = None
 ) -> list[Detections]:
-    """One `Detections` for each of the dataset's images, in its classes."""
+    """One `Detections` for each of the dataset's images, in its classes.
+
+    Args:
+        path: A results file, or a folder of them.
+        truth: The labels that the detections are for.
+        format: One of `DETECTION_FORMATS`, or None to recognise it.
+        names: The detector's classes in its order, for detections that only number them.
+        numbering: One of `NUMBERINGS`, where the files do not show what their numbers mean.
+    """
     if not path.exists():
         raise AnchorkitError(
             "no such file or folder", "Give --detections a results file or a folder of them.", path
@@ -34,18 +44,19 @@ def read_detections(
     kind = (
         _recognise(path, texts, documents) if format is None else choose(format, DETECTION_FORMATS, "format")
     )
-    tally = Tally(truth, path, names)
+    choice = None if numbering is None else choose(numbering, NUMBERINGS, "numbering")
+    tally = Tally(Numbering(truth, path, names, choice))
     if kind in _JSON_READERS:
         if len(documents) != 1:
             raise AnchorkitError(f"this folder has {len(documents)} JSON files", "Give one.", path)
-        _JSON_READERS[kind](documents[0], tally)
+        column = _JSON_READERS[kind](documents[0], tally)
     elif not texts:
         raise AnchorkitError("this folder has no text files", "Check --detections.", path)
     elif kind == "comp4":
-        text.read_comp4([file for file in texts if text.COMP4.fullmatch(file.name)] or texts, tally)
+        column = text.read_comp4([file for file in texts if text.COMP4.fullmatch(file.name)] or texts, tally)
     else:
-        text.read_by_image(texts, text.COLUMNS[kind], tally)
-    return tally.finish()
+        column = text.read_by_image(path, texts, text.COLUMNS[kind], tally)
+    return tally.finish(column)
 
 
 def _recognise(path: Path, texts: Sequence[Path], documents: Sequence[Path]) -> str:
@@ -53,9 +64,11 @@ def _recognise(path: Path, texts: Sequence[Path], documents: Sequence[Path]) -> 
         return "comp4"
     if documents and documents[0].suffix.lower() in _JSON_SUFFIXES:
         start = text_start(documents[0], 4096).lstrip()
+        if re.search(r'"detections"\s*:', start):
+            return "anchorkit"
         if start.startswith("["):
-            return "darknet" if '"objects"' in start else "coco"
-        return "anchorkit" if '"detections"' in start else "coco-file"
+            return "darknet" if re.search(r'"objects"\s*:', start) else "coco"
+        return "coco-file"
     if not texts:
         raise AnchorkitError("this folder has no detections", "Give JSON or text files.", path)
     choices = "\n".join(f"  {name}: {columns.text}" for name, columns in text.COLUMNS.items())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from anchorkit.data.documents import data_rows, parse_number
 from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.results.numbering import Column, Label
 from anchorkit.results.tally import Tally
 
 COMP4 = re.compile(r"comp\d_(?:[0-9a-f-]{36}_)?det_[a-z]+_(.+)\.txt", re.IGNORECASE)
@@ -29,22 +30,26 @@ COLUMNS = {
 }
 
 
-def read_comp4(files: Sequence[Path], tally: Tally) -> None:
+def read_comp4(files: Sequence[Path], tally: Tally) -> Column:
     """Corners are taken as written: VOC's labels count from 1 too."""
     seen: dict[str, Path] = {}
     for file in files:
         named = COMP4.fullmatch(file.name)
-        label = tally.label(named[1] if named else file.stem, file)
+        label = named[1] if named else file.stem
         if seen.setdefault(label, file) != file:
             raise AnchorkitError(
                 f"{seen[label].name} is for {label!r} too", "Keep one run's files together.", file
             )
         for line, image, (score, *xyxy) in _rows(file, "image score x0 y0 x1 y1"):
-            tally.add(image, label, score, xyxy, (file, line))
+            tally.add(image, Label(label), score, xyxy, (file, line))
+    return Column.NAME
 
 
-def read_by_image(files: Sequence[Path], columns: Columns, tally: Tally) -> None:
+def read_by_image(root: Path, files: Sequence[Path], columns: Columns, tally: Tally) -> Column:
+    """Each file is named for its image. Its own folder, and any others below `root`, tell namesakes apart."""
     for file in files:
+        folders = file.relative_to(root).parts[:-1] or (file.parent.name,)
+        image = "/".join([*folders, file.stem])
         for line, label, values in _rows(file, columns.text):
             score, x, y, across, down = values if columns.score_first else (values[4], *values[:4])
             if columns.centred_fractions:
@@ -54,15 +59,8 @@ def read_by_image(files: Sequence[Path], columns: Columns, tally: Tally) -> None
                     )
                 x, y = x - across / 2, y - down / 2
             xyxy = (x, y, x + across, y + down) if columns.sides else (x, y, across, down)
-            name = tally.label(label, file, line)
-            tally.add(
-                f"{file.parent.name}/{file.stem}",
-                name,
-                score,
-                xyxy,
-                (file, line),
-                fractions=columns.centred_fractions,
-            )
+            tally.add(image, Label(label), score, xyxy, (file, line), fractions=columns.centred_fractions)
+    return Column.NAME_OR_POSITION if columns.score_first else Column.POSITION
 
 
 def _rows(file: Path, form: str) -> Iterator[tuple[int, str, list[float]]]:

@@ -1,50 +1,69 @@
 """The mAP of a model, or of saved detections, on a dataset."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anchorkit.data import DataLike, Dataset, as_dataset, require_images
 from anchorkit.data.names import read_names
-from anchorkit.errors import choose
+from anchorkit.data.reading import settle_unlabelled, warn_of_leak
+from anchorkit.errors import choose, notices
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.selection import EVALUATION_THRESHOLD
+from anchorkit.inference.selection import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
 from anchorkit.metrics import PROTOCOLS, Metrics
 from anchorkit.metrics.classes import match_classes, renumber
+from anchorkit.metrics.coco import COCO_LIMIT
 from anchorkit.metrics.diagnosis import Diagnosis, diagnose
+from anchorkit.metrics.truths import most_in_an_image, most_of_a_class, without_repeats
 from anchorkit.network import Model
 from anchorkit.results import read_detections
-from anchorkit.results.json_files import coco_results
+from anchorkit.results.coco import coco_results
 
 if TYPE_CHECKING:
     from anchorkit.inference.detector import Detector
 
 Progress = Callable[[float], None]
 
+_DETECTIONS_A_TRUTH = 3  # A crowded image gets room for its false detections as well as its true ones.
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Metrics):
-    """The scores, with what they came from: one `Detections` an image, in the dataset's classes."""
+    """The scores, with what they came from.
+
+    Attributes:
+        dataset: The labels that were counted.
+        detections: One `Detections` an image, in the dataset's classes.
+        inputs: The files that the scores came from, which no output may replace.
+    """
 
     dataset: Dataset
     detections: Sequence[Detections]
+    inputs: tuple[Path, ...] = ()
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
+        """The curves, the best threshold, the confusions and the worst images."""
         return diagnose(self.dataset, self.detections, self.protocol)
 
+    @property
+    def classes_without_truths(self) -> list[str]:
+        """The classes that have no true box. Only the darknet protocol counts them in the mean, as 0."""
+        return self.without_truths(self.dataset.names)
+
     def write_report(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a self-contained page to `path`, an `.html` file that may exist only with `overwrite`."""
         from anchorkit.report.eval_page import eval_page
 
-        check_output(path, ".html", overwrite)
+        check_output(path, ".html", overwrite, inputs=self.inputs)
         write_file(Path(path), eval_page(self, self.dataset, self.diagnosis))
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """The detections as a COCO results file."""
-        check_output(path, ".json", overwrite)
+        """Write the detections as COCO results to `path`, a `.json` that may exist only with `overwrite`."""
+        check_output(path, ".json", overwrite, inputs=self.inputs)
         write_file(Path(path), coco_results(self.dataset, self.detections))
 
     def __repr__(self) -> str:
@@ -58,18 +77,41 @@ def evaluate(
     split: str | None = None,
     protocol: str = "coco",
     skip_bad: bool = False,
+    unlabelled: str | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Detect at a threshold of 0.001 in every image, then score by the protocol.
 
-    Given a path, `data` is read at its validation split. `progress` is told the share that is done.
+    Args:
+        model: A run folder, a cfg, an export, a `Model` or a `Detector`. Unless the detector has its own
+            `max_detections`, the best 300 in an image are kept, or more if the images are crowded.
+        data: A dataset, or its path.
+        split: The split to read from a path. By default it is the validation split.
+        protocol: `coco`, `voc07`, `voc12` or `darknet`.
+        skip_bad: Leave out the images that have errors, instead of raising the first.
+        unlabelled: `skip` or `background`, for images without a label file. It is needed when they are
+            over a fifth of the split.
+        progress: A function that is told the share of the images that is done.
     """
     from anchorkit.inference.detector import Detector
 
     protocol = choose(protocol, PROTOCOLS, "protocol")
     detector = model if isinstance(model, Detector) else Detector(model)
-    dataset = require_images(as_dataset(data, split, skip_bad=skip_bad, purpose="val"), skip_bad=skip_bad)
-    return _scored(dataset, _detect_all(detector, dataset, progress), protocol)
+    written = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
+    dataset = require_images(_to_score(written, unlabelled), skip_bad=skip_bad)
+    selection = _selection(detector, dataset)
+    notices.info(
+        f"{len(dataset):,} images ({dataset.split}) at {detector}. "
+        f"Scores over {selection.threshold}, at most {selection.max_detections:,} an image."
+    )
+    if (most := most_in_an_image(dataset)) > (detector.selection.max_detections or EVALUATION_LIMIT):
+        outcome = (
+            f"the usual limit of {EVALUATION_LIMIT} detections is raised to {selection.max_detections:,}"
+            if detector.selection.max_detections is None
+            else f"--max-detections {selection.max_detections} loses some"
+        )
+        notices.warning(f"An image has {most:,} true boxes, so {outcome}.")
+    return _scored(dataset, _detect_all(detector, dataset, progress), protocol, written.files)
 
 
 def evaluate_detections(
@@ -80,31 +122,79 @@ def evaluate_detections(
     protocol: str = "coco",
     detections_format: str | None = None,
     names: PathLike | None = None,
+    numbering: str | None = None,
     skip_bad: bool = False,
+    unlabelled: str | None = None,
 ) -> Evaluation:
-    """Score the detections that any tool has saved. It needs no images where the labels give their sizes."""
+    """Score the detections that any tool has saved. It needs no images where the labels give their sizes.
+
+    Args:
+        detections: A results file, or a folder of them.
+        data: A dataset, or its path.
+        split: The split to read from a path. By default it is the validation split.
+        protocol: `coco`, `voc07`, `voc12` or `darknet`.
+        detections_format: The columns of a text file an image: `xyxy`, `xywh`, `cxcywh` or `yolo`.
+        names: A file that lists the detector's classes, for detections that only number them.
+        numbering: What those numbers mean, where the files do not show it: `from-0`, `from-1`, `coco` for
+            COCO's ids from 1 to 90, `ids` for the labels' category ids, or `names` for digits that are names.
+        skip_bad: Leave out the images that have errors, instead of raising the first.
+        unlabelled: `skip` or `background`, for images without a label file. It is needed when they are
+            over a fifth of the split.
+    """
     protocol = choose(protocol, PROTOCOLS, "protocol")
-    dataset = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
+    written = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
+    dataset = _to_score(written, unlabelled)
+    notices.info(f"{len(dataset):,} images ({dataset.split}), with the detections as saved.")
     listed = None if names is None else read_names(Path(names))
-    return _scored(dataset, read_detections(Path(detections), dataset, detections_format, listed), protocol)
+    path = Path(detections)
+    found = read_detections(path, dataset, detections_format, listed, numbering)
+    saved = path.glob("*.json") if path.is_dir() else [path]
+    return _scored(dataset, found, protocol, [*written.files, *saved])
 
 
 def measure(detector: "Detector", dataset: Dataset) -> Metrics:
-    """COCO mAP on a dataset whose images are known to be readable."""
+    """COCO mAP as `evaluate` gives it, for a dataset whose images are known to be readable."""
+    dataset = without_repeats(dataset)
     return PROTOCOLS["coco"](dataset, _detect_all(detector, dataset, None))
+
+
+def _to_score(written: Dataset, unlabelled: str | None) -> Dataset:
+    """The images and labels that count, with a warning if any of those images are also for training."""
+    dataset = without_repeats(settle_unlabelled(written, unlabelled))
+    warn_of_leak(dataset)
+    return dataset
+
+
+def _selection(detector: "Detector", dataset: Dataset) -> Selection:
+    """The detector's own selection, at evaluation's threshold and with a limit that the labels fit in."""
+    most = most_in_an_image(dataset)
+    limit = EVALUATION_LIMIT if most <= EVALUATION_LIMIT else _DETECTIONS_A_TRUTH * most
+    own = detector.selection
+    return replace(own, threshold=EVALUATION_THRESHOLD, max_detections=own.max_detections or limit)
 
 
 def _detect_all(detector: "Detector", dataset: Dataset, progress: Progress | None) -> list[Detections]:
     class_ids = match_classes(detector.names, dataset)
+    selection = _selection(detector, dataset)
+    paths = [image.path or "" for image in dataset.images]
     found = []
-    for one in detector.stream(
-        [image.path or "" for image in dataset.images], threshold=EVALUATION_THRESHOLD
-    ):
+    # The selection changes inside the work, so that the detector keeps its pool between calls.
+    for one in detector.each(lambda worker, path: worker.with_selection(selection)(path), paths):
         found.append(renumber(one, class_ids))
         if progress:
             progress(len(found) / len(dataset))
     return found
 
 
-def _scored(dataset: Dataset, found: Sequence[Detections], protocol: str) -> Evaluation:
-    return Evaluation(**vars(PROTOCOLS[protocol](dataset, found)), dataset=dataset, detections=found)
+def _scored(
+    dataset: Dataset, found: Sequence[Detections], protocol: str, inputs: Iterable[Path]
+) -> Evaluation:
+    if protocol == "coco" and (most := most_of_a_class(dataset)) > COCO_LIMIT:
+        notices.warning(
+            f"An image has {most:,} true boxes of one class, so COCO's limit of {COCO_LIMIT} is raised: "
+            "every detection counts."
+        )
+    elif protocol == "coco":
+        notices.info(f"COCO counts {COCO_LIMIT} detections an image and class.")
+    metrics = PROTOCOLS[protocol](dataset, found)
+    return Evaluation(**vars(metrics), dataset=dataset, detections=found, inputs=tuple(inputs))

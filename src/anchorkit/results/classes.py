@@ -1,0 +1,62 @@
+"""The one rule that matches a detector's classes with a dataset's, for models and saved detections alike."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from anchorkit.data import Dataset
+from anchorkit.data.names import numbered_names, numbers_of, without_count
+from anchorkit.errors import AnchorkitError, notices
+
+
+def dataset_classes(
+    names: Sequence[str], positions: Sequence[int], truth: Dataset, *, named: bool, file: Path | None = None
+) -> list[int]:
+    """The dataset's class for each of a detector's classes, or −1 where it has none.
+
+    Classes match by name whenever both sides have names, even if those are digits. They match by position
+    only if a side has none, and then not if the other side's digits would pair them differently.
+
+    Args:
+        names: What the detector calls the classes. If it is not `named`, these are their positions.
+        positions: Each class's place in the detector's list, from 0.
+        truth: The labels.
+        named: Whether the detector's classes have names.
+        file: The file to name in an error.
+    """
+    by_name = _by_name(names, truth)
+    if named and has_names(truth):
+        return by_name
+    by_position = [position if position < len(truth.names) else -1 for position in positions]
+    if by_position == by_name:
+        return by_position
+    nameless = "labels'" if named else "detector's"
+    if not missed_classes(by_name, truth):
+        raise AnchorkitError(
+            f"the {nameless} classes have no names, and could match the other side's digits or its order",
+            "List the labels' names in a classes.txt beside them."
+            if named
+            else "Give --names a file that lists the detector's classes in its order, one a line.",
+            file,
+        )
+    notices.warning(f"The {nameless} classes have no names, so they are matched by position.")
+    return by_position
+
+
+def has_names(truth: Dataset) -> bool:
+    """Whether the dataset's files name its classes."""
+    return truth.names != numbered_names(len(truth.names))
+
+
+def missed_classes(class_ids: Sequence[int], truth: Dataset) -> list[str]:
+    """The names of the classes that have labels but are not among `class_ids`."""
+    return [truth.names[index] for index in np.setdiff1d(truth.class_ids, class_ids)]
+
+
+def _by_name(names: Sequence[str], truth: Dataset) -> list[int]:
+    """A list such as `0 cat`, `1 dog` may have lost its count on one side, so that is tried as well."""
+    exact = numbers_of(names, truth.names)
+    if max(exact, default=0) >= 0:
+        return exact
+    return numbers_of(without_count(names), without_count(truth.names))
