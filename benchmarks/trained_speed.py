@@ -15,7 +15,7 @@ import numpy as np
 from anchorkit import Detector, evaluate, export_onnx
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.media.images import read_image
-from anchorkit.media.video import video_writer
+from anchorkit.media.recording import video_writer
 from benchmarks.common import ANCHORKIT, CORES, DATA, FRAMEWORKS_PYTHON, processor, run
 from benchmarks.detect_speed import FASTEST, PHOTO
 from benchmarks.racing import race, timed

@@ -13,7 +13,6 @@ from typer import Argument, Exit, Option
 from anchorkit.cli import options
 from anchorkit.cli.output import printable, progress_bar
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.files import staged
 from anchorkit.inference.selection import TILE_OVERLAP, Selection
 from anchorkit.process import gentle_interrupt
 
@@ -32,7 +31,8 @@ def detect(
     out: Annotated[
         list[Path] | None,
         Option(
-            metavar="PATH", help="A folder, picture or video for drawn boxes; a .jsonl file; or one of each."
+            metavar="PATH",
+            help="A folder, picture or video for drawn boxes; a .json or .jsonl file; or both.",
         ),
     ] = None,
     weights: options.Weights = None,
@@ -46,6 +46,9 @@ def detect(
     max_frames: Annotated[
         int | None, Option(min=1, max=2**62, metavar="N", help="Stop a video after N frames.")
     ] = None,
+    all_frames: Annotated[
+        bool, Option("--all-frames", help="Keep every frame of a live source, even if that falls behind.")
+    ] = False,
     tile: options.Tile = False,
     tile_size: options.TileSize = None,
     tile_overlap: options.TileOverlap = TILE_OVERLAP,
@@ -58,7 +61,7 @@ def detect(
     import cv2
 
     from anchorkit.inference.detector import Detector
-    from anchorkit.workflows.detect import detect_all
+    from anchorkit.workflows.detect import Sampling, detect_all
     from anchorkit.workflows.detect_plan import plan
 
     job = plan(sources, out or [], overwrite)
@@ -83,12 +86,12 @@ def detect(
     notices.info(f"Detecting at {detector}.")
     with (
         gentle_interrupt() as stop,
-        closing(detect_all(detector, job.items, stop, every=every, max_frames=max_frames)) as results,
+        closing(detect_all(detector, job.items, stop, Sampling(every, max_frames, all_frames))) as results,
     ):
         failed = _report(results, job, detector.names, json)
     if failed and len(job.items) > 1:
         notices.warning(f"{failed:,} of {len(job.items):,} sources failed.")
-    if failed or stop.is_set():
+    if failed or job.unreadable or stop.is_set():
         raise Exit(130 if stop.is_set() else 2)
 
 
@@ -96,6 +99,8 @@ def _report(
     results: Iterable["Result | AnchorkitError"], job: "Plan", names: Sequence[str], json: bool
 ) -> int:
     """Print and save the results as they come. Returns how many sources failed."""
+    from anchorkit.workflows.detect import results_file
+
     started, count, failed, unit = time.monotonic(), 0, 0, "image"
     saves, films = bool(job.results or job.items[0].drawn), any(item.is_video for item in job.items)
     # On a terminal, lines that scroll past show the progress, unless a video's are going to a file.
@@ -105,9 +110,7 @@ def _report(
         return f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second"
 
     with ExitStack() as stack:
-        lines = (
-            stack.enter_context(stack.enter_context(staged(job.results)).open("w")) if job.results else None
-        )
+        save = stack.enter_context(results_file(job.results)) if job.results else None
         long = (films or len(job.items) > 1) and not (prints and sys.stdout.isatty())
         show = stack.enter_context(progress_bar()) if long else None
         for result in results:
@@ -118,9 +121,9 @@ def _report(
                 failed += 1
                 continue
             count, unit = count + 1, "image" if result.frame is None else "frame"
-            line = result.json_line(names) if lines or json else ""
-            if lines:
-                print(line, file=lines)
+            line = result.json_line(names) if save or json else ""
+            if save:
+                save(line)
             try:
                 if prints:
                     print(line if json else _text(result, names), flush=True)

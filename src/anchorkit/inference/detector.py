@@ -2,12 +2,13 @@
 
 import copy
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union, cast
 
 import numpy as np
 
@@ -20,11 +21,15 @@ from anchorkit.inference.loading import ModelLike, load
 from anchorkit.inference.selection import Selection
 from anchorkit.inference.thinning import thin
 from anchorkit.inference.tiling import Tiling
-from anchorkit.media.images import RESAMPLERS, read_image, size_of, to_channels
-from anchorkit.media.video import Frame, Video, VideoLike
+from anchorkit.media.addresses import VideoLike
+from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels
+from anchorkit.media.video import Frame, Video
 from anchorkit.process import ordered_map, usable_cpus
 
-ImageLike = PathLike | Pixels
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+ImageLike: TypeAlias = Union[PathLike, Pixels, "Image"]
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -97,41 +102,64 @@ class Detector:
         return changed
 
     def __call__(self, image: ImageLike, *, threshold: float | None = None, bgr: bool = False) -> Detections:
-        """Detections in an image file or an H×W×3 uint8 array, best first. An array is RGB, unless `bgr`."""
+        """Detections in one image, best first.
+
+        `image` is a path, a Pillow image of any mode, or an H×W×3 uint8 array. An array is RGB, unless `bgr`;
+        the others are turned upright by their EXIF orientation. `threshold` overrides the detector's own.
+        """
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
-        is_file = isinstance(image, str | os.PathLike)
-        pixels = read_image(Path(image)) if isinstance(image, str | os.PathLike) else _checked(image)
+        bgr = bgr and not (isinstance(image, str | os.PathLike) or _is_pillow(image))
+        pixels = _pixels(image)
 
         def whole(picture: Pixels) -> Detections:
-            return self.select(
-                self.run(self.prepare(picture, bgr and not is_file)), size_of(picture), selection
-            )
+            return self.select(self.run(self.prepare(picture, bgr)), size_of(picture), selection)
 
         return self.tiling.detect(pixels, whole, selection.iou) if self.tiling else whole(pixels)
 
     def batch(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
     ) -> list[Detections]:
-        """`stream`, as a list."""
+        """A list of the detections in each of `images`. `threshold` and `bgr` are as for one image."""
         return list(self.stream(images, threshold=threshold, bgr=bgr))
 
     def stream(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
     ) -> Iterator[Detections]:
-        """Each image's detections, in order. Several are worked on at once, and few are taken ahead."""
+        """Like `batch`, but lazy. Several images are worked on at once, and few are taken ahead."""
         if isinstance(images, str | os.PathLike):
             raise AnchorkitError("this is one path", "Give a list of images, or call `video`.", Path(images))
-        if not isinstance(images, Sequence):  # a generator may draw its next picture over this one
-            images = (image.copy() if isinstance(image, np.ndarray) else image for image in images)
-        return self.each(lambda detector, image: detector(image, threshold=threshold, bgr=bgr), images)
 
-    def video(self, source: VideoLike, *, every: int = 1) -> Iterator[tuple[Frame, Detections]]:
-        """Each frame of a video file, a camera's number or a stream's address, with its detections."""
+        def work(detector: Detector, image: ImageLike) -> Detections:
+            return detector(image, threshold=threshold, bgr=bgr)
+
+        def settled(image: ImageLike) -> ImageLike:
+            """A copy that no one else can change, close or read at the same time as a worker."""
+            if _is_pillow(image):
+                return to_channels(_pixels(image), 3, bgr=bgr)
+            return image.copy() if isinstance(image, np.ndarray) else image
+
+        if not isinstance(images, Sequence):  # a generator may draw its next picture over this one
+            images = map(settled, images)
+        elif any(map(_is_pillow, images)):
+            at_once = len(images) > 2 * self._workers
+            return self.each(work, map(settled, images), at_once=at_once)
+        return self.each(work, images)
+
+    def video(
+        self, source: VideoLike, *, every: int = 1, all_frames: bool = False
+    ) -> Iterator[tuple[Frame, Detections]]:
+        """Each frame of a video with its detections.
+
+        `source` is a video file, a camera's number or a stream's address. Only each `every`th frame is taken.
+        A camera or live stream gives its newest frame, and drops those that came while the last was worked
+        on, unless `all_frames`. A damaged file gives every frame that can be decoded, and then raises an
+        `AnchorkitError` that counts the rest.
+        """
         video = Video(source)
         return self.each(
             lambda detector, frame: (frame, detector(frame.bgr, bgr=True)),
-            video.frames(every),
-            at_once=not video.live,
+            video.frames(every, all_frames=all_frames),
+            at_once=not video.endless,
         )
 
     def each(
@@ -168,11 +196,20 @@ class Detector:
         return thin(found, source, selection, self.network.heads[-1].nms_beta, clip=self._clip)
 
 
-def _checked(image: object) -> Pixels:
+def _is_pillow(image: object) -> bool:
+    """This does not import Pillow, which is already imported if anyone has one of its images."""
+    return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def _pixels(image: ImageLike) -> Pixels:
+    if isinstance(image, str | os.PathLike):
+        return read_image(Path(image))
+    if _is_pillow(image):
+        image = from_pillow(cast("Image", image))
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise AnchorkitError(
             f"the image is a {pixels.dtype} array of shape {pixels.shape}",
-            "Give a path, or an H×W×3 RGB uint8 array.",
+            "Give a path, a Pillow image, or an H×W×3 RGB uint8 array.",
         )
     return pixels

@@ -2,15 +2,16 @@
 
 import colorsys
 from collections.abc import Sequence
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from anchorkit.geometry import Boxes, Detections, Floats, Pixels
+from anchorkit.geometry import Boxes, Detections, Floats, Pixels, Size
 from anchorkit.media.images import shrink, size_of
+from anchorkit.media.lettering import legible, line_height, text_mask
+
+# Where a label is tried, in lines below its usual place, which is just above its box.
+_LINES = (0, 1, 2, -1, 3, -2, 4, -3, 5, -4, 6, -5, 7, -6, 8, -7)
 
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
@@ -22,22 +23,59 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 def draw_detections(
     image: Pixels, found: Boxes, names: Sequence[str], colour: tuple[int, int, int] | None = None
 ) -> Pixels:
-    """A copy of `image` with each box outlined and labelled, the best on top, in `colour` or its class's."""
+    """A copy of `image` with each box outlined and labelled, in `colour` or its class's.
+
+    Labels move aside for those of earlier boxes, which are on top where there is no room.
+    """
     picture = Image.fromarray(image)
     pen = ImageDraw.Draw(picture)
     thickness = max(1, round(max(picture.size) / 400))
-    font = _font(max(10, round(max(picture.size) / 48)))
-    for index in reversed(range(len(found))):
-        x0, y0, x1, y1 = found.xyxy[index].tolist()
-        class_id = int(found.class_ids[index])
-        label = names[class_id] + (f" {found.scores[index]:.2f}" if isinstance(found, Detections) else "")
-        ink = colour or class_colour(class_id)
-        _, _, width, height = font.getbbox(label)
-        left, top = max(0, min(x0, picture.width - width - 4)), max(0, y0 - height - 2)
-        pen.rectangle((x0, y0, x1, y1), outline=ink, width=thickness)
-        pen.rectangle((left, top, left + width + 4, top + height + 2), fill=ink)
-        pen.text((left + 2, top), label, fill="black", font=font)
+    text_size = max(10, round(max(picture.size) / 48))
+    boxes = found.xyxy.tolist()
+    class_ids = found.class_ids.tolist()
+    inks = [colour or class_colour(class_id) for class_id in class_ids]
+    for box, ink in zip(reversed(boxes), reversed(inks), strict=True):
+        pen.rectangle(box, outline=ink, width=thickness)
+
+    layout = _Layout(size_of(image), line_height(text_size))
+    labels = []
+    for index, class_id in enumerate(class_ids):
+        words = [text_mask(legible(names[class_id], class_id), text_size)]
+        if isinstance(found, Detections):
+            words.append(text_mask(f"{found.scores[index]:.2f}", text_size))
+        corner = layout.place(*boxes[index][:2], width=sum(word.width for word in words))
+        labels.append((corner, words, inks[index]))
+    for (left, top), words, ink in reversed(labels):
+        for word in words:
+            picture.paste(ink, (left, top, left + word.width, top + word.height))
+            picture.paste((0, 0, 0), (left, top), word)
+            left += word.width
     return np.asarray(picture)
+
+
+class _Layout:
+    """Finds free places in a picture of `size` for labels that are `height` pixels tall."""
+
+    def __init__(self, size: Size, height: int) -> None:
+        self._size = size
+        self._height = height
+        self._taken_columns = [0] * size.height  # a bit for each pixel of each row
+
+    def place(self, x: float, y: float, width: int) -> tuple[int, int]:
+        """Take the top left corner for a label whose box has its own at `x`, `y`."""
+        left = max(0, min(round(x), self._size.width - width))
+        columns = ((1 << width) - 1) << left
+        lowest = max(0, self._size.height - self._height)
+        usual = max(0, min(round(y) - self._height, lowest))
+        for line in _LINES:
+            top = max(0, min(usual + line * self._height, lowest))
+            rows = range(top, min(top + self._height, self._size.height))
+            # All labels are equally tall, so one that overlaps this one covers its first or last row.
+            if not (self._taken_columns[rows[0]] | self._taken_columns[rows[-1]]) & columns:
+                for row in rows:
+                    self._taken_columns[row] |= columns
+                return left, top
+        return left, usual
 
 
 def close_up(image: Pixels, xyxy: Floats, longest_side: int) -> Pixels:
@@ -51,12 +89,3 @@ def close_up(image: Pixels, xyxy: Floats, longest_side: int) -> Pixels:
     outline = (corners - (x0, y0)) * len(small) / (y1 - y0) + [[-1], [1]]
     ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline="#ff3b30")
     return np.asarray(picture)
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's DejaVu Sans, which has accents, Greek and Cyrillic; found without importing Matplotlib."""
-    spec = find_spec("matplotlib")
-    assert spec is not None
-    assert spec.origin is not None
-    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -97,16 +97,20 @@ def _as_rgb(grey_or_bgr: Pixels) -> Pixels:
 
 def encode_image(image: Pixels, suffix: str) -> bytes:
     """The bytes of an image file of the type that `suffix` names."""
-    limit = _LONGEST_SIDES.get(suffix.lower())
-    if limit and max(size_of(image)) > limit:
-        raise AnchorkitError(
-            f"a {suffix} file holds at most {limit:,} pixels a side, and the picture is {size_of(image)}",
-            "Save it as .tif.",
-        )
+    if limit := _LONGEST_SIDES.get(suffix.lower()):
+        check_side(size_of(image), limit, suffix, "Save it as .tif.")
     encoded, data = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     if not encoded:
         raise AnchorkitError(f"a picture of {size_of(image)} cannot be saved as {suffix}", "Save it as .tif.")
     return data.tobytes()
+
+
+def check_side(size: Size, limit: int, suffix: str, remedy: str) -> None:
+    """Refuse a picture with a side over `limit`, the longest that a file with this suffix can hold."""
+    if max(size) > limit:
+        raise AnchorkitError(
+            f"a {suffix} file holds at most {limit:,} pixels a side, and the picture is {size}", remedy
+        )
 
 
 def size_of(image: Pixels) -> Size:

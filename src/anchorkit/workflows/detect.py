@@ -1,22 +1,33 @@
 """Detection over images and videos, with reading, inference and drawing overlapped."""
 
 import json
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from itertools import groupby, islice, takewhile
 from pathlib import Path
 from threading import Event
+from time import monotonic
 from typing import NamedTuple
 
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import write_file
+from anchorkit.files import staged, write_file
 from anchorkit.geometry import Detections, Pixels, Size
 from anchorkit.inference.detector import Detector
 from anchorkit.media.images import encode_image, read_image, size_of
-from anchorkit.media.video import Frame, Video, video_writer
+from anchorkit.media.recording import video_writer
+from anchorkit.media.video import Frame, Video
 from anchorkit.workflows.detect_plan import Item
 
 _FEW = 8  # images that do not repay a second set of threads
+_PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source
+
+
+class Sampling(NamedTuple):
+    """Which frames of a video are taken."""
+
+    every: int = 1
+    max_frames: int | None = None
+    all_frames: bool = False  # of a live source, even if that falls behind
 
 
 class Result(NamedTuple):
@@ -41,8 +52,25 @@ class Result(NamedTuple):
         return json.dumps({"source": self.source, **when, **self.size._asdict(), "detections": detections})
 
 
+@contextmanager
+def results_file(path: Path) -> Iterator[Callable[[str], None]]:
+    """Gives a function that saves a `json_line`: in one array if the file is `.json`, else as a line."""
+    is_array = path.suffix.lower() == ".json"
+    separator = "\n"
+
+    def save(line: str) -> None:
+        nonlocal separator
+        file.write(separator + line if is_array else line + "\n")
+        separator = ",\n"
+
+    with staged(path) as temporary, temporary.open("w") as file:
+        file.write("[" if is_array else "")
+        yield save
+        file.write("\n]\n" if is_array else "")
+
+
 def detect_all(
-    detector: Detector, items: Sequence[Item], stop: Event, *, every: int = 1, max_frames: int | None = None
+    detector: Detector, items: Sequence[Item], stop: Event, sampling: Sampling
 ) -> Generator[Result | AnchorkitError, None, None]:
     """A result for each image and frame, in order, or why a source failed. `stop` ends them cleanly."""
     for is_video, run in groupby(items, lambda item: item.is_video):
@@ -51,7 +79,7 @@ def detect_all(
             continue
         for item in takewhile(lambda _: not stop.is_set(), run):
             try:
-                yield from _in_video(detector, item, stop, every, max_frames)
+                yield from _in_video(detector, item, stop, sampling)
             except AnchorkitError as error:
                 yield error
 
@@ -65,40 +93,70 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
         except AnchorkitError as error:
             return error
         if item.drawn:
-            write_file(item.drawn, encode_image(_drawn(image, found, detector), item.drawn.suffix))
+            try:
+                content = encode_image(_drawn(image, found, detector), item.drawn.suffix)
+            except AnchorkitError as error:
+                return AnchorkitError(error.message, error.remedy, item.drawn)
+            write_file(item.drawn, content)
         return Result(item.source, size_of(image), found, (number + 1) / len(items))
 
     numbers = takewhile(lambda _: not stop.is_set(), range(len(items)))
     return detector.each(work, numbers, at_once=len(items) > _FEW)
 
 
-def _in_video(detector: Detector, item: Item, stop: Event, every: int, most: int | None) -> Iterator[Result]:
+def _in_video(detector: Detector, item: Item, stop: Event, sampling: Sampling) -> Iterator[Result]:
     def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
         found = detector(frame.bgr, bgr=True)
         done = min(1, (frame.index + 1) / length) if length else 0
         result = Result(video.name, size_of(frame.bgr), found, done, frame.index, frame.seconds)
         return result, _drawn(frame.image, found, detector) if item.drawn else None
 
-    video = Video(item.source)
-    length = min(filter(None, (video.length, (most or 0) * every)), default=0)
-    frames = takewhile(lambda frame: not (frame.index and stop.is_set()), islice(video.frames(every), most))
-    rate, written, fault = video.rate / every, 0, None
-    with video_writer(item.drawn, rate) if item.drawn else nullcontext() as add:
+    video = Video(item.source, item.label)
+    frames_wanted = (sampling.max_frames or 0) * sampling.every
+    length = min(filter(None, (video.length, frames_wanted)), default=0)
+    rate = video.rate / sampling.every
+    written = 0
+    fault = None
+    with (
+        closing(video.frames(sampling.every, all_frames=sampling.all_frames)) as frames,
+        video_writer(item.drawn, rate) if item.drawn else nullcontext() as add,
+    ):
+        taken = _until(stop, islice(frames, sampling.max_frames))
         try:
-            for result, picture in detector.each(work, frames, at_once=not video.live):
+            for result, picture in detector.each(work, taken, at_once=not video.endless):
                 if add and picture is not None:
-                    # A live source that is slower than it says still plays at its true speed.
-                    due = max(written + 1, int(result.seconds * rate) if video.endless else 0)
-                    for _ in range(due - written):
-                        add(picture)
-                    written = due
+                    # A picture is repeated for frames that were dropped or lost, to keep the true speed.
+                    place = (
+                        int(result.seconds * rate) if video.endless else (result.frame or 0) // sampling.every
+                    )
+                    written += _add_copies(add, picture, place + 1 - written, hurry=video.endless)
                 yield result
+            video.require_whole()
         except AnchorkitError as error:  # what came before is kept
             if not written:
                 raise
             fault = error
     if fault:
         raise fault
+
+
+def _until(stop: Event, frames: Iterator[Frame]) -> Iterator[Frame]:
+    """The frames until `stop` is set, but at least one, so that a drawn video is never empty."""
+    for frame in frames:
+        yield frame
+        if stop.is_set():
+            return
+
+
+def _add_copies(add: Callable[[Pixels], None], picture: Pixels, wanted: int, *, hurry: bool) -> int:
+    """Add the picture `wanted` times, or fewer in a `hurry`, but at least once. Returns how many."""
+    deadline = monotonic() + _PADDING_SECONDS
+    add(picture)
+    added = 1
+    while added < wanted and not (hurry and monotonic() > deadline):
+        add(picture)
+        added += 1
+    return added
 
 
 def _drawn(image: Pixels, found: Detections, detector: Detector) -> Pixels:

@@ -1,0 +1,79 @@
+"""FFmpeg's own verdict on whether a video file is damaged.
+
+A jump in a file's timestamps, or fewer frames than it states, may be damage. It may also be a variable
+frame rate, a trimmed clip or a longer sound track. Only FFmpeg's log tells them apart, and OpenCV can
+only print that log, so this module runs as a child process whose output is read.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from bisect import bisect_left
+from typing import NamedTuple
+
+_OPENED = "anchorkit: opened"
+_READ_AT = "anchorkit: read at "
+_ERROR = re.compile(r"\[OPENCV:FFMPEG:(00|08|16)\]")
+_BROKEN_CONTAINER = re.compile(
+    r"Packet (corrupt|mismatch)|EBML|ended prematurely|partial file|exceeds containing"
+)
+_NEAR_SECONDS = 1.0  # packets are stored a little out of order
+_RETRIES = 1000
+
+
+class Inspection(NamedTuple):
+    """Times in seconds: of each packet or frame, sorted, and of the last one before each error."""
+
+    times: list[float]
+    errors: list[float]
+    broken_at_opening: bool  # FFmpeg reads ahead as it opens a file, so such damage has no known place
+
+    def count_between(self, start: float, end: float) -> int:
+        return max(0, bisect_left(self.times, end) - bisect_left(self.times, start))
+
+    def damaged_between(self, start: float, end: float) -> bool:
+        near = (start - _NEAR_SECONDS <= time <= end + _NEAR_SECONDS for time in self.errors)
+        return self.broken_at_opening or any(near)
+
+
+def inspect_video(location: str, *, decode: bool) -> Inspection:
+    """Read a video file again for errors. Unless `decode`, only its container is read, which is quick."""
+    log = subprocess.run(
+        [sys.executable, "-P", __file__, "frames" if decode else "packets"],
+        input=os.fsencode(location),  # the list of processes would show a key in an argument
+        env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "24", "PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,  # Ctrl-C is for the parent to handle
+        check=False,
+    ).stdout.decode(errors="replace")
+    opening, _, reading = log.partition(_OPENED)
+    times: list[float] = []
+    errors = set()
+    for line in reading.splitlines():
+        if line.startswith(_READ_AT) and (time := re.match(r"-?\d+\.\d{6}", line.removeprefix(_READ_AT))):
+            times.append(float(time[0]))
+        if _ERROR.search(line) or _BROKEN_CONTAINER.search(line):
+            errors.add(times[-1] if times else 0)
+    # Other errors at opening do not count: a sound recording that starts between key frames has them.
+    return Inspection(sorted(times), sorted(errors), bool(_BROKEN_CONTAINER.search(opening)))
+
+
+def _read_through(location: str, decode: bool) -> None:
+    import cv2
+
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 10_000]
+    capture = cv2.VideoCapture(
+        location, cv2.CAP_FFMPEG, timeouts + ([] if decode else [cv2.CAP_PROP_FORMAT, -1])
+    )
+    sys.stdout.write(_OPENED + "\n")
+    failures = 0
+    while failures < _RETRIES:
+        failures = 0 if capture.grab() else failures + 1
+        if not failures:
+            sys.stdout.write(f"{_READ_AT}{capture.get(cv2.CAP_PROP_POS_MSEC) / 1000:.6f}\n")
+
+
+if __name__ == "__main__":
+    _read_through(os.fsdecode(sys.stdin.buffer.read()), sys.argv[1] == "frames")
