@@ -4,6 +4,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from anchorkit import AnchorkitError, Detector
@@ -52,6 +53,22 @@ def test_deep_colour_keeps_its_top_bits_from_a_path_and_from_pillow(tmp_path, su
     path = saved(tmp_path / f"a{suffix}", values[..., ::-1])
     with Image.open(path) as image:
         assert read_image(path).tolist() == from_pillow(image).tolist() == (values >> (bits - 8)).tolist()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("dtype", "scale"), [("uint16", 16), ("uint16", 256), ("float16", 1 / 255)])
+def test_a_deep_tiff_in_any_layout_looks_like_its_8_bit_twin(tmp_path, dtype, scale, orientation):
+    def read(values, **layout):
+        tifffile.imwrite(tmp_path / "a.tif", values, extratags=[(274, "H", 1, orientation)], **layout)
+        return read_image(tmp_path / "a.tif").tolist()
+
+    plain = np.random.default_rng(0).integers(0, 256, (6, 9, 4), np.uint8)
+    plain[..., 3] = 255
+    deep = (plain.astype(float) * scale).astype(dtype)
+    colour = read(plain[..., :3], photometric="rgb")
+    assert read(deep, photometric="rgb") == colour
+    assert read(deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate") == colour
+    assert read(deep[..., 0], photometric="miniswhite") == read(255 - plain[..., 0])
 
 
 def test_a_dark_8_bit_image_saved_in_16_bits_stays_dark(tmp_path):

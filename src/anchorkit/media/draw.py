@@ -42,7 +42,7 @@ def draw_detections(
     for index, class_id in enumerate(class_ids):
         words = [text_mask(legible(names[class_id], class_id), text_size)]
         if isinstance(found, Detections):
-            words.append(text_mask(f"{found.scores[index]:.2f}", text_size))
+            words.append(text_mask(f" {found.scores[index]:.2f}", text_size))
         corner = layout.place(*boxes[index][:2], width=sum(word.width for word in words))
         labels.append((corner, words, inks[index]))
     for (left, top), words, ink in reversed(labels):

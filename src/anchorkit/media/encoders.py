@@ -92,8 +92,14 @@ class Av1Encoder:
     """Encodes groups of frames with Pillow's AV1 encoder, on a thread, and has OpenCV pack them as MP4."""
 
     def __init__(self, path: Path, rate: float, size: Size) -> None:
-        self._writer = _open_writer("av01", path, rate, size, [cv2.VIDEOWRITER_PROP_RAW_VIDEO, 1])
         self._group_length = min(max(2, _AV1_GROUP_PIXELS // (size.width * size.height)), _AV1_GROUP_FRAMES)
+        packets_only = [
+            cv2.VIDEOWRITER_PROP_RAW_VIDEO,
+            1,
+            cv2.VIDEOWRITER_PROP_KEY_INTERVAL,
+            self._group_length,
+        ]
+        self._writer = _open_writer("av01", path, rate, size, packets_only)
         self._group: list[Pixels] = []
         self._pool = ThreadPoolExecutor(1)
         self._encoding: Future[None] | None = None
@@ -119,8 +125,7 @@ class Av1Encoder:
             self._encoding.result()
 
     def _write(self, group: Sequence[Pixels]) -> None:
-        for number, packet in enumerate(_av1_packets(group)):
-            self._writer.set(cv2.VIDEOWRITER_PROP_KEY_FLAG, int(number == 0))
+        for packet in _av1_packets(group):
             self._writer.write(np.frombuffer(packet, np.uint8)[None])
 
 

@@ -110,19 +110,11 @@ def _any_image(path: Path) -> Header | None:
 
 
 def _tiff(path: Path) -> Header:
-    """Read only the tags, because Pillow refuses to open some TIFFs that we decode, such as float RGB."""
-    from PIL import ExifTags, TiffImagePlugin
+    """Pillow refuses to open some TIFFs that can be decoded, such as those of float RGB."""
+    from anchorkit.media.tiff import read_tags
 
-    with _FILTERS, warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-        start = file.read(16)
-        tags = TiffImagePlugin.ImageFileDirectory_v2(start if start[2:3] == b"+" else start[:8])
-        file.seek(tags.next)
-        tags.load(file)
-        width, height = tags.get(ExifTags.Base.ImageWidth), tags.get(ExifTags.Base.ImageLength)
-        orientation = tags.get(ExifTags.Base.Orientation, 1)
-    if not (isinstance(width, int) and isinstance(height, int) and min(width, height) > 0):
-        raise ValueError("the TIFF states no size")
-    return _upright(width, height, orientation)
+    tags = read_tags(path)
+    return _upright(*tags.size, tags.orientation)
 
 
 def _upright(width: int, height: int, orientation: int) -> Header:

@@ -12,13 +12,14 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, read_bytes
 from anchorkit.geometry import Floats, Pixels, Resize, Size
 from anchorkit.media.depth import to_8_bits
-from anchorkit.media.headers import check_pixels
+from anchorkit.media.headers import check_pixels, is_tiff
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
 GREY = 128  # Darknet's letterbox fill, 0.5
+_AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH  # but upright, and without alpha
 _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000}
 
 
@@ -29,7 +30,7 @@ def read_image(path: Path) -> Pixels:
     if image is None:
         raise AnchorkitError(
             "the image is truncated or damaged, or its pixel type is not supported",
-            "Replace it with a whole copy, in greyscale or RGB.",
+            "Replace it with a whole copy, in greyscale or RGB; a TIFF is safest without compression.",
             path,
         )
     return image
@@ -72,10 +73,26 @@ def _decode(content: bytes) -> Pixels | None:
     try:
         if content.startswith(b"\xff\xd8"):  # a JPEG has 8 bits, and decodes straight to RGB
             return cast(Pixels | None, cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
-        stored = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
+        if is_tiff(content):
+            return _decode_tiff(content)
+        stored = cv2.imdecode(data, _AS_STORED)
+    except (cv2.error, ValueError):
         return None
     return None if stored is None else _as_rgb(to_8_bits(stored))
+
+
+def _decode_tiff(content: bytes) -> Pixels | None:
+    from anchorkit.media.tiff import read_samples, read_tags
+
+    tags = read_tags(io.BytesIO(content))
+    data = np.frombuffer(content, np.uint8)
+    stored = cv2.imdecode(data, _AS_STORED) if tags.suits_opencv else read_samples(content, tags.orientation)
+    if stored is not None:
+        pixels = _as_rgb(to_8_bits(stored))
+        return ~pixels if tags.white_is_zero else pixels
+    # OpenCV reads the top 8 bits of any 16-bit layout. They are the picture only if it uses over 14 bits.
+    top_bits = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+    return cast(Pixels, top_bits) if top_bits is not None and top_bits.max() >= 64 else None
 
 
 def _decode_avif(content: bytes) -> Pixels | None:
