@@ -175,6 +175,8 @@ def test_every_export_gives_the_same_box(tmp_path, name, text, given, encoding):
         ("a b.txt", "cat 10 5 30\ncat 10 5 30 45", r"b\.txt:1: .* is not a name and four numbers"),
         ("a b.txt", "cat 10 5 30 45\ncat 50 5 20 40", "may not be corners"),
         ("x.txt", "a b.jpg\n2\n10 5 20 40 0 0 0 0 0 0\n", "has 1 rows, and its count is '2'"),
+        ("a b.txt", DOTA + DOTA.replace("cat 0", "cat 0 checked"), r"b\.txt:2: cannot read"),
+        ("gt.txt", "1,1,10,5,20,40,1,1,1\n1,2,,5,20,40,1,1,1", r"gt\.txt:2: cannot read"),
         ("gt.txt", "1,1,10,5,20,40,1,14,1", r"gt\.txt:1: cannot read"),
         ("x.ndjson", ndjson(boxes=[[1, 0.2, 0.5, 0.2, 0.8]]), r"x\.ndjson:2: a b.jpg: class 1 is not"),
         ("x.ndjson", ndjson(classification=[0]), "gives no boxes"),
@@ -185,7 +187,7 @@ def test_every_export_gives_the_same_box(tmp_path, name, text, given, encoding):
         ),
         ("x.json", json.dumps([task({"image": ["1.jpg", "2.jpg"]}, {})]), "does not say which image"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_faults_are_named(tmp_path, name, text, cause):
     with pytest.raises(AnchorkitError, match=cause):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -12,7 +12,11 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import FileSource, LabelFiles, find_label_files, image_finder
 from anchorkit.data.pairing import ImageFinder
 from anchorkit.data.records import Record, number_classes
+from anchorkit.media.headers import IMAGE_SUFFIXES
 from anchorkit.progress import tracked
+
+# Among more files than this, those that are named for an image are its labels, and are not opened.
+_MANY_FILES = 100
 
 
 class Parsed(NamedTuple):
@@ -31,7 +35,16 @@ class PerSplitFormat:
     def __call__(self, path: Path, images: Path | None, folders: Folders) -> "PerSplitSource | None":
         if path.is_file() and not (path.name.lower().endswith(self.suffixes) and self.recognises(path)):
             return None
-        files = find_label_files(path, self.suffixes, self.recognises, folders)
+
+        @cache
+        def image_stems(folder: Path) -> set[str]:
+            many = len(folders.files(folder, *self.suffixes)) > _MANY_FILES
+            return {image.stem for image in folders.files(folder, *IMAGE_SUFFIXES)} if many else set()
+
+        def recognises(file: Path) -> bool:
+            return file.stem not in image_stems(file.parent) and self.recognises(file)
+
+        files = find_label_files(path, self.suffixes, recognises, folders)
         if not files and self.subfolder:
             files = self._in_subfolders(path, folders)
         return PerSplitSource(path, files, images, folders, self.parse) if files else None

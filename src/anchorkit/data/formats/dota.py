@@ -19,21 +19,24 @@ def parse(path: Path) -> Record:
         if _HEADER.match(text):
             continue
         try:
-            words = cells[8:]
-            # The flag is optional. DOTA's tiling tool writes 2 for an object that a tile cuts.
-            flag = parse_number(words.pop()) if len(words) > 1 and is_number(words[-1]) else 0
-            xyxy = bounds(list(map(parse_number, cells[:8])))
-            if (
-                not words
-                or flag not in (0, 1, 2)
-                or (len(words) > 1 and is_number(words[0]))
-                or 0 < xyxy[2] < 1
-            ):
-                raise ValueError(text)
-            record.objects.append(Labelled(tidy_name(" ".join(words)), xyxy, line, difficult=flag > 0))
+            record.objects.append(_object(cells, line))
         except ValueError:
             record.errors.append(AnchorkitError(f"cannot read {excerpt(text)}", _REMEDY, path, line))
     return record
+
+
+def _object(cells: list[str], line: int) -> Labelled:
+    """Raises ValueError for a row of another form."""
+    xyxy = bounds(list(map(parse_number, cells[:8])))
+    words = cells[8:]
+    # The flag is optional. DOTA's tiling tool writes 2 for an object that a tile cuts.
+    flag = parse_number(words.pop()) if len(words) > 1 and is_number(words[-1]) else 0
+    name = " ".join(words)
+    # A name may hold spaces, but a coordinate before it or a flag inside it shows an extra column.
+    extra = len(words) > 1 and (is_number(words[0]) or re.search(r" [012](?!\d)", name))
+    if not name or extra or flag not in (0, 1, 2) or 0 < xyxy[2] < 1:
+        raise ValueError(cells)
+    return Labelled(tidy_name(name), xyxy, line, difficult=flag > 0)
 
 
 def _is_dota(path: Path) -> bool:

@@ -62,15 +62,17 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
 def _records(path: Path, names: Sequence[str]) -> dict[int, Record]:
     """The records of the frames that have rows, by frame number."""
     records: dict[int, Record] = {}
+    columns = 0
     for line, cells, text in split_rows(read_text(path)):
         if not is_number(cells[0]) or not (frame := parse_number(cells[0])).is_integer():
             raise AnchorkitError(f"{excerpt(text)} starts with no frame number", _REMEDY, path, line)
         record = records.setdefault(int(frame), Record())
+        columns = columns or len(cells)  # an empty cell would shift those after it
         try:
             _, x, y, width, height, *rest = map(parse_number, cells[1:])
             # MOT15's rows have ten values, and end with a place in the world instead of a class.
             number = rest[1] if len(rest) in (2, 3) and rest[1] != -1 else 1
-            if len(rest) > 4 or number not in range(1, len(names or _CLASSES) + 1):
+            if len(cells) != columns or len(rest) > 4 or number not in range(1, len(names or _CLASSES) + 1):
                 raise ValueError(text)
         except ValueError:
             record.errors.append(AnchorkitError(f"cannot read {excerpt(text)}", _REMEDY, path, line))

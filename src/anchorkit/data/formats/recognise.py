@@ -51,7 +51,7 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
             described and name == "yolo",
             bool(labelled[name]) and name not in _ORIGINALS,
             labelled[name],
-            bool(found[name].splits and labelled[name]),
+            bool(labelled[name] and found[name].splits),
         ),
     )
     others = [f"{name} ({count:,})" for name, count in labelled.items() if count and name != best]

@@ -17,6 +17,7 @@ from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.files import text_start
 
 _WHAT = "VIA labels"
+_OWN_KEYS = ("_via_settings", "_via_img_metadata", "shape_attributes", "file_attributes", "base64_img_data")
 _COLUMNS = (("filename", "#filename"), ("regionshapeattributes",), ("regionattributes",))
 # What the attribute that holds the class is usually called, with the likeliest first.
 _CLASS_ATTRIBUTES = ("class", "classes", "classname", "label", "labels", "category", "type", "name", "names")
@@ -153,7 +154,7 @@ def _is_via(path: Path) -> bool:
         return has_columns(path, _COLUMNS)
     # A large COCO file is not searched to its end: VIA's keys come early.
     start = text_start(path, 65_536)
-    return '"_via_settings"' in start or ('"regions"' in start and mentions(path, '"shape_attributes"'))
+    return any(f'"{key}"' in start for key in _OWN_KEYS)
 
 
 FORMAT = PerSplitFormat((".json", *TABLE_SUFFIXES), _is_via, parse)
