@@ -11,8 +11,10 @@ from anchorkit.media.headers import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 MAX_FOLDER_DEPTH = 32
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2", "images-optional")
-LABEL_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml", "label_2")
-LABEL_FOLDERS += ("labeltxt", "annfiles", "ground-truth", "groundtruths")  # of DOTA and of mAP scripts
+LABEL_FOLDERS = (
+    *("annotations", "annotation", "labels", "xmls", "xml", "label_2"),
+    *("labeltxt", "annfiles", "ground-truth", "groundtruths"),  # of DOTA and of mAP scripts
+)
 PICTURE_SUFFIXES = IMAGE_SUFFIXES | UNREADABLE_SUFFIXES
 
 

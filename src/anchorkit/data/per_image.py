@@ -170,9 +170,11 @@ def _part(
     ):
         places.append(folder)
     for place in places:
-        files = index(place, [kind.suffix], folders)
-        if not files:
+        # Several formats share a suffix, so a folder of another's labels is passed over before it is indexed.
+        first = (file for file in folders.walk(place, kind.suffix) if file.stat().st_size)
+        if not any(map(kind.recognises, islice(first, 4 * _PROBED))):
             continue
+        files = index(place, [kind.suffix], folders)
         home = images_for(place, images, folders) if images else _image_folder(place, folders)
         pictures = index_pictures(home, folders)
         labels = {
