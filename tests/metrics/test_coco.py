@@ -18,6 +18,20 @@ def detections(boxes, class_id=0):
     return Detections(np.array(boxes, float).reshape(-1, 4), np.full(len(boxes), class_id), scores)
 
 
+def reference_scores(truth, found):
+    """AP50, AP and each class's AP50, from pycocotools."""
+    table = np.column_stack([truth.class_ids, truth.xyxy, truth.crowd])
+    labels = [[(int(row[0]), *row[1:]) for row in table[rows]] for rows in truth.rows_by_image()]
+    results = [
+        [
+            {"box": box, "class_id": class_id, "score": score}
+            for box, class_id, score in zip(one.xyxy.tolist(), one.class_ids, one.scores, strict=True)
+        ]
+        for one in found
+    ]
+    return coco.score(labels, results, len(truth.names))
+
+
 @pytest.fixture
 def two_cats(tmp_path):
     dataset = read_dataset(voc_folder(tmp_path, {"a": [("cat", *ONE), ("cat", *TWO)]}, images=False))
@@ -52,18 +66,7 @@ def test_agrees_with_pycocotools(tmp_path, seed):
         )
     truth = read_dataset(voc_folder(tmp_path, objects, (400, 400), images=False))
     truth = replace(truth, crowd=rng.random(len(truth.xyxy)) < 0.1)
-    table = np.column_stack([truth.class_ids, truth.xyxy, truth.crowd])
-    ap50, ap, by_class = coco.score(
-        [[(int(row[0]), *row[1:]) for row in table[truth.image_ids == image]] for image in range(6)],
-        [
-            [
-                {"box": b, "class_id": c, "score": s}
-                for b, c, s in zip(f.xyxy.tolist(), f.class_ids, f.scores, strict=True)
-            ]
-            for f in found
-        ],
-        3,
-    )
+    ap50, ap, by_class = reference_scores(truth, found)
     ours = coco_metrics(truth, found)
     assert 0.05 < ap50 < 0.95
     assert [ours.map50, ours.map, *ours.classes.values()] == pytest.approx([ap50, ap, *by_class], abs=1e-9)

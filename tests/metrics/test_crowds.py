@@ -11,6 +11,7 @@ from anchorkit.geometry import pairwise_iou, suppress
 from anchorkit.geometry.neighbours import touching_pairs
 from anchorkit.metrics import coco_metrics
 from tests.helpers import voc_folder
+from tests.metrics.test_coco import reference_scores
 from tests.references import coco
 
 
@@ -69,16 +70,5 @@ def test_crowded_images_score_as_in_pycocotools_without_its_limit(tmp_path, monk
         found.append(Detections(guesses.reshape(-1, 4), class_ids.repeat(2), rng.random(300).round(1)))
     truth = read_dataset(voc_folder(tmp_path, objects, (200, 200), images=False))
     truth = replace(truth, crowd=rng.random(300) < 0.05)
-    table = np.column_stack([truth.class_ids, truth.xyxy, truth.crowd])
-    _, _, by_class = coco.score(
-        [[(int(row[0]), *row[1:]) for row in table[truth.image_ids == image]] for image in range(2)],
-        [
-            [
-                {"box": box, "class_id": class_id, "score": score}
-                for box, class_id, score in zip(one.xyxy.tolist(), one.class_ids, one.scores, strict=True)
-            ]
-            for one in found
-        ],
-        2,
-    )
+    _, _, by_class = reference_scores(truth, found)
     assert list(coco_metrics(truth, found).classes.values()) == pytest.approx(by_class, abs=1e-9)
