@@ -56,6 +56,11 @@ def test_outlines_give_their_bounding_boxes(tmp_path, corners, tail, reach):
     assert found == pytest.approx(np.array([[*one.min(0), *one.max(0)] for one in outlines]), abs=1e-5)
 
 
+def test_keypoints_on_the_corners_of_a_large_box_are_no_outline(tmp_path):
+    row = [0.5, 0.5, 0.6, 0.4, 0.22, 0.31, 0.78, 0.33, 0.79, 0.68, 0.21, 0.67]
+    assert read_rows(tmp_path, [row])[0] == pytest.approx([0.2, 0.3, 0.8, 0.7])
+
+
 def test_cvat_gives_track_ids_to_some_rows_only(tmp_path):
     dataset = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 .2 .2 12\n1 .3 .3 .2 .2"}, SIZE))
     assert dataset.xyxy.round(3).tolist() == [[40, 40, 60, 60], [20, 20, 40, 40]]

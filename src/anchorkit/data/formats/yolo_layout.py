@@ -59,37 +59,58 @@ def outline_layout(rows: Sequence[Floats]) -> Layout:
 
 
 def _are_outlines(rows: Sequence[Floats], extras: int, mixed: bool) -> bool:
+    """Weigh the signs of keypoints against those of polygons.
+
+    Keypoints lie in the box that the first four values make, but so does a small polygon near the top left
+    of an image. So the rows must also be unlikely outlines to be read as keypoints.
+    """
     shapes = [row[: (len(row) - extras) // 2 * 2].reshape(-1, 2) for row in rows]
     if any(len(points) > _MAX_POINTS for points in shapes) or all(map(_is_parallelogram, shapes)):
         return True
     many = len(rows) >= _ENOUGH_ROWS
-    posed = _share([_holds_keypoints(row) for row in rows])
-    tangled = [_crosses_itself(points) for points in shapes]
-    convex = [not crossed and _is_convex(points) for points, crossed in zip(shapes, tangled, strict=True)]
-    # Read as a point, a box's width and height mostly lie far from its keypoints.
-    strays = [not _inside(row[None, 2:4], row).all() for row in rows]
-    odd = [
-        crossed or (stray and (many or not plain))
-        for crossed, stray, plain in zip(tangled, strays, convex, strict=True)
-    ]
-    if posed >= 0.8 and _share(odd) >= 0.5:
+    posed = _share(list(map(_holds_keypoints, rows)))
+    unlikely = _share([_is_unlikely_outline(points, many) for points in shapes])
+    if posed >= 0.8 and unlikely >= 0.5:
         return False
     # All skeletons of a dataset have one length, where outlines seldom do.
     if mixed or max(map(len, rows)) - min(map(len, rows)) > 2:
         return True
     corners = len(shapes[0])
-    if _share(tangled) <= 0.5:
-        # Points in no order seldom make a convex shape, or a long path that never crosses itself.
-        orderly = corners > 5 or (corners > 3 and all(convex))
-        if posed < 0.5 or ((many or orderly) and _share(odd) < 0.25 and _share(strays) < 0.25):
+    if posed < 0.5:
+        # Long tangles after sound boxes may be keypoints that lie outside their boxes.
+        tangled = corners > 4 and _share(list(map(_crosses_itself, shapes))) > 0.5
+        if not tangled or _share(list(map(_is_box, rows))) < 0.5:
             return True
-    elif (corners < 5 and posed < 0.5) or _share([_is_box(row) for row in rows]) < 0.5:
-        return True
+    else:
+        # Points in no order seldom make a convex shape, or a long path that never crosses itself.
+        orderly = corners > 5 or (corners > 3 and all(map(_is_convex, shapes)))
+        strays = _share(list(map(_second_point_strays, shapes)))
+        if (orderly or (many and posed < 0.9)) and max(unlikely, strays) < 0.25:
+            return True
     raise AnchorkitError(
         f"rows of {len(rows[0]) + 1} values could be polygons, or boxes with keypoints",
         "Say which in a data.yaml beside the labels: `task: segment` for polygons, "
         "or for keypoints their count and the values of each, such as `kpt_shape: [17, 3]`.",
     )
+
+
+def _is_unlikely_outline(points: Floats, many: bool) -> bool:
+    """One far point may be the tip of a convex shape, so that counts only among `many` rows."""
+    if _crosses_itself(points) or _surround_the_first(points):
+        return True
+    return _second_point_strays(points) and (many or not _is_convex(points))
+
+
+def _second_point_strays(points: Floats) -> bool:
+    """Read as a point, a box's width and height mostly lie outside the box."""
+    return not _inside(points[1:2], points.ravel()).all()
+
+
+def _surround_the_first(points: Floats) -> bool:
+    """Whether later points lie on all sides of the first, as keypoints do around a box's centre."""
+    across, down = ((points[2:] - points[0]) * points[1, ::-1]).T
+    angles = np.sort(np.arctan2(down, across))
+    return bool(np.diff(angles, append=angles[0] + 2 * np.pi).max() < 0.75 * np.pi)
 
 
 def _share(flags: Sequence[bool]) -> float:
