@@ -61,6 +61,12 @@ def test_keypoints_on_the_corners_of_a_large_box_are_no_outline(tmp_path):
     assert read_rows(tmp_path, [row])[0] == pytest.approx([0.2, 0.3, 0.8, 0.7])
 
 
+def test_two_rows_on_one_line_are_no_polygon(tmp_path):
+    yolo_folder(tmp_path, {"a": "0 .5 .5 .2 .2 1 .3 .3 .1 .1", "b": "0 .5 .5 .2 .2"})
+    with pytest.raises(AnchorkitError, match="has 10 values"):
+        read_dataset(tmp_path)
+
+
 def test_cvat_gives_track_ids_to_some_rows_only(tmp_path):
     dataset = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 .2 .2 12\n1 .3 .3 .2 .2"}, SIZE))
     assert dataset.xyxy.round(3).tolist() == [[40, 40, 60, 60], [20, 20, 40, 40]]

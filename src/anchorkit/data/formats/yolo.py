@@ -86,7 +86,7 @@ class YoloSource:
             return BOXES
         rows, mixed = sample_long_rows(self._label_files)
         try:
-            return outline_layout(rows) if self.polygons else find_layout(rows, mixed)
+            return outline_layout(rows, mixed) if self.polygons else find_layout(rows, mixed)
         except AnchorkitError as error:
             raise AnchorkitError(error.message, error.remedy, self.path) from None
 
@@ -252,9 +252,12 @@ def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource |
     ):
         return None
     around = [root, *homes, *_enclosing(root)]
-    found = described if described.names else _find_names(around, folders)
-    polygons = found.polygons if described.polygons is None else described.polygons
-    return YoloSource(path, found.names, places, polygons, images, folders)
+    names = described.names or _find_names(around, folders)
+    polygons = described.polygons
+    if file is None or file.suffix.lower() == ".data":
+        nearby = next(filter(None, (folders.child(home, "data.yaml") for home in around)), None)
+        polygons = read_yaml_classes(nearby).polygons if nearby else None
+    return YoloSource(path, names, places, polygons, images, folders)
 
 
 def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
@@ -286,19 +289,15 @@ def _enclosing(folder: Path) -> Iterator[Path]:
         yield folder
 
 
-def _find_names(homes: Sequence[Path], folders: Folders) -> Description:
-    polygons = None
+def _find_names(homes: Sequence[Path], folders: Folders) -> tuple[str, ...] | None:
     for home in homes:
-        if file := folders.child(home, "data.yaml"):
-            described = read_yaml_classes(file)
-            if described.names:
-                return described
-            polygons = described.polygons
+        if (file := folders.child(home, "data.yaml")) and (names := read_yaml_classes(file).names):
+            return names
         listed = folders.child(home, *NAMES_FILES)
         if listed and folders.has_picture(listed):
             names = next(map(read_names, folders.files(home, ".names")), None)
         else:
             names = find_names(home, folders)
         if names:
-            return Description(names, {}, polygons)
-    return Description(None, {}, polygons)
+            return names
+    return None

@@ -45,12 +45,18 @@ def find_layout(rows: Sequence[Floats], mixed: bool) -> Layout:
         return BOXES
     if _share([_has_visibility_flags(row) or _is_tracked_box(row) for row in long]) > 0.9:
         return BOXES
-    outlines = outline_layout(long)
+    outlines = outline_layout(long, mixed)
     return outlines if _are_outlines(long, outlines.extras, mixed) else BOXES
 
 
-def outline_layout(rows: Sequence[Floats]) -> Layout:
-    """Count the values that follow the points in rows that are known to be outlines."""
+def outline_layout(rows: Sequence[Floats], mixed: bool) -> Layout:
+    """Count the values that follow the points in rows that are known to be outlines.
+
+    If they are `mixed` with plain boxes, the dataset has no scores, and a row of odd length is a slip,
+    such as two rows on one line.
+    """
+    if mixed:
+        return Layout(True)
     long = [row for row in rows if len(row) > 5]
     if long and all(len(row) % 2 for row in long):
         return Layout(True, 1)
@@ -89,7 +95,7 @@ def _are_outlines(rows: Sequence[Floats], extras: int, mixed: bool) -> bool:
             return True
     raise AnchorkitError(
         f"rows of {len(rows[0]) + 1} values could be polygons, or boxes with keypoints",
-        "Say which in a data.yaml beside the labels: `task: segment` for polygons, "
+        "Say which in the dataset's data.yaml: `task: segment` for polygons, "
         "or for keypoints their count and the values of each, such as `kpt_shape: [17, 3]`.",
     )
 

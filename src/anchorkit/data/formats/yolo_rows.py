@@ -67,9 +67,10 @@ def sample_long_rows(files: Sequence[Path | None]) -> tuple[list[Floats], bool]:
 def _numbers_in(path: Path) -> list[Floats]:
     """A faulty file is reported when it is read for its boxes, and gives no rows here."""
     try:
-        return [np.array(list(map(parse_number, cells[1:]))) for _, cells, _ in data_rows(path)]
+        rows = [list(map(parse_number, cells[1:])) for _, cells, _ in data_rows(path)]
     except (AnchorkitError, ValueError):
         return []
+    return [np.clip(row, -1e9, 1e9) for row in rows]  # so that no product of two overflows
 
 
 def _clean_rows(files: Sequence[Path | None], classes: int) -> Floats | None:
