@@ -182,7 +182,7 @@ def test_every_export_gives_the_same_box(tmp_path, name, text, given, encoding):
         ("x.ndjson", ndjson(classification=[0]), "gives no boxes"),
         (
             "x.json",
-            json.dumps([task({"a": "1.jpg", "b": "2.jpg"}, {"to_name": "left"})]),
+            json.dumps([task({"image": "1.jpg", "image2": "2.jpg"}, {"to_name": "left"})]),
             "cannot tell which",
         ),
         ("x.json", json.dumps([task({"image": ["1.jpg", "2.jpg"]}, {})]), "does not say which image"),
@@ -276,6 +276,14 @@ def test_wider_faces_empty_images_and_invalid_faces(tmp_path):
     dataset = read_dataset(write(tmp_path / "bbx_gt.txt", text))
     assert (len(dataset), dataset.names, dataset.image_ids.tolist()) == (3, ("face",), [1, 1])
     assert dataset.cleaned().xyxy.tolist() == [CAT]
+
+
+@pytest.mark.parametrize("images", [None, ".", "WIDER_val", "WIDER_val/images"])
+def test_wider_faces_row_of_zeros_is_not_taken_for_yolo(tmp_path, images):
+    text = "0--x/a.jpg\n0\n0 0 0 0 0 0 0 0 0 0\n0--x/b.jpg\n1\n10 5 20 40 0 0 0 0 0 0\n"
+    file = write(tmp_path / "wider_face_split/wider_face_val_bbx_gt.txt", text)
+    paths = [picture(tmp_path / f"WIDER_val/images/0--x/{stem}.jpg") for stem in "ab"]
+    assert boxes(read_dataset(file.parent, images=images and tmp_path / images)) == [(paths[1], "face", CAT)]
 
 
 def test_mots_sequences_flags_and_classes(tmp_path):

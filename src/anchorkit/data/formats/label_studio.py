@@ -152,7 +152,9 @@ def _fields(tags: Collection[str], fields: Sequence[str]) -> dict[str, str] | No
             [tag] if tag in fields else [field for field in fields if distinctive(field) == distinctive(tag)]
         )
         if len(alike) != 1:
-            return {tag: "image"} if len(tags) == 1 and "image" in fields else None
+            # `image` is the usual field beside a thumbnail, but beside `image2` it is only one of a pair.
+            usual = "image" in fields and not any(distinctive(field).isdigit() for field in fields)
+            return {tag: "image"} if len(tags) == 1 and usual else None
         found[tag] = alike[0]
     return found
 

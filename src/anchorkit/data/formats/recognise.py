@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,7 +42,8 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
             raise errors[0]
         return next(iter(found.values()), None)
 
-    labelled = {name: _labelled_images(source) for name, source in found.items()}
+    trials = {name: _try_reading(source) for name, source in found.items()}
+    labelled = {name: trial.labelled for name, trial in trials.items()}
     if errors and not any(labelled.values()):
         raise errors[0]
     described = bool(labelled.get("yolo") and folders.files(path, "data.yaml", "dataset.yaml", ".data"))
@@ -49,7 +51,7 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
         found,
         key=lambda name: (
             described and name == "yolo",
-            bool(labelled[name]) and name not in _ORIGINALS,
+            trials[name].sound and name not in _ORIGINALS,
             labelled[name],
             bool(labelled[name] and found[name].splits),
         ),
@@ -65,12 +67,19 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
     return found[best]
 
 
-def _labelled_images(source: Source) -> int:
+class _Trial(NamedTuple):
+    labelled: int = 0  # images with boxes
+    sound: bool = False  # one of them has no error, so its rows did not fit the format by chance
+
+
+def _try_reading(source: Source) -> _Trial:
     """A trial reading, whose notices are not for the user."""
     notices.addFilter(silence := lambda record: False)
     try:
-        return len(np.unique(source.read(source.splits).image_ids))
+        dataset = source.read(source.splits)
+        labelled = np.unique(dataset.image_ids)
+        return _Trial(len(labelled), not dataset.faulty[labelled].all())
     except AnchorkitError:
-        return 0
+        return _Trial()
     finally:
         notices.removeFilter(silence)

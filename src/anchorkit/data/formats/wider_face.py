@@ -11,6 +11,7 @@ from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.files import numbered_lines, read_text, text_start
 from anchorkit.media.headers import IMAGE_SUFFIXES
 
+_FOLDER = "wider_face_split"
 _SUFFIXES = tuple(IMAGE_SUFFIXES)
 _LOOKS_LIKE = re.compile(r"\.\w{3,4}[\"\s,;]*[\r\n]\W*\d+[\"\s,;]*[\r\n][\"\s]*(-?[\d.]+[\"\t ,;]+){3}-?\d")
 _INVALID = 7  # the place of this flag in a row, after the box, blur, expression and illumination
@@ -26,18 +27,20 @@ def parse(path: Path) -> Parsed:
         elif is_number(name.partition(" ")[0]):
             raise AnchorkitError("these numbers follow no image", "Start with an image's path.", path, line)
     folder = re.sub(r"(?i)wider_face_(\w+)_bbx_gt.*", r"WIDER_\1", path.name)
-    homes = [root / folder / "images" for root in (path.parent, path.parent.parent)]
-    return Parsed([_record(*block, path) for block in blocks], homes=homes)
+    # The image is below its split's folder, which lies beside `wider_face_split`.
+    records = [Record(name, spellings=(f"{folder}/images/{name}", name)) for name, _, _ in blocks]
+    for record, (_, line, rows) in zip(records, blocks, strict=True):
+        _add_faces(record, line, rows, path)
+    return Parsed(records, homes=[path.parent.parent] if path.parent.name.lower() == _FOLDER else [])
 
 
-def _record(name: str, start: int, rows: list[Row], path: Path) -> Record:
-    record = Record(name)
+def _add_faces(record: Record, start: int, rows: list[Row], path: Path) -> None:
     count = rows[0][1] if rows else []
     faces = rows[1:]
     if count == ["0"] and len(faces) == 1 and set(faces[0][1]) == {"0"}:
-        return record  # an image without faces still has one row, of zeros
+        return  # an image without faces still has one row, of zeros
     if count != [str(len(faces))]:
-        message = f"{name} has {len(faces)} rows, and its count is {excerpt(' '.join(count))}"
+        message = f"{record.filename} has {len(faces)} rows, and its count is {excerpt(' '.join(count))}"
         record.errors.append(AnchorkitError(message, "Put the number of faces below the path.", path, start))
     for line, cells, text in faces:
         label = cells.pop() if len(cells) in (5, 11) and not is_number(cells[-1]) else "face"  # CVAT adds it
@@ -50,11 +53,10 @@ def _record(name: str, start: int, rows: list[Row], path: Path) -> Record:
         # A negative side gives a box without area, so that one slip does not stop a published dataset.
         xyxy = (x, y, x + max(width, 0), y + max(height, 0))
         record.objects.append(Labelled(tidy_name(label), xyxy, line, crowd=invalid))
-    return record
 
 
 def _is_list(path: Path) -> bool:
     return bool(_LOOKS_LIKE.search(re.sub(r"\s*[\r\n]\s*", "\n", text_start(path, 4096))))
 
 
-FORMAT = PerSplitFormat((".txt",), _is_list, parse, "wider_face_split")
+FORMAT = PerSplitFormat((".txt",), _is_list, parse, _FOLDER)
