@@ -147,3 +147,7 @@ def test_darknets_windows_paths(tmp_path, stem, layout):
     }[layout]
     file = write(tmp_path / "found.json", f'[\n{start}, "objects": {objects}}}]')
     assert evaluate_detections(file, data).map50 == pytest.approx(1)
+
+
+def test_empty_results_score_zero_under_any_numbering(tmp_path):
+    assert found_classes(results(tmp_path), labelled(tmp_path, "abc"), numbering="from-1") == []

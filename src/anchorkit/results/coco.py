@@ -30,7 +30,7 @@ def read_results(path: Path, tally: Tally) -> Column:
         _add(result, images[str(result.image_id), result.file_name], label, path, tally)
     if named:
         return Column.NAME
-    return Column.ULTRALYTICS_CATEGORY if results[0].file_name else Column.CATEGORY
+    return Column.ULTRALYTICS_CATEGORY if any(result.file_name for result in results) else Column.CATEGORY
 
 
 def read_scored_file(path: Path, tally: Tally) -> Column:
