@@ -61,7 +61,7 @@ def test_detect_writes_only_when_asked_and_never_over_a_source(cli, trained, sha
     assert cli("detect", trained.folder, *same_name, "--out", "drawn").code == 0
     assert sorted(path.name for path in (tmp_path / "drawn").iterdir()) == ["0000-2.jpg", "0000.jpg"]
     assert "already exists" in cli("detect", trained.folder, *same_name, "--out", "drawn").err
-    assert "over a source" in cli("detect", trained.folder, "drawn", "--out", "drawn", "--overwrite").err
+    assert "replace an input" in cli("detect", trained.folder, "drawn", "--out", "drawn", "--overwrite").err
 
     cli("detect", trained.folder, same_name[0], "--out", "one.png")
     with Image.open("one.png") as drawn:

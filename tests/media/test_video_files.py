@@ -1,12 +1,13 @@
 import json
 import shutil
 import struct
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
-from anchorkit import AnchorkitError
+from anchorkit import AnchorkitError, read_dataset
 from anchorkit.media.recording import video_writer
 from anchorkit.media.video import Video
 from tests.helpers import random_model, small_detector, write
@@ -86,6 +87,26 @@ def test_a_served_file_that_states_no_length_of_its_own_loses_no_frames():
         video = Video(f"{address}/a.mjpeg")
         assert (video.length, video.endless) == (0, False)
         assert [number_in(frame.bgr) for frame in video.frames()] == [*range(40)]
+
+
+def test_a_served_file_that_breaks_off_counts_what_it_lost(tmp_path):
+    content = numbered_video(tmp_path / "a.mkv", 90).read_bytes()
+    with serving({"Content-Length": len(content)}, lambda: [content[: len(content) // 2]]) as address:
+        frames, message = read_until_error(f"{address}/key/a.mkv")
+    assert message == f"{address}/… is damaged or cut short, and lost {90 - len(frames)} frames"
+
+
+def test_eval_scores_a_json_document_as_it_scores_lines(cli, tmp_path, shapes):
+    model = saved_cfg(
+        tmp_path, replace(random_model(small_detector(classes=3)), names=read_dataset(shapes).names)
+    )
+    scores = []
+    for out in (tmp_path / "a.json", tmp_path / "a.jsonl"):
+        assert cli("detect", model, shapes / "images/val", "--out", out).code == 0
+        scores.append(cli("eval", shapes, "--detections", out, "--json").json)
+    lines = (tmp_path / "a.jsonl").read_text().splitlines()
+    assert json.loads((tmp_path / "a.json").read_text()) == list(map(json.loads, lines))
+    assert scores[0] == scores[1]
 
 
 _SHOW_FRAME = """async seconds => {

@@ -43,7 +43,7 @@ def draw_detections(
         words = [text_mask(legible(names[class_id], class_id), text_size)]
         if isinstance(found, Detections):
             words.append(text_mask(f" {found.scores[index]:.2f}", text_size))
-        corner = layout.place(*boxes[index][:2], width=sum(word.width for word in words))
+        corner = layout.place(boxes[index][0], boxes[index][1], sum(word.width for word in words))
         labels.append((corner, words, inks[index]))
     for (left, top), words, ink in reversed(labels):
         for word in words:

@@ -142,7 +142,9 @@ def _av1_packets(frames: Sequence[Pixels]) -> Iterator[bytes]:
         append_images=rest or [first],  # a lone frame would be saved as a still picture
         duration=33,
         quality=75,
+        codec="aom",
         speed=10,
+        advanced={"cpu-used": "11"},  # libaom's fastest setting, which `speed` does not reach
         range="limited",
         max_threads=usable_cpus(),
     )

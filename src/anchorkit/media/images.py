@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
 GREY = 128  # Darknet's letterbox fill, 0.5
+_WEBP_EXIF_FLAG = 0x08
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH  # but upright, and without alpha
 _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000}
 
@@ -67,8 +68,10 @@ def _exif_turns(image: "Image") -> bool:
 
 def _decode(content: bytes) -> Pixels | None:
     """The pixels of an image file, or None if they cannot be decoded."""
-    if content[4:8] == b"ftyp":
-        return _decode_avif(content)
+    is_avif = content[4:8] == b"ftyp"
+    is_webp_with_exif = content[8:16] == b"WEBPVP8X" and int.from_bytes(content[20:21]) & _WEBP_EXIF_FLAG
+    if is_avif or is_webp_with_exif:
+        return _decode_with_pillow(content)
     data = np.frombuffer(content, np.uint8)
     try:
         if content.startswith(b"\xff\xd8"):  # a JPEG has 8 bits, and decodes straight to RGB
@@ -95,12 +98,12 @@ def _decode_tiff(content: bytes) -> Pixels | None:
     return cast(Pixels, top_bits) if top_bits is not None and top_bits.max() >= 64 else None
 
 
-def _decode_avif(content: bytes) -> Pixels | None:
-    """Pillow decodes AVIF, because not every build of OpenCV does."""
+def _decode_with_pillow(content: bytes) -> Pixels | None:
+    """OpenCV 4.11 decodes no AVIF, and ignores a WebP's orientation."""
     from PIL import Image
 
     try:
-        with Image.open(io.BytesIO(content), formats=["AVIF"]) as image:
+        with Image.open(io.BytesIO(content), formats=["AVIF", "WEBP"]) as image:
             return from_pillow(image)
     except (OSError, ValueError, SyntaxError, RuntimeError):
         return None

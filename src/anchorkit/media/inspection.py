@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from bisect import bisect_left
+from pathlib import Path
 from typing import NamedTuple
 
 _OPENED = "anchorkit: opened"
@@ -20,6 +21,7 @@ _BROKEN_CONTAINER = re.compile(
 )
 _NEAR_SECONDS = 1.0  # packets are stored a little out of order
 _RETRIES = 1000
+_DOWNLOAD_SECONDS = 30
 
 
 class Inspection(NamedTuple):
@@ -39,16 +41,7 @@ class Inspection(NamedTuple):
 
 def inspect_video(location: str, *, decode: bool) -> Inspection:
     """Read a video file again for errors. Unless `decode`, only its container is read, which is quick."""
-    log = subprocess.run(
-        [sys.executable, "-P", __file__, "frames" if decode else "packets"],
-        input=os.fsencode(location),  # the list of processes would show a key in an argument
-        env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "24", "PYTHONUNBUFFERED": "1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,  # Ctrl-C is for the parent to handle
-        check=False,
-    ).stdout.decode(errors="replace")
-    opening, _, reading = log.partition(_OPENED)
+    opening, _, reading = _log(location, decode).partition(_OPENED)
     times: list[float] = []
     errors = set()
     for line in reading.splitlines():
@@ -58,6 +51,26 @@ def inspect_video(location: str, *, decode: bool) -> Inspection:
             errors.add(times[-1] if times else 0)
     # Other errors at opening do not count: a sound recording that starts between key frames has them.
     return Inspection(sorted(times), sorted(errors), bool(_BROKEN_CONTAINER.search(opening)))
+
+
+def _log(location: str, decode: bool) -> str:
+    is_local = Path(location).is_absolute()
+    if not is_local and not location.lower().startswith("http"):
+        return ""  # other protocols would replay the video at its own speed
+    try:
+        output = subprocess.run(
+            [sys.executable, "-P", __file__, "frames" if decode else "packets"],
+            input=os.fsencode(location),  # the list of processes would show a key in an argument
+            env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "24", "PYTHONUNBUFFERED": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+            timeout=None if is_local else _DOWNLOAD_SECONDS,
+            check=False,
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        output = error.stdout or b""
+    return output.decode(errors="replace")
 
 
 def _read_through(location: str, decode: bool) -> None:

@@ -7,7 +7,8 @@ from anchorkit.media.inspection import Inspection, inspect_video
 
 _DECODER_DELAY = 64  # a decoder reports a bad packet up to this many frames before the gap that it leaves
 _MOST_REORDERED = 4  # frames by which a sound file's first may be late
-_SILENT_CONTAINERS = (".mpg", ".mpeg")  # these skip damage without a complaint, so only decoding finds it
+_TRUSTED_SHARE = 0.95  # of a stated length, which may be only an estimate
+_SILENT_CONTAINERS = (".avi", ".mpg", ".mpeg")  # only decoding finds damage in these
 
 
 class Numbering:
@@ -64,12 +65,15 @@ class Numbering:
             return 0
         if self._inspection.damaged_between(self.seconds, stamp):
             return room
-        # Packets in the gap gave no frame. An AVI times its packets and frames by different clocks.
-        undecoded = self._inspection.count_between(self.seconds + 0.5 / self._rate, stamp - 0.5 / self._rate)
-        return 0 if self._location.lower().endswith(".avi") else undecoded
+        # Any packets in the gap gave no frame.
+        return self._inspection.count_between(self.seconds + 0.5 / self._rate, stamp - 0.5 / self._rate)
 
     def _ended_early(self) -> bool:
-        if self._inspection.damaged_between(self.seconds, math.inf):
+        # A source that cannot be read a second time has only its stated length to go by.
+        if not self._inspection.times:
+            return self.index + 1 < _TRUSTED_SHARE * self._length
+        # Damage that left no gap in the times also accounts for a shortfall.
+        if self._inspection.damaged_between(self.seconds if self.lost else 0, math.inf):
             return True
         later = self.seconds + 0.5 / self._rate
         if not self._inspection.count_between(later, math.inf):

@@ -13,6 +13,7 @@ from anchorkit.geometry import Size
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we report damaged files ourselves
 
+_MOST_COMPRESSION = 2000  # about twice what Deflate can reach
 # For each EXIF orientation: whether rows and columns swap, and then the step along each.
 _TURNS = {
     2: (False, 1, -1),
@@ -59,6 +60,8 @@ def read_samples(content: bytes, orientation: int) -> NDArray[Any] | None:
         with tifffile.TiffFile(io.BytesIO(content)) as tiff:
             page = tiff.pages.first
             if page.photometric > tifffile.PHOTOMETRIC.RGB or page.samplesperpixel > 4 or page.imagedepth > 1:
+                return None
+            if page.nbytes > _MOST_COMPRESSION * len(content):  # damaged tags can state a huge image
                 return None
             values = page.asarray().reshape(page.shaped)[:, 0]  # planes, rows, columns, samples
     except Exception:  # damage, or a compression such as LZW that needs another package
