@@ -46,7 +46,8 @@ def inspect_video(location: str, *, decode: bool) -> Inspection:
     errors = set()
     for line in reading.splitlines():
         if line.startswith(_READ_AT) and (time := re.match(r"-?\d+\.\d{6}", line.removeprefix(_READ_AT))):
-            times.append(float(time[0]))
+            # A frame without a timestamp reads as 0, so it takes the time of the one before.
+            times.append(float(time[0]) or (times[-1] if times else 0))
         if _ERROR.search(line) or _BROKEN_CONTAINER.search(line):
             errors.add(times[-1] if times else 0)
     # Other errors at opening do not count: a sound recording that starts between key frames has them.

@@ -21,7 +21,8 @@ class Numbering:
         self._location = location
         self._rate = rate
         self._length = length
-        self._suspect_until = -1
+        self._suspect_until = -1  # up to this frame, a failed read explains any gap
+        self._disordered_until = -1  # up to this frame, one from the latest gap may still turn up
         self._gap_start = math.inf  # the time of the frame before the latest loss
         self.index = -1  # of the latest frame
         self.seconds = -1 / rate
@@ -38,11 +39,11 @@ class Numbering:
         """
         if failures:
             self._suspect_until = self.index + failures + _DECODER_DELAY
-        if self.index < self._suspect_until and self._gap_start < stamp < self.seconds:
+        if self.index < self._disordered_until and self._gap_start < stamp < self.seconds:
             return False
         if skipped := self._lost_before(stamp) if stamp else failures * (self.index >= 0):
             self._gap_start = self.seconds
-            self._suspect_until = self.index + skipped + _DECODER_DELAY
+            self._disordered_until = self.index + skipped + _DECODER_DELAY
         self.lost += skipped
         self.index += skipped + 1
         self.seconds = stamp or self.seconds + (skipped + 1) / self._rate
