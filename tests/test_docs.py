@@ -19,10 +19,10 @@ def blocks(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "runs/demo" in str(blocks(page))], ids=lambda page: page.name
 )
-def test_examples(page, cli, shapes, trained, tmp_path, monkeypatch):
+def test_examples(page, cli, shapes, shapes_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(shapes, "runs/demo/data")
-    shutil.copytree(trained.folder, "runs/demo/run")
+    shutil.copytree(shapes_model, "runs/demo/run")
     workflow = import_module("anchorkit.workflows.train")
     train, brief = workflow.train, {"time": None, "epochs": 1, "size": 64}
 

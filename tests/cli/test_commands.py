@@ -12,12 +12,12 @@ from tests.helpers import small_detector, voc_folder, write, yolo_folder
 from tests.references import coco
 
 
-def test_eval_is_pycocotools_on_what_detect_prints(cli, trained, shapes):
+def test_eval_is_pycocotools_on_what_detect_prints(cli, shapes_model, shapes):
     truths = coco.yolo_truths(shapes / "images/val", shapes / "labels/val")
     lines = [
         json.loads(line)
         for line in cli(
-            "detect", trained.folder, shapes / "images/val", "--threshold", 0.001, "--json"
+            "detect", shapes_model, shapes / "images/val", "--threshold", 0.001, "--json"
         ).out.splitlines()
     ]
     assert [(line["source"], line["width"], line["height"]) for line in lines] == [
@@ -25,12 +25,12 @@ def test_eval_is_pycocotools_on_what_detect_prints(cli, trained, shapes):
     ]
     assert set(lines[0]["detections"][0]) == {"box", "score", "class_id", "name"}
     ap50, ap, by_class = coco.score(list(truths.values()), [line["detections"] for line in lines], 3)
-    ours = cli("eval", trained.folder, shapes, "--json").json
+    ours = cli("eval", shapes_model, shapes, "--json").json
     assert (ours["protocol"], list(ours["classes"])) == ("coco", ["disc", "pillar", "wedge"])
     assert [ours["map50"], ours["map"], *ours["classes"].values()] == pytest.approx(
         [ap50, ap, *by_class], abs=2e-3
     )
-    assert f"{ours['map50']:.4f}" in cli("eval", trained.folder, shapes).out
+    assert f"{ours['map50']:.4f}" in cli("eval", shapes_model, shapes).out
 
 
 def test_train_prints_only_json_to_stdout(cli, shapes, small_cfg, tmp_path):
@@ -87,10 +87,10 @@ def test_export(cli, trained, shapes, tmp_path):
     assert "already exists" in cli("export", trained.folder, "--out", out).err
 
 
-def test_control_characters_in_names_do_not_reach_the_terminal(cli, trained, shapes, tmp_path):
+def test_control_characters_in_names_do_not_reach_the_terminal(cli, shapes_model, shapes, tmp_path):
     names = write(tmp_path / "a.names", "\x1b[2J\n" * 3)
     out = cli(
-        "detect", trained.folder, shapes / "images/val/0000.jpg", "--threshold", 0.01, "--names", names
+        "detect", shapes_model, shapes / "images/val/0000.jpg", "--threshold", 0.01, "--names", names
     ).out
     assert "\\x1b[2J" in out
     assert "\x1b" not in out

@@ -4,9 +4,9 @@ from tests.helpers import write
 
 
 @pytest.mark.parametrize("protocol", ["coco", "voc07", "voc12", "darknet"])
-def test_a_model_scores_as_its_saved_detections_do(cli, trained, shapes, tmp_path, protocol):
-    lines = cli("detect", trained.folder, shapes / "images", "--threshold", 0.001, "--json").out
-    direct = cli("eval", trained.folder, shapes, "--protocol", protocol, "--json").json
+def test_a_model_scores_as_its_saved_detections_do(cli, shapes_model, shapes, tmp_path, protocol):
+    lines = cli("detect", shapes_model, shapes / "images", "--threshold", 0.001, "--json").out
+    direct = cli("eval", shapes_model, shapes, "--protocol", protocol, "--json").json
     saved = cli(
         "eval", "--detections", write(tmp_path / "a.jsonl", lines), shapes, "--protocol", protocol, "--json"
     ).json
@@ -14,8 +14,8 @@ def test_a_model_scores_as_its_saved_detections_do(cli, trained, shapes, tmp_pat
     assert (direct["protocol"], "map" in direct) == (protocol, protocol == "coco")
 
 
-def test_the_report(cli, open_page, trained, shapes, tmp_path):
-    found = cli("eval", trained.folder, shapes, "--report", tmp_path / "eval.html", "--json").json
+def test_the_report(cli, open_page, shapes_model, shapes, tmp_path):
+    found = cli("eval", shapes_model, shapes, "--report", tmp_path / "eval.html", "--json").json
     page = open_page(tmp_path / "eval.html")
     assert page.locator("#curves strong").all_inner_texts() == list(found["classes"])
     cells = [int(text) for text in page.locator("#confusion td.number").all_inner_texts() if text]

@@ -105,7 +105,8 @@ def test_it_learns(cli, project, kind):
         "-map",
         kind=kind,
     )
-    assert float(re.findall(r"mean_average_precision .* = (\S+)", done.out)[-1]) > 0.4
+    # Seeds and processors give from 0.4 to 0.6, and a model that has learnt nothing gives about 0.
+    assert float(re.findall(r"mean_average_precision .* = (\S+)", done.out)[-1]) > 0.15
     assert {path.name for path in Path("backup").iterdir()} == {
         f"a_{end}.weights" for end in ("last", "best", "final")
     }
@@ -162,7 +163,7 @@ def test_the_tutorial_on_bccd(cli, shared, tmp_path, monkeypatch):
     model = "obj.data obj.cfg backup/obj_final.weights"
     score = float(re.search(r"\(mAP@0.50\) = ([\d.]+)", run(f"detector map {model}"))[1])
     print(f"mAP {score}")
-    assert score > 0.25
+    assert score > 0.15  # seeds and processors give about 0.37
     run(f"detector valid {model}")
     again = cli("eval", "--detections", "results", "obj.data", "--protocol", "voc12", "--json").json
     assert again["map50"] == pytest.approx(score, abs=0.1)

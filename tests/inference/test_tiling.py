@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchorkit import AnchorkitError, Detections, Detector, Size, read_dataset
+from anchorkit import AnchorkitError, Detections, Detector, Size, load_model, read_dataset
 from anchorkit.geometry import pairwise_iou
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.images import encode_image, fit, read_image
@@ -40,19 +40,19 @@ def test_windows_by_hand():
         Tiling(Size(4, 4)).windows(Size(9000, 9000))
 
 
-def test_tiles_find_what_shrinking_loses(cli, trained, shapes, tmp_path):
-    data, resize = read_dataset(shapes, "val"), trained.model.resize
+def test_tiles_find_what_shrinking_loses(cli, shapes_model, shapes, tmp_path):
+    data, resize = read_dataset(shapes, "val"), load_model(shapes_model).resize
     pictures = [fit(read_image(image.path), resize) for image in data.images]
     sheet = np.vstack([np.hstack(pictures[row::3]) for row in range(3)])
     shifts = np.column_stack(np.divmod(data.image_ids, 3)) * resize.size
     truth = resize.to_input(data.xyxy, Size(*data.sizes[0])) + np.tile(shifts, 2)
     found = cli(
-        "detect", trained.folder, write(tmp_path / "a.png", encode_image(sheet, ".png")), "--tile", "--json"
+        "detect", shapes_model, write(tmp_path / "a.png", encode_image(sheet, ".png")), "--tile", "--json"
     ).json
     tiled = np.array([one["box"] for one in found["detections"]])
     recalls = [
         (pairwise_iou(truth, xyxy).max(1, initial=0) > 0.5).mean()
-        for xyxy in (Detector(trained)(sheet).xyxy, tiled)
+        for xyxy in (Detector(shapes_model)(sheet).xyxy, tiled)
     ]
     assert recalls[0] < 0.2 < 0.6 < recalls[1]
 
