@@ -14,6 +14,7 @@ import webencodings
 
 from anchorkit import claims
 from anchorkit.errors import AnchorkitError
+from anchorkit.process import gentle_interrupt
 
 PathLike = str | os.PathLike[str]
 
@@ -121,7 +122,7 @@ def remove_partial_files(folder: Path) -> None:
     """Delete the files that a killed job was writing in a folder that is now claimed."""
     for path in folder.glob(".*"):
         if _PARTIAL.match(path.name):
-            path.unlink()
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
 
 def keep_copy(path: Path) -> Path:
@@ -139,7 +140,7 @@ def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
 
     An input of the job is refused, unless `updates_input` says that the caller has seen to its safety.
     """
-    temporary = path.with_name(f".{os.urandom(4).hex()}.part{path.suffix[:8]}")
+    temporary = path.with_name(_partial_name() + path.suffix[:8])
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -152,6 +153,24 @@ def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise claims.UnwritableError.caused_by(error, path) from error
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """A temporary folder, whose content moves into the claimed, empty `folder` if the block has no error."""
+    remove_partial_files(folder)
+    (temporary := folder / _partial_name()).mkdir()
+    try:
+        yield temporary
+        with gentle_interrupt():  # The work is done, so a signal must not leave half of it.
+            for entry in list(temporary.iterdir()):
+                entry.rename(folder / entry.name)
+    finally:
+        shutil.rmtree(temporary)
+
+
+def _partial_name() -> str:
+    return f".{os.urandom(4).hex()}.part"
 
 
 def write_file(path: Path, content: bytes | str, *, updates_input: bool = False) -> None:

@@ -13,6 +13,7 @@ from anchorkit.claims import UnwritableError, lock_file
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.darknet.mean_ap import Scoring, measure, read_truth
 from anchorkit.data import Dataset, require_images
+from anchorkit.data.reading import settle_unlabelled
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import keep_copy, write_file
 from anchorkit.network import Model, Network, read_network
@@ -37,6 +38,7 @@ class Options:
     gpu: str | None = None  # its number
     seed: int = 0
     skip_bad: bool = False
+    unlabelled: str | None = None
 
 
 @dataclass
@@ -203,9 +205,8 @@ def _take_over(
 
 def _datasets(data: DataFile, names: tuple[str, ...], options: Options) -> tuple[Dataset, Dataset | None]:
     listed = ImageList(data.file("train"), names)
-    training = listed.with_boxes(
-        require_images(listed.dataset(skip_bad=options.skip_bad), skip_bad=options.skip_bad)
-    )
+    labelled = settle_unlabelled(listed.dataset(skip_bad=options.skip_bad), options.unlabelled)
+    training = listed.with_boxes(require_images(labelled, skip_bad=options.skip_bad))
     if not options.scoring:
         return training, None
     if not data.text("valid", ""):

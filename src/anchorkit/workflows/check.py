@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from anchorkit.claims import job
 from anchorkit.data.checks import Checkup, check_source
 from anchorkit.data.formats import open_source
 from anchorkit.data.splits import pick_splits
 from anchorkit.files import PathLike, check_output, write_file
 
 
+@job()
 def check_labels(
     path: PathLike,
     split: str | None = None,

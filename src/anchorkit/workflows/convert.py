@@ -1,8 +1,6 @@
 """Rewriting a dataset in another format."""
 
 import re
-import shutil
-import tempfile
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from numpy.typing import NDArray
 
+from anchorkit.claims import job
 from anchorkit.data import Dataset
 from anchorkit.data.copies import copy_groups
 from anchorkit.data.folders import PICTURE_SUFFIXES, fold
@@ -20,7 +19,7 @@ from anchorkit.data.reading import EmptySplitError, read_splits, settle_unlabell
 from anchorkit.data.splits import disjoint_splits, pick_splits
 from anchorkit.data.writers import WRITERS, Split, Writer
 from anchorkit.errors import AnchorkitError, choose, counted, notices
-from anchorkit.files import PathLike
+from anchorkit.files import PathLike, claim_folder, staged_folder
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Conversion:
     lost: tuple[str, ...]
 
 
+@job()
 def convert(
     path: PathLike,
     out: PathLike,
@@ -68,7 +68,7 @@ def convert(
         raise AnchorkitError(
             "the shares must leave images to train on", "Give fractions, such as --val-share 0.2."
         )
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if claim_folder(folder):
         raise AnchorkitError("this already exists", "Give --out a new or empty folder.", folder)
     source = open_source(Path(path), format, None if images is None else Path(images))
     picked = pick_splits(source.splits, split, "all", source.path)
@@ -97,7 +97,8 @@ def convert(
         if not parts:
             raise AnchorkitError("no split has labelled images", "Check the dataset.", source.path)
     splits = list(_prepared(parts if to == "voc" else _standard_names(parts, to), WRITERS[to]))
-    _write_whole(WRITERS[to], splits, folder)
+    with staged_folder(folder) as staging:
+        WRITERS[to].write(splits, staging)
     boxes = sum(len(one.data.xyxy) for one in splits)
     return Conversion(
         {one.name: len(one.data) for one in splits}, boxes, tuple(_losses(list(parts.values()), to))
@@ -199,21 +200,6 @@ def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
             copies[fold(stem)] = 1
             files.append(Path(stem + suffix))
         yield Split(split, replace(data, names=names, class_ids=class_ids, category_ids=category_ids), files)
-
-
-def _write_whole(writer: Writer, splits: list[Split], folder: Path) -> None:
-    folder = folder.resolve()
-    if any(parent.is_file() for parent in folder.parents):
-        raise AnchorkitError("part of this path is a file", "Give --out a new or empty folder.", folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        staging = Path(scratch, "dataset")
-        staging.mkdir()
-        writer.write(splits, staging)
-        if not folder.exists():
-            staging.rename(folder)
-        for entry in staging.iterdir() if staging.exists() else ():  # into the user's own empty folder
-            shutil.move(entry, folder)
 
 
 def _losses(parts: list[Dataset], to: str) -> Iterator[str]:
