@@ -10,6 +10,7 @@ from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import FileSource, LabelFiles, find_label_files, image_finder
+from anchorkit.data.names import Unnamed, are_numbered
 from anchorkit.data.pairing import ImageFinder
 from anchorkit.data.records import Record, number_classes
 from anchorkit.media.headers import IMAGE_SUFFIXES
@@ -100,7 +101,8 @@ class PerSplitSource(FileSource):
             chosen = [record for record in parsed.records if not by_subset or record.subset in splits]
             for record in tracked(sorted(chosen, key=lambda record: record.filename), "finding images"):
                 record.collect(_entry(record, file, finders), class_ids, collector)
-        return collector.finish(list(class_ids))
+        unnamed = all(are_numbered(parsed.declared) for parsed in every)
+        return collector.finish(Unnamed(class_ids) if unnamed else list(class_ids))
 
 
 def _entry(record: Record, file: Path, finders: Sequence[ImageFinder]) -> ImageEntry:

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 from anchorkit.backends.onnx_edits import remove_nms
 from anchorkit.backends.onnx_proto import ModelProto
+from anchorkit.data.names import are_numbered, numbered_names
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import encode_verbatim, read_bytes
 from anchorkit.network import Model, Network
@@ -35,6 +36,7 @@ def describe(proto: ModelProto, model: Model, outputs: str, precision: str, **mo
         "outputs": outputs,
         "precision": precision,
         "names": json.dumps(model.names),
+        "named": json.dumps(not are_numbered(model.names)),
         "resize": network.resize.mode,
         "anchors": json.dumps([head.anchors.round(4).tolist() for head in network.heads]),
         "strides": json.dumps([head.stride.tolist() for head in network.heads]),
@@ -54,6 +56,8 @@ def read_export(path: Path) -> Export:
             raise AnchorkitError(f"this export has the newer format {version}", "Upgrade anchorkit.", path)
         network = Network.from_cfg(metadata["cfg"], path)
         names = tuple(map(str, json.loads(metadata["names"])))
+        if metadata.get("named") == "false":
+            names = numbered_names(len(names))
         if metadata["outputs"] == "nms":
             remove_nms(proto, network)
         if len(names) != network.classes or [

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from anchorkit.data.names import numbered_names, read_names
+from anchorkit.data.names import numbered_names, read_names, to_stored
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike, check_free, encode_verbatim, read_verbatim, staged
 from anchorkit.network.cfg import MAX_CFG_BYTES
@@ -51,7 +51,7 @@ def save_model(model: Model, cfg: PathLike, *, overwrite: bool = False) -> None:
         check_free(path, overwrite)
     with staged(paths[0]) as cfg_part, staged(paths[1]) as weights_part, staged(paths[2]) as names_part:
         cfg_part.write_bytes(encode_verbatim(model.network.to_cfg()))
-        names_part.write_bytes("".join(f"{name}\n" for name in model.names).encode())
+        names_part.write_bytes("".join(f"{name}\n" for name in to_stored(model.names)).encode())
         weights_part.write_bytes(pack_weights(model.weights, model.seen))
 
 

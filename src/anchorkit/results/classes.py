@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import numbered_names, numbers_of, without_count
+from anchorkit.data.names import are_numbered, numbers_of, without_count
 from anchorkit.errors import AnchorkitError, notices
 
 
@@ -46,7 +46,7 @@ def dataset_classes(
 
 def has_names(truth: Dataset) -> bool:
     """Whether the dataset's files name its classes."""
-    return truth.names != numbered_names(len(truth.names))
+    return not are_numbered(truth.names)
 
 
 def missed_classes(class_ids: Sequence[int], truth: Dataset) -> list[str]:

@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from anchorkit.data.names import from_stored, to_stored
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged
 from anchorkit.network import Model, Network
@@ -95,7 +96,8 @@ def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Ste
             f"frozen.{index}.{part}": torch.tensor(array) for part, array in arrays if array is not None
         }
     tensors["history"] = torch.frombuffer(bytearray(_ENCODER.encode(history)), dtype=torch.uint8)
-    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": _ENCODER.encode(plan).decode()}
+    stored = msgspec.structs.replace(plan, names=to_stored(plan.names))
+    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": _ENCODER.encode(stored).decode()}
     metadata["sha256"] = _digest(metadata["plan"], tensors)
     with staged(path) as temporary, temporary.open("wb") as file:
         file.write(save(tensors, metadata))
@@ -117,6 +119,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             raise _damaged(path)
         history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
         plan = msgspec.json.decode(metadata["plan"], type=Plan)
+        plan = msgspec.structs.replace(plan, names=from_stored(plan.names))
         plan = _from_format_1(plan) if version == 1 else plan
         return Checkpoint(plan, Network.from_cfg(plan.cfg, path), history, tensors, path)
     except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
