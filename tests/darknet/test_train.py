@@ -194,3 +194,10 @@ def test_a_backup_folder_that_cannot_be_made_is_blamed(cli, project):
     )
     done = project(cli, "batch=2 max_batches=1")
     assert (done.code, "Set `backup`" in done.err, "--out" in done.err) == (2, True, False)
+
+
+def test_many_images_without_labels_need_a_choice(cli, project):
+    for line in Path("train.txt").read_text().splitlines()[8:]:
+        Path(line).with_suffix(".txt").unlink()
+    assert "40 of the 48 images have no label file" in project(cli, "batch=2 max_batches=1").err
+    assert "with 8 images" in project(cli, "batch=2 max_batches=1", "--unlabelled", "skip").err

@@ -9,6 +9,11 @@ from anchorkit.data.names import are_numbered
 from anchorkit.metrics.classes import match_classes
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.training.checkpoint import read_checkpoint
+import pytest
+import anchorkit
+from anchorkit.anchors.population import class_numbers
+from anchorkit.metrics.classes import match_classes
+from tests.helpers import yolo_folder
 from tests.helpers import picture, write, yolo_folder
 
 LABELS = dict.fromkeys("ab", "0 .3 .5 .2 .4\n1 .7 .5 .3 .6")
@@ -36,3 +41,16 @@ def test_labels_named_by_digits_match_by_name_and_unnamed_ones_by_position(tmp_p
     assert match_classes(["cat", "dog"], unnamed).tolist() == [0, 1]
     picture(tmp_path / "keras/a.jpg")
     assert are_numbered(read_dataset(write(tmp_path / "keras/train.txt", "a.jpg 1,1,9,9,1")).names)
+
+
+def test_a_stored_model_whose_names_are_only_their_positions_matches_by_position(tmp_path, caplog):
+    data = anchorkit.read_dataset(yolo_folder(tmp_path, {"a": "1 .5 .5 .2 .2"}))
+    assert match_classes(("0", "1"), data).tolist() == [0, 1]
+    assert "matched by position" in caplog.text
+    with pytest.raises(anchorkit.AnchorkitError, match="the model lacks"):
+        match_classes(("1", "0"), data)
+
+
+@pytest.mark.parametrize(("classes", "positions"), [([0], [0]), ("0", [2]), ("PLATE,1", [0, 1]), ("2", [2])])
+def test_an_integer_is_a_position_and_text_is_first_a_name(classes, positions):
+    assert class_numbers(("plate", "1", "0"), classes) == positions

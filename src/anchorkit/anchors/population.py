@@ -9,8 +9,8 @@ import numpy as np
 
 from anchorkit.anchors.shapes import Shapes
 from anchorkit.data import Dataset
-from anchorkit.data.names import tidy_name
-from anchorkit.errors import AnchorkitError
+from anchorkit.data.names import numbered_names, numbers_of, tidy_name
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats, Ints, Resize
 from anchorkit.geometry.resize import MAX_INPUT_SIDE
 
@@ -73,19 +73,21 @@ def usable_boxes(dataset: Dataset, classes: str | Sequence[str | int] | None) ->
 
 
 def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> list[int]:
-    """Classes given by name in any letter case, or by number, in lists or separated by commas."""
-    known = {str(number): number for number in range(len(names))}
-    known |= {name.lower(): number for number, name in enumerate(names)}
-    known |= {name: number for number, name in enumerate(names)}
+    """Return the positions of classes that are given in a list, or separated by commas.
+
+    An integer is a position. Text is a name, in any letter case, or else a position.
+    """
     numbers = set()
-    for item in map(str, [classes] if isinstance(classes, str) else classes):
-        for name in filter(None, map(tidy_name, [item] if item in known else item.split(","))):
-            if name not in known and name.lower() not in known:
+    for item in [classes] if isinstance(classes, str) else classes:
+        words = [str(item)] if item in names else list(filter(None, map(tidy_name, str(item).split(","))))
+        by_name = numbers_of(words, names) if isinstance(item, str) else [-1]
+        for word, named, counted in zip(words, by_name, numbers_of(words, numbered_names(len(names))), strict=True):
+            if max(named, counted) < 0:
                 listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
-                raise AnchorkitError(
-                    f"no boxes remain for {name!r}: there is no such class", f"Choose from: {listed}."
-                )
-            numbers.add(known[name if name in known else name.lower()])
+                raise AnchorkitError(f"no boxes remain for {word!r}: there is no such class", f"Choose from: {listed}.")
+            if named >= 0 and counted not in (-1, named):
+                notices.warning(f"{word!r} is taken as a class's name, and not as the number of {names[counted]!r}.")
+            numbers.add(named if named >= 0 else counted)
     return sorted(numbers)
 
 

@@ -74,6 +74,7 @@ def _train(given: Arguments, log: Log) -> None:
         gpu=None if gpus == "None" else gpus,
         seed=flags["seed"],
         skip_bad=flags["skip-bad"],
+        unlabelled=flags["unlabelled"],
     )
     data = DataFile(given.path(0))
     if flags["saveweights"]:
@@ -91,7 +92,7 @@ def _map(given: Arguments, log: Log) -> None:
     data = DataFile(given.path(0))
     scoring = Scoring(flags["iou_thresh"], flags["thresh"], flags["points"])
     model = load(data, given.path(1), given.path(2), letterbox=flags["letter_box"])
-    truth = read_truth(data, model.names, "valid", skip_bad=flags["skip-bad"])
+    truth = read_truth(data, model.names, "valid", skip_bad=flags["skip-bad"], unlabelled=flags["unlabelled"])
     log("\n calculation mAP (mean average precision)...")
     log(measure(model, truth, scoring)[1])
 
@@ -163,7 +164,7 @@ class _Command(NamedTuple):
     defaults: Mapping[str, object]
 
 
-_SCORING = {"thresh": 0.25, "iou_thresh": 0.5, "skip-bad": False}
+_SCORING = {"thresh": 0.25, "iou_thresh": 0.5, "skip-bad": False, "unlabelled": None}
 _COMMANDS = {
     "detector calc_anchors": _Command(
         _calc_anchors,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from anchorkit.errors import AnchorkitError, excerpt, notices
 
-# The flags of AlexeyAB's Darknet and of the maintained one, by the type of their value, and two of ours.
+# The flags of AlexeyAB's Darknet and of the maintained one, by the type of their value, and three of ours.
 _FLAGS: dict[type, str] = {
     bool: """dont_show show show_imgs letter_box map ext_output save_labels clear nogpu benchmark
         benchmark_layers dontdraw_bbox verbose trace colour nocolour fuse dontfuse boxes noboxes fp16 fp32
@@ -16,7 +16,7 @@ _FLAGS: dict[type, str] = {
     int: """num_of_clusters width height points mAP_epochs i num_clusters mjpeg_port json_port c s avgframes
         time_limit_sec saveweights seed""",
     float: "thresh iou_thresh hier nms",
-    str: "out gpus chart prefix out_filename filelist output_dir log skipclasses http_post_host",
+    str: "out gpus chart prefix out_filename filelist output_dir log skipclasses http_post_host unlabelled",
 }
 _TYPES = {name: kind for kind, names in _FLAGS.items() for name in names.split()}
 _ALIASES = {

@@ -7,6 +7,7 @@ import numpy as np
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.darknet.detecting import detector_for
 from anchorkit.data import Dataset, require_images
+from anchorkit.data.reading import settle_unlabelled
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.geometry import Size
 from anchorkit.metrics.greedy import all_points, at_recalls, match
@@ -36,7 +37,7 @@ class Scoring:
             )
 
 
-def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bool) -> Dataset:
+def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bool, unlabelled: str | None) -> Dataset:
     """The list under `key`, with the boxes of any parallel `difficult` list as difficult ones."""
     listed = ImageList(data.file(key), names)
     written = require_images(listed.dataset(skip_bad=skip_bad), skip_bad=skip_bad)
@@ -47,7 +48,7 @@ def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bo
         )
     counted_classes(truth, np.bincount(truth.class_ids))
     if not data.text("difficult", ""):
-        return truth
+        return settle_unlabelled(truth, unlabelled)
     hard = ImageList(data.file("difficult"), names, _NOMINAL).dataset(skip_bad=False)
     if len(hard) != len(truth):
         raise data.error(
@@ -55,7 +56,7 @@ def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bo
         )
     xyxy = hard.xyxy * np.tile(truth.sizes / _NOMINAL, 2)[hard.image_ids]
     hard = replace(hard, xyxy=xyxy, difficult=np.ones(len(xyxy), bool))
-    return truth.with_boxes_of(hard)
+    return settle_unlabelled(truth.with_boxes_of(hard), unlabelled)
 
 
 def measure(model: Model, truth: Dataset, scoring: Scoring) -> tuple[float, str]:

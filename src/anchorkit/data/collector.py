@@ -84,12 +84,13 @@ class Collector:
             self.warn("labels without an image", f"no image {image.name} is found", image.file, None, remedy)
             return usable
         try:
-            size, rotated = read_header(image.path)
+            header = read_header(image.path)
         except AnchorkitError as error:
             if usable is None:
                 raise
             self.warn("unreadable images", error.message, image.path, None, error.remedy)
             return usable
+        size, rotated = header.size, header.rotated
         if rotated:
             self._rotated[len(self._images) - 1] = stated
         if stated and stated != size and not (rotated and stated == size[::-1]):

@@ -8,6 +8,7 @@ import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Size
+from anchorkit.media.headers import read_header
 
 _OVERHANG = 1.05  # a box may end a little beyond its image
 # For each orientation: whether to swap the axes, and then whether to mirror x and y, to make it upright.
@@ -41,7 +42,7 @@ def drawn_on_stored_pixels(photos: Sequence[Photo]) -> list[bool]:
     if not any(proven):
         return proven
     others = [photo for photo, stored in zip(photos, proven, strict=True) if photo.stated and not stored]
-    if any(photo.upright.width != photo.upright.height and _orientation(photo.path) > 4 for photo in others):
+    if any(photo.upright.width != photo.upright.height and read_header(photo.path).orientation > 4 for photo in others):
         return proven
     return [stored or photo.stated == photo.upright for photo, stored in zip(photos, proven, strict=True)]
 
@@ -57,20 +58,10 @@ def _states_stored_size(photo: Photo) -> bool:
 
 def turn_upright(photo: Photo) -> Floats:
     """Move a photo's boxes from its stored pixels to the upright picture."""
-    swap, mirror_x, mirror_y = _STEPS.get(_orientation(photo.path), (False, False, False))
+    swap, mirror_x, mirror_y = _STEPS.get(read_header(photo.path).orientation, (False, False, False))
     turned = photo.xyxy[:, [1, 0, 3, 2]] if swap else photo.xyxy.copy()
     if mirror_x:
         turned[:, [0, 2]] = photo.upright.width - turned[:, [2, 0]]
     if mirror_y:
         turned[:, [1, 3]] = photo.upright.height - turned[:, [3, 1]]
     return turned
-
-
-def _orientation(path: Path) -> int:
-    from PIL import ExifTags, Image
-
-    try:
-        with Image.open(path) as image:
-            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except OSError as error:
-        raise AnchorkitError("its EXIF orientation cannot be read", "Save it upright.", path) from error

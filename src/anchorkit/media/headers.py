@@ -33,7 +33,12 @@ _SKIPPED_MARKERS = frozenset({0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xF
 
 class Header(NamedTuple):
     size: Size  # upright
-    rotated: bool  # EXIF turns or mirrors the stored pixels
+    orientation: int = 1  # EXIF's, from 1 to 8
+
+    @property
+    def rotated(self) -> bool:
+        """Whether EXIF turns or mirrors the stored pixels."""
+        return self.orientation > 1
 
 
 def is_image(path: Path) -> bool:
@@ -82,7 +87,7 @@ def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
         if marker == _SCAN_MARKER:
             return header
         if marker in _FRAME_MARKERS and bits == 8 and width and height and not header:
-            header = Header(Size(width, height), False)
+            header = Header(Size(width, height))
         elif marker not in skipped:
             break
         place += 2 + length
@@ -119,4 +124,4 @@ def _tiff(path: Path) -> Header:
 
 def _upright(width: int, height: int, orientation: int) -> Header:
     turned = orientation in (5, 6, 7, 8)
-    return Header(Size(height, width) if turned else Size(width, height), orientation in range(2, 9))
+    return Header(Size(height, width) if turned else Size(width, height), orientation if orientation in range(2, 9) else 1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import are_numbered
+from anchorkit.data.names import are_numbered, numbered_names
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Detections, Ints
 from anchorkit.results.classes import dataset_classes, missed_classes
@@ -16,7 +16,10 @@ def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
 
     A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
     """
-    ids = dataset_classes(model_names, range(len(model_names)), truth, named=not are_numbered(model_names))
+    # Stored models may hold 0, 1, … for classes without names. Digits that no label shares can only be that.
+    placeholders = tuple(model_names) == numbered_names(len(model_names)) and {*model_names}.isdisjoint(truth.names)
+    named = not (are_numbered(model_names) or placeholders)
+    ids = dataset_classes(model_names, range(len(model_names)), truth, named=named)
     if unmatched := missed_classes(ids, truth):
         spare = [name for name, index in zip(model_names, ids, strict=True) if index < 0]
         raise AnchorkitError(
