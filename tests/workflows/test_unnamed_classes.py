@@ -6,14 +6,15 @@ import pytest
 
 from anchorkit import AnchorkitError, Detector, read_dataset, train
 from anchorkit.data.names import are_numbered
+from anchorkit.data.names import are_numbered
 from anchorkit.metrics.classes import match_classes
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.training.checkpoint import read_checkpoint
 import pytest
 import anchorkit
 from anchorkit.anchors.population import class_numbers
+from anchorkit.data.names import are_numbered
 from anchorkit.metrics.classes import match_classes
-from tests.helpers import yolo_folder
 from tests.helpers import picture, write, yolo_folder
 
 LABELS = dict.fromkeys("ab", "0 .3 .5 .2 .4\n1 .7 .5 .3 .6")
@@ -27,11 +28,8 @@ def test_a_run_and_its_export_remember_whether_classes_had_names(tmp_path, small
     saved = [Detector(path).names for path in (run.folder, run.folder / "model.onnx")]
     for names in (*saved, read_checkpoint(run.folder / CHECKPOINT).plan.names):
         assert names == ("0", "1")
-        if listed:
-            with pytest.raises(AnchorkitError, match="model lacks"):
-                match_classes(names, pets)
-        else:
-            assert match_classes(names, pets).tolist() == [0, 1]
+        assert are_numbered(names) == (not listed)
+        assert match_classes(names, pets).tolist() == [0, 1]
 
 
 def test_labels_named_by_digits_match_by_name_and_unnamed_ones_by_position(tmp_path):
