@@ -103,3 +103,26 @@ def test_the_limit_on_classes_holds_in_every_format(tmp_path, monkeypatch):
     for source in sources:
         with pytest.raises(AnchorkitError, match="classes are over the limit of 1"):
             read_dataset(source)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        [0.4, 0.4, 0.6, 0.4, 0.62, 0.55, 0.45, 0.52],  # as points, a convex quadrilateral
+        [0.5, 0.5, 0.2, 0.2, 0.63, 0.5],  # a keypoint just outside its box
+    ],
+)
+def test_one_row_of_keypoints_is_no_polygon_by_chance(tmp_path, row):
+    with pytest.raises(AnchorkitError, match="kpt_shape"):
+        read_rows(tmp_path, [row])
+
+
+@pytest.mark.parametrize(
+    ("rows", "first"),
+    [
+        ([[0.4, 0.4, 0.6, 0.4, 0.65, 0.5, 0.5, 0.58, 0.38, 0.5]], [0.38, 0.4, 0.65, 0.58]),
+        ([[0.4, 0.4, 0.6, 0.4, 0.5, 0.6], [0.1, 0.1, 0.5, 0.1, 0.3, 0.5]], [0.4, 0.4, 0.6, 0.6]),
+    ],
+)
+def test_few_polygons_are_read_when_their_order_or_another_row_shows_it(tmp_path, rows, first):
+    assert read_rows(tmp_path, rows)[0] == pytest.approx(first)

@@ -14,6 +14,10 @@ from anchorkit.geometry import Bools, Floats
 
 _EDGE_SLACK = 0.02  # of the image, by which a box may overhang it
 _KEYPOINT_REACH = 0.6  # of a box's sides from its centre, so a little beyond its edge
+_FURTHEST_REACH = 0.7  # the same, beyond which even one row is not taken for keypoints
+_POINT_WIDTHS = (2, 3)  # the values of one keypoint
+_FEW_POINTS = 8  # more keypoints than this, taken as an outline, nearly always cross
+_ENOUGH_SIGNS = 7  # of order in a few rows, such as one convex pentagon or two convex quadrilaterals
 _ENOUGH_ROWS = 5  # for a pattern in all of them to be no accident
 _MAX_POINTS = 200  # more than any skeleton has, and few enough to test every pair of edges
 
@@ -73,38 +77,73 @@ def _are_outlines(rows: Sequence[Floats], extras: int, mixed: bool) -> bool:
     shapes = [row[: (len(row) - extras) // 2 * 2].reshape(-1, 2) for row in rows]
     if any(len(points) > _MAX_POINTS for points in shapes) or all(map(_is_parallelogram, shapes)):
         return True
-    many = len(rows) >= _ENOUGH_ROWS
+    # All skeletons of a dataset have one length, where outlines seldom do.
+    varied = mixed or max(map(len, rows)) - min(map(len, rows)) > 2
+    judge = _judge_many if len(rows) >= _ENOUGH_ROWS else _judge_few
+    if (verdict := judge(rows, shapes, varied)) is None:
+        raise AnchorkitError(
+            f"rows of {len(rows[0]) + 1} values could be polygons, or boxes with keypoints",
+            "Say which in the dataset's data.yaml: `task: segment` for polygons, "
+            "or for keypoints their count and the values of each, such as `kpt_shape: [17, 3]`.",
+        )
+    return verdict
+
+
+def _judge_many(rows: Sequence[Floats], shapes: Sequence[Floats], varied: bool) -> bool | None:
+    """Whether the rows are outlines, by what most of them show. None means that both readings fit."""
     posed = _share(list(map(_holds_keypoints, rows)))
-    unlikely = _share([_is_unlikely_outline(points, many) for points in shapes])
+    unlikely = _share([_is_jumbled(points) or _second_point_strays(points) for points in shapes])
     if posed >= 0.8 and unlikely >= 0.5:
         return False
-    # All skeletons of a dataset have one length, where outlines seldom do.
-    if mixed or max(map(len, rows)) - min(map(len, rows)) > 2:
+    if varied:
         return True
-    corners = len(shapes[0])
     if posed < 0.5:
-        # Long tangles after sound boxes may be keypoints that lie outside their boxes.
-        tangled = corners > 4 and _share(list(map(_crosses_itself, shapes))) > 0.5
-        if not tangled or _share(list(map(_is_box, rows))) < 0.5:
-            return True
-    else:
-        # Points in no order seldom make a convex shape, or a long path that never crosses itself.
-        orderly = corners > 5 or (corners > 3 and all(map(_is_convex, shapes)))
-        strays = _share(list(map(_second_point_strays, shapes)))
-        if (orderly or (many and posed < 0.9)) and max(unlikely, strays) < 0.25:
-            return True
-    raise AnchorkitError(
-        f"rows of {len(rows[0]) + 1} values could be polygons, or boxes with keypoints",
-        "Say which in the dataset's data.yaml: `task: segment` for polygons, "
-        "or for keypoints their count and the values of each, such as `kpt_shape: [17, 3]`.",
-    )
+        return None if _are_tangles_after_boxes(rows, shapes) else True
+    # Points in no order seldom make a convex shape, or a long path that never crosses itself.
+    corners = len(shapes[0])
+    orderly = corners > 5 or (corners > 3 and all(map(_is_convex, shapes)))
+    return True if (orderly or posed < 0.9) and unlikely < 0.25 else None
 
 
-def _is_unlikely_outline(points: Floats, many: bool) -> bool:
-    """One far point may be the tip of a convex shape, so that counts only among `many` rows."""
-    if _crosses_itself(points) or _surround_the_first(points):
+def _judge_few(rows: Sequence[Floats], shapes: Sequence[Floats], varied: bool) -> bool | None:
+    """Like `_judge_many`, but a pattern in so few rows may be chance, so one reading must be ruled out."""
+    if all(map(_holds_keypoints, rows)) and _share(list(map(_is_no_outline, shapes))) >= 0.5:
+        return False
+    if varied:
         return True
-    return _second_point_strays(points) and (many or not _is_convex(points))
+    if _share(list(map(_may_hold_keypoints, rows))) <= 0.5:
+        return None if _are_tangles_after_boxes(rows, shapes) else True
+    if any(map(_crosses_itself, shapes)):
+        return None
+    return True if sum(map(_signs_of_order, shapes)) >= _ENOUGH_SIGNS else None
+
+
+def _signs_of_order(points: Floats) -> int:
+    """Any three points make an outline. Each further one is a sign, and a stronger one in a convex shape.
+
+    A box's sides or a hidden keypoint lie far from the rest, and so make short shapes orderly by chance.
+    """
+    has_far_point = _second_point_strays(points) or not points.any(axis=1).all()
+    if has_far_point and len(points) <= _FEW_POINTS:
+        return 0
+    return (len(points) - 3) * (4 if _is_convex(points) else 1)
+
+
+def _are_tangles_after_boxes(rows: Sequence[Floats], shapes: Sequence[Floats]) -> bool:
+    """Long tangles after sound boxes may be keypoints that lie outside their boxes."""
+    tangled = len(shapes[0]) > 4 and _share(list(map(_crosses_itself, shapes))) > 0.5
+    return tangled and _share(list(map(_is_box, rows))) >= 0.5
+
+
+def _is_jumbled(points: Floats) -> bool:
+    return _crosses_itself(points) or _surround_the_first(points)
+
+
+def _is_no_outline(points: Floats) -> bool:
+    """A far second point may be the tip of a convex shape, and a long outline may have a bay at its start."""
+    if len(points) > _FEW_POINTS:
+        return _crosses_itself(points)
+    return _is_jumbled(points) or (_second_point_strays(points) and not _is_convex(points))
 
 
 def _second_point_strays(points: Floats) -> bool:
@@ -129,8 +168,8 @@ def _is_box(row: Floats) -> bool:
     return bool((sides > 0).all() and (np.abs(centre - 0.5) + sides / 2 <= 0.5 + _EDGE_SLACK).all())
 
 
-def _inside(points: Floats, row: Floats) -> Bools:
-    return np.asarray((np.abs(points - row[:2]) <= _KEYPOINT_REACH * row[2:4]).all(axis=1))
+def _inside(points: Floats, row: Floats, reach: float = _KEYPOINT_REACH) -> Bools:
+    return np.asarray((np.abs(points - row[:2]) <= reach * row[2:4]).all(axis=1))
 
 
 def _keypoints(row: Floats, width: int) -> Floats:
@@ -152,14 +191,22 @@ def _is_tracked_box(row: Floats) -> bool:
     return bool(ids) and (max(ids) > 1 or _is_box(row))
 
 
-def _holds_keypoints(row: Floats) -> bool:
+def _may_hold_keypoints(row: Floats) -> bool:
+    """Allow keypoints further from their box, but prefer a reading that leaves no value over."""
+    exact = [width for width in _POINT_WIDTHS if (len(row) - 4) % width == 0]
+    return _holds_keypoints(row, _FURTHEST_REACH, exact or _POINT_WIDTHS)
+
+
+def _holds_keypoints(
+    row: Floats, reach: float = _KEYPOINT_REACH, widths: Sequence[int] = _POINT_WIDTHS
+) -> bool:
     """Whether a row is a box with most of the points after it inside. Hidden keypoints are at 0, 0."""
     if not _is_box(row):
         return False
-    for width in (2, 3):
+    for width in widths:
         points = _keypoints(row, width)[:, :2]
         seen = points[(points > 0).any(axis=1) & (points < 2).all(axis=1)]
-        if len(points) and (not len(seen) or _inside(seen, row).mean() >= 0.75):
+        if len(points) and (not len(seen) or _inside(seen, row, reach).mean() >= 0.75):
             return True
     return False
 
