@@ -113,12 +113,22 @@ def _records(task: _Task, tags: Collection[str], path: Path) -> list[Record]:
     named = {result.id for result in best.result if result.value.names}
     for result in filter(_is_drawn, best.result):
         listed = images[fields[result.to_name]]
-        index = 0 if len(listed) == 1 and result.item_index is None else result.item_index
+        index = result.item_index
+        if index is None:
+            index = 0 if len(listed) == 1 else _place_by_tag(result.to_name, tags, len(listed))
         if index is None or not 0 <= index < len(listed):
             message = f"a {result.type} does not say which image of {listed[0].filename}'s task it is on"
             raise AnchorkitError(message, "Export as JSON, which gives each region's `item_index`.", path)
         _add(result, listed[index], result.id in named, path)
     return records
+
+
+def _place_by_tag(tag: str, tags: Collection[str], count: int) -> int | None:
+    """Which of a list's `count` images a tag shows, if the tags count them, as `img-1` and `img-2` do."""
+    numbers = {name: int(match[0]) for name in tags if (match := re.search(r"\d{1,6}$", name))}
+    first = min(numbers.values(), default=0)
+    in_order = first <= 1 and sorted(numbers.values()) == list(range(first, first + count))
+    return numbers[tag] - first if in_order and tag in numbers else None
 
 
 def _addresses(task: _Task) -> dict[str, list[str]]:
@@ -154,7 +164,8 @@ def _fields(tags: Collection[str], fields: Sequence[str]) -> dict[str, str] | No
         if len(alike) != 1:
             # `image` is the usual field beside a thumbnail, but beside `image2` it is only one of a pair.
             usual = "image" in fields and not any(distinctive(field).isdigit() for field in fields)
-            return {tag: "image"} if len(tags) == 1 and usual else None
+            one_of_several = distinctive(tag) and re.search("image|img", tag.lower())
+            return {tag: "image"} if len(tags) == 1 and usual and not one_of_several else None
         found[tag] = alike[0]
     return found
 

@@ -38,7 +38,9 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
     info = dict(re.findall(r"(?m)^(\w+) *= *(\S+)", read_text(ini, MEGABYTE).lower())) if ini else {}
     names_file = folders.child(path.parent, "labels.txt")
     names = read_names(names_file) if names_file else ()
-    records = _records(path, names)
+    # MOT20 alone excuses a detection of a non-motorized vehicle too.
+    is_mot20 = info.get("name", sequence.name.lower()).startswith("mot20")
+    records = _records(path, names, (*_LIKE_PEDESTRIANS, *["non-motorized vehicle"] * is_mot20))
 
     roots = [images / sequence.name, *[images] * alone] if images else [sequence]
     homes = [folders.child(root, info.get("imdir", "img1"), *IMAGE_FOLDERS) or root for root in roots]
@@ -59,8 +61,8 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
     return Parsed(list(records.values()), names)
 
 
-def _records(path: Path, names: Sequence[str]) -> dict[int, Record]:
-    """The records of the frames that have rows, by frame number."""
+def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[int, Record]:
+    """The records of the frames that have rows, by number. Ignored boxes of `excusing` classes are crowds."""
     records: dict[int, Record] = {}
     columns = 0
     for line, cells, text in split_rows(read_text(path)):
@@ -80,7 +82,7 @@ def _records(path: Path, names: Sequence[str]) -> dict[int, Record]:
         name = (names or _CLASSES)[int(number) - 1]
         ignored = rest[:1] == [0]
         if ignored and not names:
-            if name not in _LIKE_PEDESTRIANS:
+            if name not in excusing:
                 record.warnings.append(("boxes not to be considered (left out)", f"this is a {name}", line))
                 continue
             name = _CLASSES[0]

@@ -22,12 +22,13 @@ _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
 def parse(path: Path) -> Parsed:
     grouped = has_columns(path, [_GROUP])
     table = read_table(path, (*_TEXTS, *[_GROUP] * grouped), _NUMBERS, optional=grouped, fractions=True)
-    described = _descriptions(path.parent)
+    folder = path.parent if path.parent.name else path.absolute().parent
+    described = _descriptions(folder)
     names = {label: tidy_name(described.get(label, label)) for label in table.texts[1].values}
     records = {
         name: Record(name, errors=faults, fractions=True) for name, faults in table.faults_by(0).items()
     }
-    homes = [path.parent.parent / "data"] if path.parent.name.lower() == "labels" else []
+    homes = [folder.parent / "data"] if folder.name.lower() == "labels" else []
     for (image, label, *group), xyxy, line in table.rows(_downloaded(table.texts[0], homes, path)):
         if image not in records:
             records[image] = Record(image, fractions=True)
