@@ -369,3 +369,33 @@ def test_fiftyones_folder_gives_the_images_that_it_holds(tmp_path):
     write(tmp_path / "metadata/classes.csv", "/m/1,Cat\n/m/2,Dog")
     image = picture(tmp_path / "data/a.jpg")
     assert boxes(read_dataset(tmp_path)) == [(image, "Cat", CAT)]
+
+
+def test_numbered_tags_show_the_images_of_a_list(tmp_path):
+    tasks = [
+        task({"images": ["a.jpg", "b.jpg"]}, {"to_name": "img-2"}, {"to_name": "img-2"}, {"to_name": "img-1"})
+    ]
+    assert read_dataset(write(tmp_path / "x.json", json.dumps(tasks))).image_ids.tolist() == [0, 1, 1]
+
+
+def test_a_tag_for_another_image_is_not_taken_for_the_first(tmp_path):
+    tasks = [task({"image": "a.jpg", "other": "b.jpg"}, {"to_name": "img_b"})]
+    with pytest.raises(AnchorkitError, match="cannot tell which"):
+        read_dataset(write(tmp_path / "x.json", json.dumps(tasks)))
+
+
+def test_cvats_turned_box_in_coco_has_its_true_extent(tmp_path):
+    turned = {"bbox": [0, 15, 40, 20], "attributes": {"occluded": False, "rotation": 90.0}}
+    document = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 100, "height": 50}],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [{"image_id": 1, "category_id": 1, **turned}],
+    }
+    assert read_dataset(write(tmp_path / "x.json", json.dumps(document))).xyxy[0] == pytest.approx(CAT)
+
+
+@pytest.mark.parametrize(("sequence", "crowds"), [("MOT17-02", [False]), ("MOT20-01", [False, True])])
+def test_only_mot20_excuses_a_non_motorized_vehicle(tmp_path, sequence, crowds):
+    picture(tmp_path / sequence / "img1/000001.jpg")
+    write(tmp_path / sequence / "gt/gt.txt", "1,1,10,5,20,40,1,1,1\n1,2,50,5,20,40,0,6,1")
+    assert read_dataset(tmp_path).crowd.tolist() == crowds

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.names import MAX_CLASSES, Unnamed
+from anchorkit.data.names import MAX_CLASSES, Unnamed, from_stored
 from anchorkit.data.orientation import Photo, drawn_on_stored_pixels, turn_upright
 from anchorkit.errors import AnchorkitError, Problem, Severity
 from anchorkit.geometry import Bools, Floats, Ints, Size
@@ -130,7 +130,7 @@ class Collector:
         faulty = np.array(self._faulty, dtype=bool)
         redundant = self._check_boxes(xyxy, class_ids, image_ids, lines, sizes, faulty)
         return Dataset(
-            names=names if isinstance(names, Unnamed) else tuple(names),
+            names=names if isinstance(names, Unnamed) else from_stored(tuple(names)),
             images=tuple(self._images),
             sizes=sizes,
             faulty=faulty,

@@ -9,7 +9,7 @@ from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.pairing import ImageFinder, images_for
 from anchorkit.data.splits import DEFAULT, split_name, standard_split
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import MEGABYTE, text_chunks
+from anchorkit.files import MEGABYTE, text_chunks, text_start
 
 LabelFiles = dict[str, list[Path]]  # by split, or one under ""
 
@@ -83,6 +83,11 @@ def mentions(path: Path, *words: str) -> bool:
             if not missing:
                 return True
     return False
+
+
+def is_results(path: Path) -> bool:
+    """Whether a file is COCO results as `eval` saves them, which may lie among a dataset's label files."""
+    return path.suffix.lower() == ".json" and text_start(path, 64).startswith(("[]", '[{"image_id"'))
 
 
 def _split_in(name: str) -> str:

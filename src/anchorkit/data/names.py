@@ -53,7 +53,7 @@ def without_count(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def to_stored(names: tuple[str, ...]) -> tuple[str, ...]:
-    """The names as a model's files hold them, where classes without names are `unnamed 0`, `unnamed 1`, …"""
+    """The names as written files hold them, where classes without names are `unnamed 0`, `unnamed 1`, …"""
     return tuple(f"unnamed {number}" for number in names) if are_numbered(names) else names
 
 
@@ -61,6 +61,14 @@ def from_stored(stored: tuple[str, ...]) -> tuple[str, ...]:
     """The inverse of `to_stored`."""
     numbered = numbered_names(len(stored))
     return numbered if stored == to_stored(numbered) else stored
+
+
+def with_unused_positions(names: Sequence[str]) -> Sequence[str]:
+    """Put stored classes without names back in their places, for a format that lists only those in use."""
+    matches = [re.fullmatch(r"unnamed (0|[1-9][0-9]{0,4})", name) for name in names]
+    if not names or not all(matches):
+        return names
+    return to_stored(numbered_names(max(int(match[1]) for match in matches if match) + 1))
 
 
 def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, PICTURE_SUFFIXES, Folders, fold
+from anchorkit.data.label_files import is_results
 from anchorkit.data.pairing import (
     AMBIGUOUS,
     Index,
@@ -180,7 +181,7 @@ def _part(
         labels = {
             key: file
             for key, file in rekey(files, pictures).items()
-            if key in pictures or is_label_file(file)
+            if key in pictures or (is_label_file(file) and not is_results(file))
         }
         filled = (file for file in labels.values() if file.stat().st_size)
         if any(map(kind.recognises, islice(filled, _PROBED))):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import ImageEntry
+from anchorkit.data.names import with_unused_positions
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Size
 
@@ -54,7 +55,8 @@ class Record:
 def number_classes(declared: Iterable[str], records: Iterable[Record]) -> dict[str, int]:
     """The declared classes in their order, then the others by name."""
     used = sorted({found.name for record in records for found in record.objects})
-    return {name: number for number, name in enumerate(dict.fromkeys([*declared, *used]))}
+    names = list(dict.fromkeys([*declared, *used]))
+    return {name: number for number, name in enumerate(with_unused_positions(names))}
 
 
 def stated_size(width: float | None, height: float | None) -> Size:

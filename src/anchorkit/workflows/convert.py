@@ -14,6 +14,7 @@ from anchorkit.data import Dataset
 from anchorkit.data.copies import copy_groups
 from anchorkit.data.folders import PICTURE_SUFFIXES, fold
 from anchorkit.data.formats import open_source
+from anchorkit.data.names import are_numbered, to_stored
 from anchorkit.data.pairing import is_label_file
 from anchorkit.data.reading import EmptySplitError, read_splits, settle_unlabelled
 from anchorkit.data.splits import disjoint_splits, pick_splits
@@ -178,6 +179,7 @@ def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
     names = tuple(dict.fromkeys(name for part in parts.values() for name in part.names))
     numbers, first = {name: number for number, name in enumerate(names)}, next(iter(parts.values()))
     category_ids = first.category_ids if len(set(first.category_ids)) == len(names) else ()
+    stored = to_stored(first.names) if first.names == names else names
     copies: dict[str, int] = {}
     for split, part in parts.items():
         data = part.cleaned(crowds=writer.crowd)
@@ -199,7 +201,7 @@ def _prepared(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
                 stem = f"{wanted}-{copies[fold(wanted)]}"
             copies[fold(stem)] = 1
             files.append(Path(stem + suffix))
-        yield Split(split, replace(data, names=names, class_ids=class_ids, category_ids=category_ids), files)
+        yield Split(split, replace(data, names=stored, class_ids=class_ids, category_ids=category_ids), files)
 
 
 def _losses(parts: list[Dataset], to: str) -> Iterator[str]:
@@ -225,5 +227,6 @@ def _losses(parts: list[Dataset], to: str) -> Iterator[str]:
     if turned and to == "darknet":
         yield f"Images that EXIF turns: {turned:,}. Save them upright, as their boxes are."
     used = {part.names[index] for part in parts for index in np.unique(part.class_ids)}
-    if to == "voc" and any(list(part.names) != sorted(used) for part in parts):
+    named = [part for part in parts if not are_numbered(part.names)]
+    if to == "voc" and any(list(part.names) != sorted(used) for part in named):
         yield "voc has no list of classes: their order, and any without boxes, are lost."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from anchorkit.data import DataLike, Dataset, as_dataset, require_images
 from anchorkit.data.names import read_names
 from anchorkit.data.reading import settle_unlabelled, warn_of_leak
-from anchorkit.errors import choose, notices
+from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
 from anchorkit.inference.selection import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
@@ -21,6 +21,7 @@ from anchorkit.metrics.truths import most_in_an_image, most_of_a_class, without_
 from anchorkit.network import Model
 from anchorkit.results import read_detections
 from anchorkit.results.coco import coco_results
+from anchorkit.results.text import COLUMNS
 
 if TYPE_CHECKING:
     from anchorkit.inference.detector import Detector
@@ -63,7 +64,11 @@ class Evaluation(Metrics):
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the detections as COCO results to `path`, a `.json` that may exist only with `overwrite`."""
+        from anchorkit.data.formats import is_json_labels
+
         check_output(path, ".json", overwrite, inputs=self.inputs)
+        if is_json_labels(Path(path)):
+            raise AnchorkitError("the output would replace labels", "Write to another path.", Path(path))
         write_file(Path(path), coco_results(self.dataset, self.detections))
 
     def __repr__(self) -> str:
@@ -148,7 +153,7 @@ def evaluate_detections(
     listed = None if names is None else read_names(Path(names))
     path = Path(detections)
     found = read_detections(path, dataset, detections_format, listed, numbering)
-    saved = path.glob("*.json") if path.is_dir() else [path]
+    saved = path.glob("*.json") if path.is_dir() and detections_format not in COLUMNS else [path]
     return _scored(dataset, found, protocol, [*written.files, *saved])
 
 

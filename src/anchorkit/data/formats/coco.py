@@ -4,6 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from anchorkit.data.documents import read_json
 from anchorkit.data.folders import Folders
 from anchorkit.data.label_files import FileSource, find_label_files, image_finder, mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.records import stated_size
+from anchorkit.data.records import stated_size, turned
 from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.progress import tracked
 
@@ -26,6 +27,7 @@ Id = int | str
 _OTHER_TASKS = ("person_keypoints_", "image_info_", "stuff_", "panoptic_")
 _ABSENT = msgspec.Raw()
 _CROWD_ATTRIBUTE = re.compile(rb'crowd"\s*:\s*"?(true|1|yes)', re.IGNORECASE)
+_ROTATION_ATTRIBUTE = re.compile(rb'"rotation"\s*:\s*(-?\d{1,3}(?:\.\d+)?)\s*[,}]')
 
 
 class Image(msgspec.Struct, gc=False):
@@ -133,6 +135,7 @@ class CocoSource(FileSource):
             entry = ImageEntry(image.file_name, pictures.find(image.file_name), file, image.id)
             collector.add_image(entry, stated_size(image.width, image.height))
 
+        _turn_boxes(document.annotations, file)
         _unmark_masks(document.annotations, file)
         values = array("d")
         for annotation in tracked(document.annotations, "reading labels"):
@@ -163,6 +166,20 @@ class CocoSource(FileSource):
             raise AnchorkitError("the boxes look like fractions", "Give them in pixels.", file)
         class_ids, image_ids, crowd = table[:, 4:].T.astype(np.int64)
         collector.add_boxes(table[:, :4], class_ids, image_ids, np.zeros_like(image_ids), crowd > 0)
+
+
+def _turn_boxes(annotations: list[Label], file: Path) -> None:
+    """CVAT saves a turned box unturned, with its degrees beside `occluded`. A mask is already turned."""
+    for annotation in annotations:
+        if not annotation.attributes or annotation.iscrowd:
+            continue
+        text = bytes(annotation.attributes)
+        match = _ROTATION_ATTRIBUTE.search(text)
+        if match and b'"occluded"' in text and (degrees := float(match[1])):
+            with suppress(AnchorkitError, ValueError):  # a faulty box is reported with its image, later
+                x0, y0, x1, y1 = corners(annotation, file)
+                x0, y0, x1, y1 = turned((x0, y0, x1, y1), degrees, ((x0 + x1) / 2, (y0 + y1) / 2))
+                annotation.bbox = [x0, y0, x1 - x0, y1 - y0]
 
 
 def _unmark_masks(annotations: list[Label], file: Path) -> None:
@@ -208,10 +225,10 @@ def _class_names(document: Labels, file: Path) -> dict[str, tuple[str, Id]]:
 
 
 def open_coco(path: Path, images: Path | None, folders: Folders) -> CocoSource | None:
-    files = find_label_files(path, [".json"], _is_coco, folders)
+    files = find_label_files(path, [".json"], is_coco, folders)
     return CocoSource(path, files, images, folders) if files else None
 
 
-def _is_coco(path: Path) -> bool:
+def is_coco(path: Path) -> bool:
     """COCO's own download also has captions, keypoints, regions of stuff, and unlabelled test images."""
     return not path.name.startswith(_OTHER_TASKS) and mentions(path, '"images"', '"categories"')

@@ -54,7 +54,7 @@ def parse(path: Path) -> Parsed:
     return Parsed(records)
 
 
-def _is_createml(path: Path) -> bool:
+def is_createml(path: Path) -> bool:
     return mentions(path, '"coordinates"', '"label"')
 
 
@@ -67,13 +67,13 @@ def _parse_one(path: Path) -> Record:
 
 def _is_for_one_image(path: Path) -> bool:
     try:
-        return _is_createml(path) and PureWindowsPath(_parse_one(path).filename).stem == path.stem
+        return is_createml(path) and PureWindowsPath(_parse_one(path).filename).stem == path.stem
     except AnchorkitError:
         return False
 
 
 _EACH_IMAGE = PerImageFormat(".json", _is_for_one_image, _parse_one)  # as labelImg saves it
-_EACH_SPLIT = PerSplitFormat((".json",), _is_createml, parse)
+_EACH_SPLIT = PerSplitFormat((".json",), is_createml, parse)
 
 
 def open_createml(path: Path, images: Path | None, folders: Folders) -> Source | None:
