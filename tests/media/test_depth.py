@@ -129,3 +129,28 @@ def test_a_folders_avif_is_read_and_its_other_pictures_are_counted(cli, tmp_path
     (row,) = json.loads((tmp_path / "found.json").read_text())
     assert (done.code, row["source"], row["width"]) == (2, str(tmp_path / "photos/a.avif"), 100)
     assert "2 pictures cannot be read (.cr2, .heic)" in done.err
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(
+    ("dtype", "white", "odd"),
+    [
+        ("uint16", 4095, 65535),
+        ("uint16", 4095, 40000),
+        ("uint16", 1023, 4095),
+        ("int16", 4095, -32768),
+        ("float32", 1, 50),
+        ("float32", 1, -9999),
+    ],
+)
+def test_one_odd_pixel_leaves_the_rest_as_they_were(tmp_path, dtype, white, odd, channels):
+    values = np.dstack([np.tile(RAMP / 255 * white, (16, 1)).astype(dtype)] * channels)
+    values[3, 3] = odd
+    assert np.abs(read_image(saved(tmp_path / "a.tif", values))[-8:] - RAMP[..., None]).max() <= 1
+
+
+def test_a_small_hot_object_sets_the_scale(tmp_path):
+    values = np.random.default_rng(0).integers(7000, 7010, (200, 200), np.uint16)
+    values[50:54, 50:54] = 8000
+    image = read_image(saved(tmp_path / "a.png", values))
+    assert (image[51, 51, 0], image[100:].max()) == (255, 2)

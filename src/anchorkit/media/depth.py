@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +10,9 @@ from anchorkit.geometry import Pixels
 
 _INTEGER_WHITES = (255, 1023, 4095, 16383, 65535)  # of 8, 10, 12, 14 and 16 bits
 _NARROW = 0.25  # an image that spans less than this share of black to white is stretched
-_STUCK_SHARE = 0.001  # of pixels; so few at exactly 0 or 65535 are faults of the sensor
-_NO_DATA = 1e30  # mapping programs mark missing pixels with the largest float
+_FAULTY_SHARE = 0.001  # of pixels; if more stand out, they are part of the picture
+_NO_DATA = (-9999, -32767, -32768)  # mapping programs mark missing pixels with these
+_HUGE = 1e30  # or with the largest float
 
 
 def to_8_bits(values: NDArray[Any]) -> Pixels:
@@ -31,7 +33,7 @@ def to_8_bits(values: NDArray[Any]) -> Pixels:
         return _scaled(values, low, high)
     if is_float:
         return _scaled(values, 0, white)
-    return np.minimum(values >> (white.bit_length() - 8), np.uint8(255)).astype(np.uint8)
+    return np.clip(values >> (white.bit_length() - 8), 0, 255).astype(np.uint8)
 
 
 def _is_widened(values: NDArray[Any]) -> bool:
@@ -42,14 +44,32 @@ def _is_widened(values: NDArray[Any]) -> bool:
 
 
 def _extremes(values: NDArray[Any]) -> tuple[float, float]:
-    """The lowest and highest value, apart from missing pixels and a few stuck ones."""
-    if values.dtype.kind == "f":
-        measured = values[np.abs(values) < np.float64(_NO_DATA)]
-    else:
-        stuck = (values == 0) | (values == 65535)
-        measured = values[~stuck] if 0 < stuck.mean() < _STUCK_SHARE else values
-        if measured.min() == measured.max():  # on a flat background, those few pixels are the picture
-            measured = values
+    """The lowest and highest value, apart from missing pixels and a sensor's faulty ones."""
+    counts = np.abs(values) < np.float64(_HUGE) if values.dtype.kind == "f" else np.ones(values.shape, bool)
+    if values.dtype.kind != "u":
+        counts &= ~np.isin(values, _NO_DATA)
+    if not counts.any():
+        return 0, 0
+    low, high = _range(values, counts & ~_faulty(values, counts))
+    # On a flat background, the few pixels that stand out are the picture.
+    return (low, high) if low < high else _range(values, counts)
+
+
+def _faulty(values: NDArray[Any], counts: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Among the pixels that `counts` marks, the few that are stuck at an end, or are lone and far out."""
+    with np.errstate(over="ignore"):
+        usual = values if values.dtype == np.uint16 else np.where(counts, values, np.nan).astype(np.float32)
+    low, high = _range(smooth := cv2.medianBlur(usual, 3).reshape(values.shape), counts & np.isfinite(smooth))
+    far_out = (usual < low - (high - low)) | (usual > high + (high - low))
+    faulty = np.zeros(values.shape, bool)
+    for suspects in (far_out, values == 0, values == np.uint16(65535)):
+        if np.count_nonzero(suspects) < _FAULTY_SHARE * values.size:
+            faulty |= suspects
+    return faulty
+
+
+def _range(values: NDArray[Any], counts: NDArray[np.bool_]) -> tuple[float, float]:
+    measured = values if counts.all() else values[counts]
     return (float(measured.min()), float(measured.max())) if measured.size else (0, 0)
 
 
