@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -78,3 +79,26 @@ def test_copies_never_replace_each_other(tmp_path):
         ("a.txt.1.bak", "first"),
         ("a.txt.2.bak", "second"),
     ]
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader, job():  # noqa: PTH123
+        check_free(pipe, overwrite=False)
+        write_file(pipe, "text")
+        assert (reader.read(), pipe.is_fifo(), list(tmp_path.iterdir())) == (b"text", True, [pipe])
+
+
+def test_a_path_through_a_missing_folder_does_not_hide_a_file(tmp_path):
+    path = write(tmp_path / "a.txt", "old")
+    with pytest.raises(AnchorkitError, match="replace an input"), job():
+        check_free(tmp_path / "new/../a.txt", overwrite=True, inputs=[path])
+    with job():
+        assert claim_folder(tmp_path / "new/..") >= {"a.txt"}
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_loop_of_links_is_reported(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(AnchorkitError, match="cannot be written"), job():
+        check_free(tmp_path / "loop/a.txt", overwrite=False)

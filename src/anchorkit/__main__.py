@@ -6,10 +6,22 @@ import sys
 from anchorkit.process import on_stop_signal
 
 
+class _Stopped(KeyboardInterrupt):
+    """Python kills itself at exit if a plain `KeyboardInterrupt` has passed through an `exec`."""
+
+
 def run() -> None:
+    signalled = False
+
+    def interrupt() -> None:
+        """Unwind the command as Ctrl-C does, so that it removes its partial files and releases its locks."""
+        nonlocal signalled
+        signalled = True
+        raise _Stopped
+
     gc.disable()
     try:
-        with on_stop_signal(_interrupt):
+        with on_stop_signal(interrupt):
             from anchorkit.cli import main
 
             gc.freeze()
@@ -17,13 +29,12 @@ def run() -> None:
             main()
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception:
+        if not signalled:
+            raise
+        sys.exit(130)  # a library that is interrupted as it loads raises an error of its own
     finally:
         gc.freeze()
-
-
-def _interrupt() -> None:
-    """Unwind the command as Ctrl-C does, so that it removes its partial files and releases its locks."""
-    raise KeyboardInterrupt
 
 
 if __name__ == "__main__":

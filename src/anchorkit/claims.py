@@ -66,8 +66,17 @@ def refuse_input(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise AnchorkitError("the output would replace an input", "Write to another path.", path)
 
 
+def is_device(path: Path) -> bool:
+    """Whether this is a device, a pipe or a descriptor, such as /dev/null, which must never be replaced."""
+    if path.parent == Path("/dev/fd") or path in (Path("/dev/stdout"), Path("/dev/stderr")):
+        return True  # even if it leads to an ordinary file
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
 def lock_file(path: Path) -> None:
     """Keep other jobs from writing this file until the present job ends."""
+    if is_device(path):
+        return
     # A digest keeps the lock's name short, however long the file's is.
     digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]
     _lock(path.parent / f".{digest}{LOCK_SUFFIX}", path)
@@ -80,16 +89,19 @@ def lock_folder(folder: Path) -> None:
 
 def _lock(marker: Path, output: Path) -> None:
     """The system holds the lock, so the marker that a killed process leaves keeps nobody out."""
-    current, marker = _current.get(), marker.resolve()
+    current = _current.get()
+    parents = marker.parents
+    marker = Path(os.path.realpath(marker))
     if current is None or marker in current.locked:
         return
     from filelock import FileLock, Timeout
 
-    for folder in reversed(marker.parents):
-        if not folder.exists():
+    for folder in reversed(parents):
+        if not Path(os.path.realpath(folder)).exists():
             current.releases.callback(_remove_if_empty, folder)
     try:
-        marker.parent.mkdir(parents=True, exist_ok=True)
+        # The folders are made as written, or later checks would not see the file behind `new/../file`.
+        parents[0].mkdir(parents=True, exist_ok=True)
         current.releases.enter_context(FileLock(marker, blocking=False))
     except Timeout as error:
         raise AnchorkitError(

@@ -87,7 +87,7 @@ def check_replaceable(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
     if path.is_dir():
         raise AnchorkitError("this is a folder", "Name a file to write.", path)
     claims.refuse_input(path, inputs)
-    if path.exists() and not overwrite:
+    if path.exists() and not overwrite and not claims.is_device(path):
         raise AnchorkitError("this file already exists", "Choose another path, or pass --overwrite.", path)
 
 
@@ -142,6 +142,9 @@ def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
     """
     temporary = path.with_name(_partial_name() + path.suffix[:8])
     try:
+        if claims.is_device(path):
+            yield from _staged_for_device(path)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
@@ -153,6 +156,17 @@ def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise claims.UnwritableError.caused_by(error, path) from error
+
+
+def _staged_for_device(path: Path) -> Iterator[Path]:
+    """A device or a pipe is written to, because replacing it would destroy it."""
+    from tempfile import TemporaryDirectory
+
+    claims.refuse_input(path)
+    with TemporaryDirectory() as folder:
+        yield (temporary := Path(folder, path.name))
+        with temporary.open("rb") as content, path.open("ab") as device:
+            shutil.copyfileobj(content, device)
 
 
 @contextmanager

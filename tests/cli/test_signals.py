@@ -64,3 +64,11 @@ def test_training_saves_its_run_when_its_terminal_closes(shapes, small_cfg, tmp_
     )
     assert (done.returncode, (tmp_path / "report.html").exists()) == (130, True)
     assert 0 < load_model(tmp_path).seen < 48
+
+
+@pytest.mark.parametrize("ending", ["raise", "raise ImportError"])
+def test_a_signal_while_a_library_loads_exits_with_130(tmp_path, ending):
+    library = f"try: exec('import signal; signal.raise_signal(15)')\nexcept BaseException: {ending}"
+    (tmp_path / "typer.py").write_text(library)
+    done = subprocess.run([sys.executable, "-m", "anchorkit"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
