@@ -21,7 +21,7 @@ def test_exif_orientation_is_applied_to_size_and_pixels(tmp_path, suffix, orient
         stored = Image.fromarray(np.asarray(image))
     stored.getexif()[0x0112] = orientation
     upright = ImageOps.exif_transpose(stored)
-    assert read_header(path) == (upright.size, orientation > 1)
+    assert read_header(path) == (upright.size, orientation)
     assert np.abs(read_image(path) - np.asarray(upright, int)).max() < 12
 
 

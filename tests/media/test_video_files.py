@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, read_dataset
+from anchorkit.media.numbering import Numbering
 from anchorkit.media.recording import video_writer
 from anchorkit.media.video import Video
 from tests.helpers import random_model, small_detector, write
@@ -153,3 +154,19 @@ def test_a_video_too_wide_for_its_format_is_refused(tmp_path, suffix, width):
     ):
         add(np.zeros((2, width, 3), np.uint8))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_late_frame_from_the_first_of_two_gaps_is_not_counted_twice():
+    numbering = Numbering("rtsp://127.0.0.1/a", 25, 20)
+    kept = []
+    for number, failures in [(0, 0), (1, 0), (2, 0), (10, 7), (12, 0), (3, 0), (13, 0)]:
+        if numbering.advance(number / 25, failures):
+            kept.append(numbering.index)
+    assert (kept, numbering.lost) == ([0, 1, 2, 10, 12, 13], 8)
+
+
+def test_earlier_results_stay_when_every_source_fails(cli, tmp_path):
+    model = saved_cfg(tmp_path, random_model(small_detector()))
+    sources = [write(tmp_path / name, "damaged") for name in ("a.mp4", "b.jpg")]
+    out = write(tmp_path / "found.json", "[1]")
+    assert (cli("detect", model, *sources, "--out", out, "--overwrite").code, out.read_text()) == (2, "[1]")

@@ -110,7 +110,7 @@ def _report(
         return f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second"
 
     with ExitStack() as stack:
-        save = stack.enter_context(results_file(job.results)) if job.results else None
+        save = None
         long = (films or len(job.items) > 1) and not (prints and sys.stdout.isatty())
         show = stack.enter_context(progress_bar()) if long else None
         for result in results:
@@ -121,6 +121,8 @@ def _report(
                 failed += 1
                 continue
             count, unit = count + 1, "image" if result.frame is None else "frame"
+            if job.results and not save:  # opened this late, so that no earlier file is replaced by nothing
+                save = stack.enter_context(results_file(job.results))
             line = result.json_line(names) if save or json else ""
             if save:
                 save(line)

@@ -12,7 +12,7 @@ VideoLike = PathLike | int
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv"),
-    *(".ts", ".mts", ".3gp", ".ogv", ".gif", ".h264", ".mjpeg"),
+    *(".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".gif", ".h264", ".mjpeg"),
 )
 _STREAM = re.compile(r"(?i)(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://")
 _HOST = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]*)(:\d+)?")

@@ -83,7 +83,11 @@ class FfmpegEncoder:
         self._process.stdin.write(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420).data)
 
     def close(self) -> None:
-        self._process.communicate()
+        try:
+            self._process.communicate()
+        finally:
+            self._process.kill()  # after a second Ctrl-C, it must not outlive us
+            self._process.wait()
         if self._process.returncode:
             raise OSError(0, "ffmpeg failed")
 

@@ -18,6 +18,7 @@ _READ_AT = "anchorkit: read at "
 _ERROR = re.compile(r"\[OPENCV:FFMPEG:(00|08|16)\]")
 _BROKEN_CONTAINER = re.compile(
     r"Packet (corrupt|mismatch)|EBML|ended prematurely|partial file|exceeds containing"
+    r"|packet_obj_size|asf bad header|invalid (padsize|packet_length)"
 )
 _NEAR_SECONDS = 1.0  # packets are stored a little out of order
 _RETRIES = 1000

@@ -8,7 +8,8 @@ from anchorkit.media.inspection import Inspection, inspect_video
 _DECODER_DELAY = 64  # a decoder reports a bad packet up to this many frames before the gap that it leaves
 _MOST_REORDERED = 4  # frames by which a sound file's first may be late
 _TRUSTED_SHARE = 0.95  # of a stated length, which may be only an estimate
-_SILENT_CONTAINERS = (".avi", ".mpg", ".mpeg")  # only decoding finds damage in these
+_SILENT_CONTAINERS = (".avi", ".mpg", ".mpeg", ".wmv")  # only decoding finds damage in these
+_BROADCAST_CONTAINERS = (".ts", ".mts", ".m2ts", ".mpg", ".mpeg")  # these may start between key frames
 
 
 class Numbering:
@@ -22,8 +23,8 @@ class Numbering:
         self._rate = rate
         self._length = length
         self._suspect_until = -1  # up to this frame, a failed read explains any gap
-        self._disordered_until = -1  # up to this frame, one from the latest gap may still turn up
-        self._gap_start = math.inf  # the time of the frame before the latest loss
+        self._disordered_until = -1  # up to this frame, one from a recent gap may still turn up
+        self._gap_start = math.inf  # the time of the frame before the recent gaps
         self.index = -1  # of the latest frame
         self.seconds = -1 / rate
         self.lost = 0
@@ -42,7 +43,8 @@ class Numbering:
         if self.index < self._disordered_until and self._gap_start < stamp < self.seconds:
             return False
         if skipped := self._lost_before(stamp) if stamp else failures * (self.index >= 0):
-            self._gap_start = self.seconds
+            if self.index >= self._disordered_until:  # gaps close together share their late frames
+                self._gap_start = self.seconds
             self._disordered_until = self.index + skipped + _DECODER_DELAY
         self.lost += skipped
         self.index += skipped + 1
@@ -60,6 +62,8 @@ class Numbering:
         room = round((stamp - self.seconds) * self._rate) - 1
         if room < 1 or (self._length and room > self._length):  # so long a gap is a wrong timestamp
             return 0
+        if self.index < 0 and self._location.lower().endswith(_BROADCAST_CONTAINERS):
+            return room if self._inspection.broken_at_opening else 0
         if self.index < self._suspect_until:
             return room
         if self.index < 0 and room <= _MOST_REORDERED:

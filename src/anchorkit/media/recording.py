@@ -1,7 +1,7 @@
 """Frames to a video file."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -55,9 +55,13 @@ def video_writer(path: Path, rate: float) -> Iterator[Callable[[Pixels], None]]:
     with staged(path) as temporary:
         try:
             yield add
-        finally:
+        except BaseException:
             if encoder:
-                encoder.close()
+                with suppress(OSError):  # the first error is the cause
+                    encoder.close()
+            raise
+        if encoder:
+            encoder.close()
         if not 0 < written <= _packet_count(temporary):  # OpenCV does not report a failed write
             raise AnchorkitError("the video cannot be written", "Check its folder and the free space.", path)
 
