@@ -65,7 +65,7 @@ def test_digits_are_names_unless_no_file_gives_them(tmp_path):
     with pytest.raises(AnchorkitError, match=r"(?s)no names.*--names"):
         match_classes(numbered_names(11), truth)
     with pytest.raises(AnchorkitError, match="model lacks: 'a'"):
-        match_classes(DIGITS, replace(truth, names=tuple("abcdefghijk")))
+        match_classes(DIGITS[::-1], replace(truth, names=tuple("abcdefghijk")))
 
 
 @pytest.mark.parametrize("names", [("0 ok", "1 scratch"), ("0: a", "1: b"), ("0", "1"), ("1", "0")])

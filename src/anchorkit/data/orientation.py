@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Size
 from anchorkit.media.headers import read_header
 
@@ -42,7 +41,10 @@ def drawn_on_stored_pixels(photos: Sequence[Photo]) -> list[bool]:
     if not any(proven):
         return proven
     others = [photo for photo, stored in zip(photos, proven, strict=True) if photo.stated and not stored]
-    if any(photo.upright.width != photo.upright.height and read_header(photo.path).orientation > 4 for photo in others):
+    if any(
+        photo.upright.width != photo.upright.height and read_header(photo.path).orientation > 4
+        for photo in others
+    ):
         return proven
     return [stored or photo.stated == photo.upright for photo, stored in zip(photos, proven, strict=True)]
 

@@ -17,7 +17,9 @@ def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
     A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
     """
     # Stored models may hold 0, 1, … for classes without names. Digits that no label shares can only be that.
-    placeholders = tuple(model_names) == numbered_names(len(model_names)) and {*model_names}.isdisjoint(truth.names)
+    placeholders = tuple(model_names) == numbered_names(len(model_names)) and {*model_names}.isdisjoint(
+        truth.names
+    )
     named = not (are_numbered(model_names) or placeholders)
     ids = dataset_classes(model_names, range(len(model_names)), truth, named=named)
     if unmatched := missed_classes(ids, truth):
