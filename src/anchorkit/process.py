@@ -67,7 +67,8 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
 def on_stop_signal(respond: Callable[[], None]) -> Iterator[None]:
     """Call `respond` at the first Ctrl-C, SIGTERM or SIGHUP. A second Ctrl-C or SIGTERM interrupts at once.
 
-    A signal that the process was told to ignore, as by `nohup`, stays ignored.
+    Under `nohup`, SIGHUP stays ignored. Ctrl-C is taken even in a script's background job, which starts with
+    it ignored, so that `kill -INT` works there.
     """
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -83,7 +84,8 @@ def on_stop_signal(respond: Callable[[], None]) -> Iterator[None]:
         elif number != _HANG_UP:  # a closing terminal sends that twice
             raise KeyboardInterrupt
 
-    numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    under_nohup = _HANG_UP and signal.getsignal(_HANG_UP) == signal.SIG_IGN
+    numbers = [number for number in _STOP_SIGNALS if not (under_nohup and number == _HANG_UP)]
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield

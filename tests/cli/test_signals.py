@@ -42,8 +42,13 @@ def signalled(number, *command, **options):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("command", ["convert --to voc --out new/set", "check --report new/page.html"])
 def test_a_signal_leaves_no_file_and_exits_with_130(shapes, tmp_path, number, command):
-    allow = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731
-    done = signalled(number, *command.split(), shapes, cwd=tmp_path, preexec_fn=allow)
+    def start_like_a_scripts_background_job():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    done = signalled(
+        number, *command.split(), shapes, cwd=tmp_path, preexec_fn=start_like_a_scripts_background_job
+    )
     assert (done.returncode, "Traceback" in done.stderr, os.listdir(tmp_path)) == (130, False, [])  # noqa: PTH208
 
 

@@ -152,7 +152,7 @@ def torchrun(*command):
         **os.environ,
         "GLOO_SOCKET_IFNAME": "lo",
         "CUDA_VISIBLE_DEVICES": "",
-        "PYTHONPATH": str(HERE.parent.parent),
+        "PYTHONPATH": os.pathsep.join([str(HERE.parent.parent), *sys.path]),
     }
     done = subprocess.run([*launcher, *loopback, *command], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -104,7 +104,7 @@ def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
 
     monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: clock[0])
-    nudges = iter((np.arange(1, 1e5) * 1e-6).tolist())
+    nudges = iter((np.arange(1, 1e5) * 1e-9).tolist())
     train(epochs=None, time="2m", progress=tick)
     assert shares == pytest.approx([min(1, 10 * step / 116) for step in range(13)], abs=1e-3)
 
@@ -234,7 +234,7 @@ def test_steps_get_half_the_time_however_long_loading_takes(train, monkeypatch, 
         clock[0] += 10
         shares.append(now.done)
 
-    nudges = iter((np.arange(1, 1e5) * 1e-6).tolist())
+    nudges = iter((np.arange(1, 1e5) * 1e-9).tolist())
     monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: 0)
     train(epochs=None, time="2m", progress=tick)

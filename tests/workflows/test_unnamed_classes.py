@@ -5,16 +5,11 @@ from dataclasses import replace
 import pytest
 
 from anchorkit import AnchorkitError, Detector, read_dataset, train
-from anchorkit.data.names import are_numbered
+from anchorkit.anchors.population import class_numbers
 from anchorkit.data.names import are_numbered
 from anchorkit.metrics.classes import match_classes
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.training.checkpoint import read_checkpoint
-import pytest
-import anchorkit
-from anchorkit.anchors.population import class_numbers
-from anchorkit.data.names import are_numbered
-from anchorkit.metrics.classes import match_classes
 from tests.helpers import picture, write, yolo_folder
 
 LABELS = dict.fromkeys("ab", "0 .3 .5 .2 .4\n1 .7 .5 .3 .6")
@@ -42,10 +37,10 @@ def test_labels_named_by_digits_match_by_name_and_unnamed_ones_by_position(tmp_p
 
 
 def test_a_stored_model_whose_names_are_only_their_positions_matches_by_position(tmp_path, caplog):
-    data = anchorkit.read_dataset(yolo_folder(tmp_path, {"a": "1 .5 .5 .2 .2"}))
+    data = read_dataset(yolo_folder(tmp_path, {"a": "1 .5 .5 .2 .2"}))
     assert match_classes(("0", "1"), data).tolist() == [0, 1]
     assert "matched by position" in caplog.text
-    with pytest.raises(anchorkit.AnchorkitError, match="the model lacks"):
+    with pytest.raises(AnchorkitError, match="the model lacks"):
         match_classes(("1", "0"), data)
 
 

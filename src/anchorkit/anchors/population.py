@@ -81,12 +81,18 @@ def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> l
     for item in [classes] if isinstance(classes, str) else classes:
         words = [str(item)] if item in names else list(filter(None, map(tidy_name, str(item).split(","))))
         by_name = numbers_of(words, names) if isinstance(item, str) else [-1]
-        for word, named, counted in zip(words, by_name, numbers_of(words, numbered_names(len(names))), strict=True):
+        for word, named, counted in zip(
+            words, by_name, numbers_of(words, numbered_names(len(names))), strict=True
+        ):
             if max(named, counted) < 0:
                 listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
-                raise AnchorkitError(f"no boxes remain for {word!r}: there is no such class", f"Choose from: {listed}.")
+                raise AnchorkitError(
+                    f"no boxes remain for {word!r}: there is no such class", f"Choose from: {listed}."
+                )
             if named >= 0 and counted not in (-1, named):
-                notices.warning(f"{word!r} is taken as a class's name, and not as the number of {names[counted]!r}.")
+                notices.warning(
+                    f"{word!r} is taken as a class's name, and not as the number of {names[counted]!r}."
+                )
             numbers.add(named if named >= 0 else counted)
     return sorted(numbers)
 

@@ -37,7 +37,9 @@ class Scoring:
             )
 
 
-def read_truth(data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bool, unlabelled: str | None) -> Dataset:
+def read_truth(
+    data: DataFile, names: tuple[str, ...], key: str, *, skip_bad: bool, unlabelled: str | None
+) -> Dataset:
     """The list under `key`, with the boxes of any parallel `difficult` list as difficult ones."""
     listed = ImageList(data.file(key), names)
     written = require_images(listed.dataset(skip_bad=skip_bad), skip_bad=skip_bad)

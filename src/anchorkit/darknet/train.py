@@ -212,7 +212,11 @@ def _datasets(data: DataFile, names: tuple[str, ...], options: Options) -> tuple
     if not data.text("valid", ""):
         notices.warning(f"{data.path} has no `valid`, so mAP is measured on the training images.")
     return training, read_truth(
-        data, names, "valid" if data.text("valid", "") else "train", skip_bad=options.skip_bad, unlabelled=options.unlabelled
+        data,
+        names,
+        "valid" if data.text("valid", "") else "train",
+        skip_bad=options.skip_bad,
+        unlabelled=options.unlabelled,
     )
 
 

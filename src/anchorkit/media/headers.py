@@ -124,4 +124,7 @@ def _tiff(path: Path) -> Header:
 
 def _upright(width: int, height: int, orientation: int) -> Header:
     turned = orientation in (5, 6, 7, 8)
-    return Header(Size(height, width) if turned else Size(width, height), orientation if orientation in range(2, 9) else 1)
+    return Header(
+        Size(height, width) if turned else Size(width, height),
+        orientation if orientation in range(2, 9) else 1,
+    )

@@ -62,7 +62,10 @@ _Drawn = list[tuple[Record, _Region, int]]  # each region, with its image's reco
 def parse(path: Path) -> Parsed:
     records, drawn = _from_json(path) if path.suffix.lower() == ".json" else _from_csv(path)
     attribute = _class_attribute([region for _, region, _ in drawn], path)
+    for record in records:  # VIA lists every image of the project, whether or not anybody has opened it.
+        record.labelled = bool(record.errors)
     for record, region, line in drawn:
+        record.labelled = True
         shape = region.shape_attributes
         names = ["object"] if attribute is None else _values(region.region_attributes.get(attribute))
         try:
