@@ -46,7 +46,7 @@ def beside_darknet(scratch):
 def loader(scratch):
     """With the default cache, through its first epoch and beyond; as late in a long run; without a cache."""
     from anchorkit.training import recipe
-    from anchorkit.training.batches import Stream
+    from anchorkit.training.data.batches import Stream
 
     draw, spent = Stream.draw, []
 

@@ -10,10 +10,10 @@ from PIL import Image
 
 from anchorkit import Network, convert, read_dataset
 from anchorkit.network.cfg import section
-from anchorkit.training.batches import Truths
-from anchorkit.training.by_cfg.pictures import Pictures
-from anchorkit.training.by_cfg.schedule import Schedule
-from anchorkit.training.by_cfg.trainer import CfgTrainer
+from anchorkit.training.darknet.pictures import Pictures
+from anchorkit.training.darknet.schedule import Schedule
+from anchorkit.training.darknet.trainer import CfgTrainer
+from anchorkit.training.data.batches import Targets
 from tests.helpers import cfg_text, random_model, small_detector, write
 
 
@@ -35,13 +35,13 @@ def test_learning_rates_by_hand(options, rates):
 
 
 def test_two_iterations_by_hand():
-    """Black pictures and no truths: only the objectness bias has a gradient, −σ(b) in each of 4 cells."""
+    """Black pictures and no targets: only the objectness bias has a gradient, −σ(b) in each of 4 cells."""
     net = "batch=4 subdivisions=2 max_batches=9 learning_rate=.1 momentum=.5 decay=.2"
     model = random_model(
         cfg_text("conv filters=6 activation=linear", "yolo classes=1 anchors=1,1", width=2, height=2, net=net)
     )
     trainer = CfgTrainer(model, Schedule(model.network.sections[0]), torch.device("cpu"))
-    nothing = Truths(np.empty((0, 4)), np.empty(0, int), np.empty(0, int))
+    nothing = Targets(np.empty((0, 4)), np.empty(0, int), np.empty(0, int))
     bias, kernel, speeds = float(model.weights[0].bias[4]), 1, np.zeros(2)
     for _ in range(2):
         sure = 1 / (1 + np.exp(-bias))
@@ -63,13 +63,13 @@ def test_boxes_follow_their_objects(tmp_path, net):
     Image.fromarray(image).save(write(tmp_path / "a.png", ""))
     write(tmp_path / "a.txt", f"0 {35 / 120} .5 .25 {1 / 3}")
     network = Network.from_cfg(small_detector(options="jitter=.1 resize=1.2", width=96, net=net))
-    pixels, truths = Pictures(read_dataset(tmp_path), network, np.random.default_rng(0)).draw(40)
+    pixels, targets = Pictures(read_dataset(tmp_path), network, np.random.default_rng(0)).draw(40)
     painted = np.zeros(pixels.shape[:3], bool)
-    for image_id, (x0, y0, x1, y1) in zip(truths.image_ids, truths.xyxy.round().astype(int), strict=True):
+    for image_id, (x0, y0, x1, y1) in zip(targets.image_ids, targets.xyxy.round().astype(int), strict=True):
         painted[image_id, y0:y1, x0:x1] = True
     white = pixels.min(axis=3) > 127
     assert (painted & white).sum() > 0.97 * (painted | white).sum()
-    assert (truths.centres[:, 0] > 48).any() == (net != "flip=0")
+    assert (targets.centres[:, 0] > 48).any() == (net != "flip=0")
 
 
 def test_multi_scale_starts_and_ends_at_the_largest(shapes):

@@ -6,24 +6,24 @@ import numpy as np
 import torch
 
 from anchorkit import read_dataset
-from anchorkit.training.batches import Batches
+from anchorkit.training.data.batches import Batches
+from anchorkit.training.distributed import process_group
 from anchorkit.training.recipe import Recipe
-from anchorkit.training.team import joined
 from anchorkit.training.trainer import Trainer
 from tests.helpers import random_model, small_detector
 
 
 def gradients(data):
     parts, recipe = [], Recipe()
-    with joined(torch.device("cpu")) as team:
+    with process_group(torch.device("cpu")) as group:
         for kind in ("yolo", "region"):
             model = random_model(small_detector(kind, classes=3))
-            trainer = Trainer(model, recipe, team, frozen=0, pretrained=model.weights)
+            trainer = Trainer(model, recipe, group, frozen=0, pretrained=model.weights)
             trainer.net.eval()
             batches = Batches(read_dataset(data).cleaned(), model.network, recipe, 0)
-            trainer.backward(*batches.draw(0, 0, team.rank, team.size))
+            trainer.backward(*batches.draw(0, 0, group.rank, group.size))
             parts += [parameter.grad.ravel() for parameter in trainer.net.parameters()]
-    return torch.cat(parts).numpy() if team.leads else None
+    return torch.cat(parts).numpy() if group.is_rank_zero else None
 
 
 if __name__ == "__main__" and (found := gradients(sys.argv[1])) is not None:

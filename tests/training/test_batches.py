@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from anchorkit import Network, Resize, Size, read_dataset
 from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.training.augment import Sample, compose
-from anchorkit.training.batches import Batches, random_size
-from anchorkit.training.classes import ClassBatches
+from anchorkit.training.data.augment import Sample, compose
+from anchorkit.training.data.batches import Batches, random_size
+from anchorkit.training.data.crops import ClassBatches
 from anchorkit.training.recipe import Recipe
 from tests.helpers import small_detector, yolo_folder
 
@@ -143,7 +143,7 @@ def test_a_batch_is_the_same_from_disk_or_memory_whole_or_in_parts(shapes):
     whole = [cached.draw(step, 0) for step in range(10)][-1]
     parts = [streamed.draw(9, 0, part, 2) for part in range(2)]
     assert np.array_equal(whole[0], np.concatenate([pixels for pixels, _ in parts]))
-    assert np.array_equal(whole[1].xyxy, np.vstack([truths.xyxy for _, truths in parts]))
+    assert np.array_equal(whole[1].xyxy, np.vstack([targets.xyxy for _, targets in parts]))
 
 
 def test_none_of_300_boxes_is_dropped(tmp_path):

@@ -9,12 +9,12 @@ import torch
 from anchorkit import Network, read_dataset
 from anchorkit.backends.pytorch import TorchNetwork
 from anchorkit.network.weights import ConvWeights
-from anchorkit.training.augment import Sample, blend
-from anchorkit.training.batches import Batches
+from anchorkit.training.data.augment import Sample, blend
+from anchorkit.training.data.batches import Batches
 from anchorkit.training.recipe import Recipe
 from tests.helpers import random_model, small_detector, yolo_folder
 
-HARD = Recipe(batch=10, zoom=(0.5, 2), widening=1, mixing=0.4, skipping=0.2)
+HARD = Recipe(batch=10, zoom=(0.5, 2), widening=1, mixing=0.4, drop_path=0.2)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ HARD = Recipe(batch=10, zoom=(0.5, 2), widening=1, mixing=0.4, skipping=0.2)
 )
 def test_it_grows_from_epoch_40_to_70_of_at_least_400_images(steps, images, share):
     now = HARD.after(steps, images)
-    assert (now.mixing, now.skipping) == pytest.approx((0.4 * share, 0.2 * share))
+    assert (now.mixing, now.drop_path) == pytest.approx((0.4 * share, 0.2 * share))
     assert now.zoom == pytest.approx((0.5 / 2**share, 2 * 2**share))
     assert (now.stretch, now.gain, now.saturation) == pytest.approx(np.multiply((0.1, 0.25, 0.4), 1 + share))
     assert now.hue_degrees == 10
@@ -50,15 +50,15 @@ def test_late_mosaics_are_blended(tmp_path, step, progress, blended):
     # The box fills its image, so each piece has one.
     data = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 1 1"}))
     recipe = replace(HARD, batch=400, zoom=(1, 1), shift=0, stretch=0)
-    _, truths = Batches(data, Network.from_cfg(small_detector()), recipe, 0).draw(step, progress)
-    assert np.mean(np.bincount(truths.image_ids) > 4) == pytest.approx(blended, abs=0.06)
+    _, targets = Batches(data, Network.from_cfg(small_detector()), recipe, 0).draw(step, progress)
+    assert np.mean(np.bincount(targets.image_ids) > 4) == pytest.approx(blended, abs=0.06)
 
 
 def test_without_augmentation_it_never_sets_in(shapes):
     data, network = read_dataset(shapes).cleaned(), Network.from_cfg(small_detector())
     hard, soft = (Batches(data, network, recipe.plain(), 0) for recipe in (HARD, Recipe(batch=10)))
     assert np.array_equal(hard.draw(9000, 0.5)[0], soft.draw(9000, 0.5)[0])
-    assert hard.recipe_at(9000).skipping == 0
+    assert hard.recipe_at(9000).drop_path == 0
 
 
 @pytest.mark.parametrize(("frozen", "outcomes"), [(0, {1: 0.25, 5: 0.75}), (2, {4: 1})])

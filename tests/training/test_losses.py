@@ -7,18 +7,18 @@ import torch
 from anchorkit import Anchors, Network, Resize
 from anchorkit.network import save_model
 from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.training.assign import assign_by_ratio
-from anchorkit.training.batches import Truths
-from anchorkit.training.overlap import complete_iou
+from anchorkit.training.data.batches import Targets
+from anchorkit.training.losses.assign import assign_by_ratio
+from anchorkit.training.losses.overlap import complete_iou
+from anchorkit.training.losses.region import region_loss
+from anchorkit.training.losses.yolo import yolo_loss
 from anchorkit.training.recipe import Recipe
-from anchorkit.training.region_loss import region_loss
-from anchorkit.training.yolo_loss import yolo_loss
 from tests.helpers import cfg_text, noise, random_model, small_detector
 
 
 def truths_of(xyxy, class_ids=0, image_ids=0):
     xyxy = np.array(xyxy, float).reshape(-1, 4)
-    return Truths(xyxy, np.zeros(len(xyxy), int) + class_ids, np.zeros(len(xyxy), int) + image_ids)
+    return Targets(xyxy, np.zeros(len(xyxy), int) + class_ids, np.zeros(len(xyxy), int) + image_ids)
 
 
 @pytest.mark.parametrize("seen", [0, 12_798, 12_799])
@@ -73,11 +73,11 @@ def test_the_region_loss_of_a_batch_is_the_sum_over_its_images():
 def test_losses_and_gradients_stay_finite(name, boxes, logit):
     heads = ARCHITECTURES[name].build(2).heads
     raw = [torch.full((2, *head.shape), logit, requires_grad=True) for head in heads]
-    truths = truths_of(boxes)
+    targets = truths_of(boxes)
     loss = (
-        region_loss(heads[0], raw[0], truths, 0)
+        region_loss(heads[0], raw[0], targets, 0)
         if len(heads) == 1
-        else yolo_loss(heads, raw, truths, Recipe())[0]
+        else yolo_loss(heads, raw, targets, Recipe())[0]
     )
     loss.sum().backward()
     assert loss.isfinite().all()
@@ -111,10 +111,10 @@ def test_a_box_counts_once_however_many_slots_learn_it():
 def places(options, boxes):
     """(column, row, anchor, truth) of each positive."""
     (head,) = heads = Network.from_cfg(small_detector(options=options)).heads
-    ((_, slots, truth_ids),) = assign_by_ratio(heads, truths_of(boxes), 3)
+    ((_, slots, target_ids),) = assign_by_ratio(heads, truths_of(boxes), 3)
     return {
         (*divmod(slot // 2, head.grid[0])[::-1], slot % 2, truth)
-        for slot, truth in zip(slots, truth_ids, strict=True)
+        for slot, truth in zip(slots, target_ids, strict=True)
     }
 
 
@@ -155,4 +155,4 @@ def test_300_boxes_are_all_learnt():
     heads = ARCHITECTURES["yolov3-mobile"].build(1).heads
     corners = np.array([(20 * column, 24 * row) for column in range(20) for row in range(15)])
     matches = assign_by_ratio(heads, truths_of(np.hstack([corners, corners + 14])), 3)
-    assert len(np.unique(np.concatenate([found.truth_ids for found in matches]))) == 300
+    assert len(np.unique(np.concatenate([found.target_ids for found in matches]))) == 300

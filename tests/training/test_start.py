@@ -16,7 +16,7 @@ from anchorkit.network import save_model
 from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import pack_weights
 from anchorkit.training import mobilenet
-from anchorkit.training.initial import initial_model, initial_recipe
+from anchorkit.training.initial_weights import initial_model, initial_recipe
 from anchorkit.training.start import Start, find_start
 from tests.helpers import need, noise, random_model, small_detector, write
 

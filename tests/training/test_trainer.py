@@ -6,11 +6,11 @@ import torch
 from anchorkit import read_dataset
 from anchorkit.backends.pytorch import TorchNetwork, memory_format
 from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.training.batches import Batches
-from anchorkit.training.initial import initial_recipe
+from anchorkit.training.data.batches import Batches
+from anchorkit.training.distributed import process_group
+from anchorkit.training.initial_weights import initial_recipe
 from anchorkit.training.recipe import Recipe
 from anchorkit.training.start import Start
-from anchorkit.training.team import joined
 from anchorkit.training.trainer import Trainer
 from tests.helpers import constant_model, random_model, small_detector
 
@@ -30,8 +30,8 @@ CALM = Recipe(calm_norms=True)
 def test_batch_norm_keeps_the_statistics_of_the_mosaics(shapes, recipe, steps, progress, kept):
     model = random_model(small_detector("yolo", classes=3))
     batch = Batches(read_dataset(shapes).cleaned(), model.network, recipe, 0).draw(0, progress)
-    with joined(torch.device("cpu")) as team:
-        trainer = Trainer(model, recipe, team, frozen=0, pretrained=())
+    with process_group(torch.device("cpu")) as group:
+        trainer = Trainer(model, recipe, group, frozen=0, pretrained=())
         trainer.steps, norm = steps, trainer.net.blocks["0"].norm
         mean, bias = norm.running_mean.clone(), norm.bias.clone()
         trainer.step(*batch, progress)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from anchorkit import AnchorkitError, Network, save_model
-from anchorkit.training.batches import Truths
-from anchorkit.training.by_cfg.yolo_delta import YoloDelta
+from anchorkit.training.data.batches import Targets
+from anchorkit.training.losses.darknet_yolo import YoloDelta
 from tests.helpers import cfg_text, noise, random_model, small_detector
 
 # For each set of options: what AlexeyAB's fork (59596d7) leaves in δ for `scene`, summed by `digest`.
@@ -17,7 +17,7 @@ RECORDED = json.loads((Path(__file__).parent.parent / "references" / "yolo_delta
 
 
 def scene(options):
-    """A cfg, what enters its head, and 14 truths as x, y, width, height and class. Some share a slot."""
+    """A cfg, what enters its head, and 14 targets as x, y, width, height and class. Some share a slot."""
     squashed, rng = "new_coords=1" in options, np.random.default_rng(0)
     feeder = f"conv filters=16 size=16 stride=16 activation={'logistic' if squashed else 'linear'}"
     head = f"yolo {options} classes=3 num=3 mask=0,2 anchors=8,14,20,20,40,24 ignore_thresh=.3"
@@ -35,8 +35,8 @@ def delta_of(cfg, raw, rows):
     xyxy = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2]) * np.tile(
         head.input_size, 2
     )
-    truths = Truths(xyxy, rows[:, 4].astype(int), np.zeros(len(rows), int))
-    return YoloDelta(head.section, head.classes)(head, torch.tensor(raw), truths).numpy()
+    targets = Targets(xyxy, rows[:, 4].astype(int), np.zeros(len(rows), int))
+    return YoloDelta(head.section, head.classes)(head, torch.tensor(raw), targets).numpy()
 
 
 def digest(delta):

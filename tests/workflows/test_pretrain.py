@@ -4,7 +4,7 @@ import pytest
 import anchorkit
 from anchorkit import AnchorkitError, load_model
 from anchorkit.data.class_folders import read_class_folders
-from anchorkit.training.classes import ClassBatches
+from anchorkit.training.data.crops import ClassBatches
 from anchorkit.training.start import find_start
 from benchmarks.generated import write_crops
 from tests.helpers import cfg_text, picture, write

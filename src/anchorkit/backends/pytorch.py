@@ -152,12 +152,12 @@ class TorchNetwork(nn.Module):
             self._networks[size] = self.model.network.with_resize(self.model.resize.override(size))
         return self._networks[size]
 
-    def forward(self, images: Tensor, skipping: float = 0) -> list[Tensor]:
-        """`skipping` is each image's chance to skip each learning residual block with a linear end."""
+    def forward(self, images: Tensor, drop_path: float = 0) -> list[Tensor]:
+        """`drop_path` is each image's chance to skip each learning residual block with a linear end."""
 
         def tap(index: int, x: Tensor) -> Tensor:
-            if skipping and index in self._skippable:
-                return x * functional.dropout(x.new_ones(len(x), 1, 1, 1), skipping)
+            if drop_path and index in self._skippable:
+                return x * functional.dropout(x.new_ones(len(x), 1, 1, 1), drop_path)
             return x
 
         return self.network_for(images).run(TorchOps(images.device, self), images, tap)

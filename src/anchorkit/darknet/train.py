@@ -22,7 +22,7 @@ from anchorkit.process import gentle_interrupt
 from anchorkit.workflows.running import require_training_extra
 
 if TYPE_CHECKING:
-    from anchorkit.training.by_cfg.schedule import Schedule
+    from anchorkit.training.darknet.schedule import Schedule
 
 _LEAST_BETWEEN_MAPS = 100  # iterations
 
@@ -85,9 +85,9 @@ def train(
 ) -> bool:
     """Train to the cfg's `max_batches`. Returns False after Ctrl-C, which saves the `_last` weights."""
     require_training_extra()
-    from anchorkit.training.by_cfg.pictures import Pictures
-    from anchorkit.training.by_cfg.schedule import Schedule
-    from anchorkit.training.by_cfg.trainer import CfgTrainer
+    from anchorkit.training.darknet.pictures import Pictures
+    from anchorkit.training.darknet.schedule import Schedule
+    from anchorkit.training.darknet.trainer import CfgTrainer
     from anchorkit.training.device import pick_device, seeded
     from anchorkit.training.trainer import DivergedError
 
@@ -171,7 +171,7 @@ def _start(
     rng: np.random.Generator,
 ) -> Model:
     """Whole weights from part of the way through the schedule resume it. Any others start it."""
-    from anchorkit.training.by_cfg.trainer import fresh_weights
+    from anchorkit.training.darknet.trainer import fresh_weights
 
     arrays, seen = fresh_weights(network, rng), 0
     if weights is not None:

@@ -18,9 +18,9 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import ConvWeights
+from anchorkit.training.distributed import ProcessGroup
 from anchorkit.training.loop import Step
 from anchorkit.training.recipe import Recipe
-from anchorkit.training.team import Team
 from anchorkit.training.trainer import DivergedError, Trainer
 
 FORMAT_VERSION = 2
@@ -60,7 +60,7 @@ class Checkpoint(NamedTuple):
             return taken | plan.asked | {"high_size": str(resize.size)}
         return taken | {"size": str(resize.size), "resize": resize.mode} | plan.asked
 
-    def trainer(self, team: Team) -> Trainer:
+    def trainer(self, group: ProcessGroup) -> Trainer:
         plan, network, tensors, weights = self.plan, self.network, self.tensors, {}
         try:
             for layer in network.convolutions:
@@ -75,7 +75,7 @@ class Checkpoint(NamedTuple):
             trainer = Trainer(
                 Model(network, weights, plan.names),
                 plan.recipe,
-                team,
+                group,
                 frozen=plan.frozen,
                 pretrained=plan.pretrained,
             )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from anchorkit.process import ordered_map
-from anchorkit.training.batches import Stream
+from anchorkit.training.data.batches import Stream
 from anchorkit.training.trainer import Trainer
 
 Scores = dict[str, float]
@@ -48,7 +48,7 @@ def run_steps(
     workers: int,
 ) -> Iterator[Step]:
     """Go on after `last`, yielding after each step. With `workers`, that many threads draw batches ahead."""
-    team, started = trainer.team, time.monotonic()
+    group, started = trainer.group, time.monotonic()
     progress, stepping, checking, next_check = (
         last.progress,
         last.seconds,
@@ -57,21 +57,21 @@ def run_steps(
     )
     # With a number of steps, a batch must not depend on how far ahead it is drawn.
     jobs = ((step, max(step / budget.steps, progress)) for step in count(trainer.steps))
-    drawn = ordered_map(lambda job: batches.draw(*job, team.rank, team.size), jobs, workers)
+    drawn = ordered_map(lambda job: batches.draw(*job, group.rank, group.size), jobs, workers)
     while progress < 1:
         before = time.monotonic()
-        torch.manual_seed(hash((batches.seed, trainer.steps, team.rank)))  # for dropout and skipping
-        losses = trainer.step(*next(drawn), progress, batches.recipe_at(trainer.steps).skipping)
+        torch.manual_seed(hash((batches.seed, trainer.steps, group.rank)))  # for dropout and drop_path
+        losses = trainer.step(*next(drawn), progress, batches.recipe_at(trainer.steps).drop_path)
         now = time.monotonic()
         stepping += now - before
         by_time = last.progress + (1 - last.progress) * (now - started) / max(budget.deadline - started, 1e-9)
         own = min(1, max(trainer.steps / budget.steps, by_time))
-        progress, stopping = team.total([own * team.leads, stop.is_set()])
+        progress, stopping = group.total([own * group.is_rank_zero, stop.is_set()])
         if stopping:
             stop.set()
         scores, done = None, progress >= 1 or bool(stopping)
         due = progress * _CHECKS >= next_check and checking <= _CHECK_SHARE * (stepping - last.seconds)
-        if team.leads and due and not done:
+        if group.is_rank_zero and due and not done:
             scores, next_check = check(), math.floor(progress * _CHECKS) + 1
             checking += time.monotonic() - now
         left = (now - started) * (1 - progress) / max(progress - last.progress, 1e-9)

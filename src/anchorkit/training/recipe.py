@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from anchorkit.errors import AnchorkitError
-from anchorkit.training.team import Team
+from anchorkit.training.distributed import ProcessGroup
 
 MAX_BATCH = 1_024
 _HARDENING_EPOCHS = 40, 70  # where it starts, and where it is whole
@@ -49,7 +49,7 @@ class Recipe:
     # Against learning the images by heart. These set in once the images have often been seen: see `after`.
     widening: float = 0.0  # the share by which zoom, stretch, gain and saturation vary more
     mixing: float = 0.0  # the chance that a mosaic is blended with a second
-    skipping: float = 0.0  # the chance that a picture skips a residual block: stochastic depth
+    drop_path: float = 0.0  # the chance that a picture skips a residual block: stochastic depth
 
     # The loss of [yolo] heads. A [region] head's cfg holds its own.
     darknet_loss: bool = False  # YOLOv3's own, as the cfg sets it, in place of the next six
@@ -69,7 +69,7 @@ class Recipe:
     def plain(self) -> "Recipe":
         """With every picture as it is."""
         still = replace(self, calm_from=0, calm_norms=False, zoom=(1, 1), shift=0, mirroring=0, stretch=0)
-        return replace(still, gain=0, saturation=0, hue_degrees=0, skipping=0)
+        return replace(still, gain=0, saturation=0, hue_degrees=0, drop_path=0)
 
     def after(self, steps: int, images: int) -> "Recipe":
         """As it stands after these steps on a set of so many images."""
@@ -83,23 +83,28 @@ class Recipe:
             gain=self.gain * wider,
             saturation=self.saturation * wider,
             mixing=self.mixing * share,
-            skipping=self.skipping * share,
+            drop_path=self.drop_path * share,
         )
 
     def override(
-        self, batch: int | None, learning_rate: float | None, augment: bool, amp: bool | None, team: Team
+        self,
+        batch: int | None,
+        learning_rate: float | None,
+        augment: bool,
+        amp: bool | None,
+        group: ProcessGroup,
     ) -> "Recipe":
         """Unless they are given, each process adds a batch, and CUDA uses mixed precision."""
         return replace(
             self if augment else self.plain(),
-            batch=self.batch * team.size if batch is None else batch,
+            batch=self.batch * group.size if batch is None else batch,
             learning_rate=self.learning_rate if learning_rate is None else learning_rate,
-            mixed_precision=team.device.type == "cuda" if amp is None else amp,
+            mixed_precision=group.device.type == "cuda" if amp is None else amp,
         )
 
 
 # Measured only on the default model. Fixed norms absorb no step of Adam, which wider layers may not bear.
-FOR_DEFAULT_MODEL = Recipe(calm_norms=True, widening=0.6, mixing=0.4, skipping=0.15)
+FOR_DEFAULT_MODEL = Recipe(calm_norms=True, widening=0.6, mixing=0.4, drop_path=0.15)
 # A classifier's crops do the zooming and shifting.
 CLASSIFIER = Recipe(
     batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05, zoom=(1, 1), shift=0, stretch=0

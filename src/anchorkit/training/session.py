@@ -12,13 +12,13 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.network import Model
 from anchorkit.network.store import CHECKPOINT
 from anchorkit.process import usable_cpus
-from anchorkit.training.batches import Stream
 from anchorkit.training.checkpoint import Checkpoint, Plan, read_checkpoint, write_checkpoint
+from anchorkit.training.data.batches import Stream
 from anchorkit.training.device import seeded
+from anchorkit.training.distributed import ProcessGroup
 from anchorkit.training.journal import journal
 from anchorkit.training.loop import Budget, Scores, Step, run_steps
-from anchorkit.training.losses import term_names
-from anchorkit.training.team import Team
+from anchorkit.training.losses.table import term_names
 from anchorkit.training.trainer import Trainer
 
 METRICS, BOARD = "metrics.csv", "tensorboard"
@@ -43,13 +43,15 @@ class Session:
     history: list[Step] = field(default_factory=list)
 
     @classmethod
-    def start(cls, folder: Path, plan: Plan, model: Model, team: Team) -> "Session":
+    def start(cls, folder: Path, plan: Plan, model: Model, group: ProcessGroup) -> "Session":
         return cls(
-            folder, plan, Trainer(model, plan.recipe, team, frozen=plan.frozen, pretrained=plan.pretrained)
+            folder, plan, Trainer(model, plan.recipe, group, frozen=plan.frozen, pretrained=plan.pretrained)
         )
 
     @classmethod
-    def resume(cls, found: Checkpoint, data: str, asked: Mapping[str, object], team: Team) -> "Session":
+    def resume(
+        cls, found: Checkpoint, data: str, asked: Mapping[str, object], group: ProcessGroup
+    ) -> "Session":
         """The checkpoint must be for this `data`, and agree with what is asked."""
         folder = found.path.parent
         if found.plan.data != data:
@@ -63,12 +65,12 @@ class Session:
                 raise AnchorkitError(f"this run was started {was}, not {value}", remedy, folder)
         given = ", ".join(f"{name} {value}" for name, value in found.plan.asked.items())
         notices.info(f"Resuming after step {len(found.history):,}, with {given or 'default settings'}.")
-        return cls(folder, found.plan, found.trainer(team), found.history)
+        return cls(folder, found.plan, found.trainer(group), found.history)
 
     @property
     def where(self) -> str:
-        team, mixed = self.trainer.team, self.plan.recipe.mixed_precision
-        return str(team.device) + f" × {team.size}" * (team.size > 1) + ", in mixed precision" * mixed
+        group, mixed = self.trainer.group, self.plan.recipe.mixed_precision
+        return str(group.device) + f" × {group.size}" * (group.size > 1) + ", in mixed precision" * mixed
 
     @property
     def last(self) -> Step:
@@ -98,14 +100,14 @@ class Session:
         tensorboard: bool,
     ) -> None:
         """Train, keeping the checkpoint and the journal up to date."""
-        team, due = self.trainer.team, math.inf
-        if self.plan.recipe.batch % team.size:
-            message = f"a batch of {self.plan.recipe.batch} cannot be shared among {team.size} processes"
+        group, due = self.trainer.group, math.inf
+        if self.plan.recipe.batch % group.size:
+            message = f"a batch of {self.plan.recipe.batch} cannot be shared among {group.size} processes"
             raise AnchorkitError(message, "Give a --batch that they divide.")
         if workers is None:  # on a CPU they would only take turns with the network
-            workers = 0 if team.device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
-        with seeded(self.plan.seed, team.device), ExitStack() as stack:
-            if team.leads:
+            workers = 0 if group.device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
+        with seeded(self.plan.seed, group.device), ExitStack() as stack:
+            if group.is_rank_zero:
                 due = self.save() if self.last.progress < 1 else math.inf
                 terms = term_names(self.trainer.net.model.network)
                 board = self.folder / BOARD if tensorboard else None
@@ -116,13 +118,13 @@ class Session:
                 self.trainer, batches, budget, check, stop, last=self.last, workers=workers
             ):
                 self.history.append(step)
-                if team.leads:
+                if group.is_rank_zero:
                     record(len(self.history), step)
                     # The caller writes the last checkpoint, once the run's other files are written.
                     if step.progress < 1 and (time.perf_counter() >= due or stop.is_set()):
                         due = self.save()
                     on_step(step)
-        team.disband()
+        group.disband()
 
     def save(self) -> float:
         """Write the checkpoint, and return the time at which the next is due."""

@@ -11,11 +11,11 @@ from torch import Tensor
 from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Model, YoloHead
-from anchorkit.training.batches import Truths
+from anchorkit.training.data.batches import Targets
 from anchorkit.training.device import check_fits, keep_freed_memory
-from anchorkit.training.losses import check_loss, summed_loss
+from anchorkit.training.distributed import ProcessGroup
+from anchorkit.training.losses.table import check_loss, summed_loss
 from anchorkit.training.recipe import Recipe
-from anchorkit.training.team import Team
 
 _NORM_STEPS = 50  # until batch norm's running statistics have forgotten where they started
 
@@ -28,14 +28,14 @@ class Trainer:
     """`average` follows the learning weights, and is what gets validated and saved."""
 
     def __init__(
-        self, model: Model, recipe: Recipe, team: Team, *, frozen: int, pretrained: Collection[int]
+        self, model: Model, recipe: Recipe, group: ProcessGroup, *, frozen: int, pretrained: Collection[int]
     ) -> None:
-        check_fits(model.network, recipe.batch // team.size)
+        check_fits(model.network, recipe.batch // group.size)
         check_loss(model.network, recipe)
         keep_freed_memory()
-        self.recipe, self.team, self.steps = recipe, team, 0
+        self.recipe, self.group, self.steps = recipe, group, 0
         self.net = TorchNetwork(model, frozen)
-        self.net.to(team.device, memory_format=memory_format(team.device))  # type: ignore[call-overload]
+        self.net.to(group.device, memory_format=memory_format(group.device))  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
         widths = {
             head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
@@ -59,7 +59,7 @@ class Trainer:
             fused=True,
         )
         # float16's small gradients must be scaled up; bfloat16 has float32's range.
-        old_gpu = team.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+        old_gpu = group.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         self._half = torch.float16 if old_gpu else torch.bfloat16
         self._scaler = torch.GradScaler("cuda", 1024, enabled=old_gpu and recipe.mixed_precision)
 
@@ -67,11 +67,11 @@ class Trainer:
     def seen(self) -> int:
         return self.steps * self.recipe.batch
 
-    def step(self, pixels: Pixels, truths: Truths, progress: float, skipping: float = 0) -> list[float]:
+    def step(self, pixels: Pixels, targets: Targets, progress: float, drop_path: float = 0) -> list[float]:
         """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
         if self.recipe.calm_norms and progress >= self.recipe.calm_from and self.steps >= _NORM_STEPS:
             self.net.eval()
-        terms = self.backward(pixels, truths, skipping)
+        terms = self.backward(pixels, targets, drop_path)
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)
         if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
@@ -84,17 +84,17 @@ class Trainer:
         self._update_average()
         return terms
 
-    def backward(self, pixels: Pixels, truths: Truths, skipping: float = 0) -> list[float]:
-        """Set the gradients to those of the whole team's batch, and return its loss's terms."""
-        images = to_images(pixels, self.team.device)
-        with torch.autocast(self.team.device.type, self._half, self.recipe.mixed_precision):
-            raw = self.team.shared(self.net)(images, skipping)
+    def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> list[float]:
+        """Set the gradients to those of the whole group's batch, and return its loss's terms."""
+        images = to_images(pixels, self.group.device)
+        with torch.autocast(self.group.device.type, self._half, self.recipe.mixed_precision):
+            raw = self.group.shared(self.net)(images, drop_path)
         network, seen = self.net.network_for(images), self.seen + self.recipe.batch
-        terms, count = summed_loss(network, [x.float() for x in raw], truths, self.recipe, seen)
-        count, *totals = self.team.total([count, *terms.tolist()])  # type: ignore[assignment]
+        terms, count = summed_loss(network, [x.float() for x in raw], targets, self.recipe, seen)
+        count, *totals = self.group.total([count, *terms.tolist()])  # type: ignore[assignment]
         self._optimiser.zero_grad()
-        # The team's gradients are averaged, where they should be summed.
-        self._scaler.scale(terms.sum() * self.team.size / max(1, count)).backward()
+        # The group's gradients are averaged, where they should be summed.
+        self._scaler.scale(terms.sum() * self.group.size / max(1, count)).backward()
         return [total / max(1, count) for total in totals]
 
     def model(self) -> Model:

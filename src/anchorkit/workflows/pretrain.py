@@ -81,22 +81,22 @@ def pretrain(
     )  # fmt: skip
 
     from anchorkit.training.checkpoint import Plan
-    from anchorkit.training.classes import ClassBatches, accuracy
+    from anchorkit.training.data.crops import ClassBatches, accuracy
     from anchorkit.training.device import pick_device
+    from anchorkit.training.distributed import process_group
     from anchorkit.training.recipe import CLASSIFIER
     from anchorkit.training.session import Session, find_checkpoint
-    from anchorkit.training.team import joined
 
-    with joined(pick_device(device)) as team:
+    with process_group(pick_device(device)) as group:
         names, training, validation = read_class_folders(Path(images), skip_bad=skip_bad)
         labels = running.digest([names, *((path.name, number) for path, number in training)])
         if checkpoint := find_checkpoint(folder) if resume else None:
-            session = Session.resume(checkpoint, labels, asked, team)
+            session = Session.resume(checkpoint, labels, asked, group)
         else:
             high = Size.parse(high_size or (2 * low.width, 2 * low.height))
             network = _logits_of(model, len(names)).with_resize(Resize(low)).with_resize(Resize(high))
             share = _HIGH_SHARE if epochs is None else min(0.5, max(1, round(_HIGH_SHARE * epochs)) / epochs)
-            recipe = replace(CLASSIFIER.override(batch, learning_rate, True, amp, team), calm_from=1 - share)
+            recipe = replace(CLASSIFIER.override(batch, learning_rate, True, amp, group), calm_from=1 - share)
             steps = running.steps_of(epochs, len(training), recipe.batch)
             plan = Plan(
                 network.to_cfg(),
@@ -116,7 +116,7 @@ def pretrain(
                 folder,
                 plan,
                 Model(network, random_weights(network, np.random.default_rng(seed)), names),
-                team,
+                group,
             )
         plan, high = session.plan, session.trainer.net.model.resize.size
         low, flips = Size.parse(plan.asked.get("size", _LOW)), plan.asked.get("flip", True)
@@ -143,13 +143,13 @@ def pretrain(
                     workers=workers,
                     tensorboard=tensorboard,
                 )
-                if team.leads:
+                if group.is_rank_zero:
                     whole = Network([*trained.network.sections, section("softmax", groups=1)])
                     save_model(replace(trained, network=whole), folder / RUN_CFG, overwrite=True)
                     write_file(folder / BACKBONE, pack_weights(dict(sorted(trained.weights.items())[:-1]), 0))
                     session.save()
         last = session.last
-        final = scores(max(1, len(validation))) if team.leads and last.progress >= 1 else {}
+        final = scores(max(1, len(validation))) if group.is_rank_zero and last.progress >= 1 else {}
     speed = last.images / last.seconds
     return Pretraining(
         folder,
@@ -158,7 +158,7 @@ def pretrain(
         last.images / len(training),
         speed,
         last.progress < 1,
-        team.leads,
+        group.is_rank_zero,
     )
 
 

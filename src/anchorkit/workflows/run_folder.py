@@ -17,7 +17,7 @@ from anchorkit.network.store import BACKBONE, CHECKPOINT, RUN_CFG
 from anchorkit.workflows.running import Progress, reporter
 
 if TYPE_CHECKING:
-    from anchorkit.training.batches import Stream
+    from anchorkit.training.data.batches import Stream
     from anchorkit.training.loop import Budget, Scores
     from anchorkit.training.session import Session
 
@@ -72,7 +72,7 @@ def run_to_the_end(
     """Train. Whatever ends it, what has been learnt is saved: returns that model, and its folder."""
     from anchorkit.training.trainer import DivergedError
 
-    folder, leads = session.folder, session.trainer.team.leads
+    folder, leads = session.folder, session.trainer.group.is_rank_zero
     if leads:
         for name in (*_MODEL_FILES, "metrics.csv"):
             refuse_input(folder / name)

@@ -73,7 +73,7 @@ def finish(
 ) -> Run:
     """Export, then validate the export, and write the report."""
     from anchorkit.report.run_page import run_page
-    from anchorkit.training.losses import term_names
+    from anchorkit.training.losses.table import term_names
 
     epochs = [step.images / len(training) for step in steps]
     speed, interrupted = steps[-1].images / steps[-1].seconds, steps[-1].progress < 1

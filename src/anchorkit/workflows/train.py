@@ -95,12 +95,12 @@ def train(
 
     from anchorkit.training.checkpoint import Plan
     from anchorkit.training.device import pick_device
-    from anchorkit.training.initial import initial_model, initial_recipe
+    from anchorkit.training.distributed import process_group
+    from anchorkit.training.initial_weights import initial_model, initial_recipe
     from anchorkit.training.session import Session, find_checkpoint
     from anchorkit.training.start import find_start, with_frozen
-    from anchorkit.training.team import joined
 
-    with joined(pick_device(device)) as team:
+    with process_group(pick_device(device)) as group:
         checkpoint = find_checkpoint(folder) if resume else None
         if checkpoint:
             unlabelled = unlabelled or checkpoint.settings()["unlabelled"]
@@ -116,16 +116,16 @@ def train(
             ]
         )
         if checkpoint:
-            session = Session.resume(checkpoint, labels, asked, team)
+            session = Session.resume(checkpoint, labels, asked, group)
         else:
             start = with_frozen(find_start(model, weights, pretrained, usable.names), freeze)
             if size is None and start.any_size:
-                on_cpu = team.device.type == "cpu"
+                on_cpu = group.device.type == "cpu"
                 fitted = fitted_resize(usable, anchors, resize, seconds if on_cpu else math.inf)
             else:
                 fitted = start.network.resize.override(size, resize)
             network = fitted_network(start.network.with_resize(fitted), usable, anchors, flip, seed)
-            recipe = initial_recipe(start).override(batch, learning_rate, augment, amp, team)
+            recipe = initial_recipe(start).override(batch, learning_rate, augment, amp, group)
             recipe = replace(recipe, darknet_loss=loss == "darknet")
             steps = running.steps_of(epochs, len(usable), recipe.batch)
             plan = Plan(
@@ -133,12 +133,14 @@ def train(
                 seconds, labels, asked, val_split, holds_model(folder),
             )  # fmt: skip
             first = initial_model(start, network, usable.names, np.random.default_rng(seed))
-            session = Session.start(folder, plan, first, team)
+            session = Session.start(folder, plan, first, group)
         # Every process reads it, so that none times out waiting for the first.
         validation = find_validation(training, val_split or session.plan.val_split, skip_bad)
         validation = validation and settle_unlabelled(validation, unlabelled)
         if is_finished(session):
-            return finished_run(folder, session.plan.names, session.last, usable, validation, team.leads)
+            return finished_run(
+                folder, session.plan.names, session.last, usable, validation, group.is_rank_zero
+            )
         return _learn(
             session, usable, validation, started, room, int(listed.unlabelled.sum()),
             progress=progress, workers=workers, tensorboard=tensorboard,
@@ -157,7 +159,7 @@ def _learn(
     unlabelled: int,
     **options: Unpack[RunOptions],
 ) -> Run:
-    from anchorkit.training.batches import Batches
+    from anchorkit.training.data.batches import Batches
 
     plan, trainer = session.plan, session.trainer
     name, network = plan.asked.get("model", DEFAULT_ARCHITECTURE), trainer.net.model.network
@@ -183,7 +185,7 @@ def _learn(
             fate = "left out" if plan.asked.get("unlabelled") == "skip" else "learnt as background"
             facts["Without labels"] = f"{counted(unlabelled, 'image')}, {fate}"
         run = finish(
-            trained, folder, session.history, dataset, validation, checked, facts, trainer.team.leads
+            trained, folder, session.history, dataset, validation, checked, facts, trainer.group.is_rank_zero
         )
         if run.leads and not run.interrupted:
             session.save()

@@ -12,14 +12,14 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
 from anchorkit.network import Network, RegionHead
-from anchorkit.training.augment import Sample, blend, compose
-from anchorkit.training.cache import CACHE_BYTES, SampleCache
+from anchorkit.training.data.augment import Sample, blend, compose
+from anchorkit.training.data.cache import CACHE_BYTES, SampleCache
 from anchorkit.training.recipe import Recipe
 
 _ORDER, _PICTURE, _SIZE = range(3)  # keep apart the generators for each
 
 
-class Truths(NamedTuple):
+class Targets(NamedTuple):
     """The boxes of a batch, in input pixels."""
 
     xyxy: Floats
@@ -50,7 +50,7 @@ class Stream(ABC):
             lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
         )
 
-    def draw(self, step: int, progress: float, part: int = 0, parts: int = 1) -> tuple[Pixels, Truths]:
+    def draw(self, step: int, progress: float, part: int = 0, parts: int = 1) -> tuple[Pixels, Targets]:
         """N×H×W×C pictures and their boxes: one of `parts` of a step's batch, at this `progress`."""
         size, share = self.size_at(step, progress), self.recipe.batch // parts
         recipe, samples = self.recipe_at(step), []
@@ -148,11 +148,11 @@ class Batches(Stream):
         return Sample(fit(image, resize), resize.to_input(boxes.xyxy, size_of(image)), boxes.class_ids)
 
 
-def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Truths]:
+def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:
     pixels, boxes, class_ids = zip(*samples, strict=True)
     image_ids = np.repeat(np.arange(len(samples)), [len(xyxy) for xyxy in boxes])
-    truths = Truths(np.vstack(boxes), np.concatenate(class_ids), image_ids)
-    return np.stack([to_channels(picture, channels) for picture in pixels]), truths
+    targets = Targets(np.vstack(boxes), np.concatenate(class_ids), image_ids)
+    return np.stack([to_channels(picture, channels) for picture in pixels]), targets
 
 
 def scaled_size(network: Network, scale: float) -> Size:

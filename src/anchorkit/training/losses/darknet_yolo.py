@@ -14,8 +14,8 @@ from anchorkit.backends.pytorch import TorchOps
 from anchorkit.geometry import Ints, shape_iou
 from anchorkit.network import Head
 from anchorkit.network.cfg import Section
-from anchorkit.training.batches import Truths
-from anchorkit.training.overlap import best_overlaps
+from anchorkit.training.data.batches import Targets
+from anchorkit.training.losses.overlap import best_overlaps
 
 _SURE_OF_A_CLASS = 0.25  # only then is a slot that covers an object excused from being background
 
@@ -49,20 +49,20 @@ class YoloDelta:
             self.class_scale = section.number("cls_normalizer", 1)
 
     @torch.no_grad()
-    def __call__(self, head: Head, raw: Tensor, truths: Truths) -> Tensor:
+    def __call__(self, head: Head, raw: Tensor, targets: Targets) -> Tensor:
         """δ, in the shape of `raw`."""
         ops = TorchOps(raw.device)
         slots = head.slots(ops, raw)
         boxes = head.decode_boxes(ops, slots, head.slot_grid)
         objectness, classes = head.squash(ops, slots[..., 4]), head.squash(ops, slots[..., 5:])
-        wanted, delta = ops.constant(truths.xyxy), torch.zeros_like(slots)
+        wanted, delta = ops.constant(targets.xyxy), torch.zeros_like(slots)
 
-        covered = best_overlaps(boxes, wanted, truths.image_ids).clamp(min=0)
+        covered = best_overlaps(boxes, wanted, targets.image_ids).clamp(min=0)
         excused = (covered > self.ignore_iou) & (classes.amax(-1) > _SURE_OF_A_CLASS)
         delta[..., 4] = torch.where(excused, covered - objectness if self.smooth_objects else 0, -objectness)
 
-        truth_ids, slot_ids = self._positives(head, truths)
-        image_ids, class_ids = truths.image_ids[truth_ids], truths.class_ids[truth_ids]
+        target_ids, slot_ids = self._positives(head, targets)
+        image_ids, class_ids = targets.image_ids[target_ids], targets.class_ids[target_ids]
         chosen, weights = (image_ids, slot_ids), ops.constant(self.class_weights[class_ids])
         if not self.smooth_objects:  # with it, Darknet leaves a positive's δ as the lines above set it
             delta[..., 4][chosen] = weights * (1 - objectness[chosen])
@@ -73,15 +73,15 @@ class YoloDelta:
 
         if self.box_loss == "mse":
             coded = torch.cat([head.squash(ops, slots[chosen][:, :2]), slots[chosen][:, 2:4]], 1)
-            targets = head.encode_boxes(truths.xyxy[truth_ids], head.slot_grid.of(slot_ids))
-            emphasis = 2 - (truths.wh[truth_ids] / head.input_size).prod(axis=1, keepdims=True)
-            pull = (ops.constant(targets) - coded) * ops.constant(
+            encoded = head.encode_boxes(targets.xyxy[target_ids], head.slot_grid.of(slot_ids))
+            emphasis = 2 - (targets.wh[target_ids] / head.input_size).prod(axis=1, keepdims=True)
+            pull = (ops.constant(encoded) - coded) * ops.constant(
                 emphasis * [head.scale_xy, head.scale_xy, 1, 1]
             )
             pull *= self.box_scale * weights[:, None]
         else:
             sides = ops.constant(np.tile(head.input_size, 2).astype(np.float32))
-            pull = self._overlap_pull(boxes[chosen] / sides, wanted[truth_ids] / sides)
+            pull = self._overlap_pull(boxes[chosen] / sides, wanted[target_ids] / sides)
             if not head.new_coords:
                 pull[:, 2:] *= slots[chosen][:, 2:4].exp()
             pull = (
@@ -93,12 +93,12 @@ class YoloDelta:
             delta[..., :4][chosen] /= (delta[chosen][:, 5:] > 0).sum(1, keepdim=True).clamp(min=1)
         return self.scale * delta.reshape(len(raw), *raw.shape[2:], -1).permute(0, 3, 1, 2)
 
-    def _positives(self, head: Head, truths: Truths) -> tuple[Ints, Ints]:
-        """Truths and their slots: the best of all anchors, if this head has it, and any over `iou_thresh`."""
-        fits = shape_iou(truths.wh, head.all_anchors)
+    def _positives(self, head: Head, targets: Targets) -> tuple[Ints, Ints]:
+        """Targets and their slots: the best of all anchors, if this head has it, and any over `iou_thresh`."""
+        fits = shape_iou(targets.wh, head.all_anchors)
         taken = (fits > self.anchor_iou) | (fits.argmax(axis=1)[:, None] == np.arange(fits.shape[1]))
-        truth_ids, anchors = np.nonzero(taken[:, list(head.mask)])
-        return truth_ids, head.slot_of(head.cell_of(truths.centres[truth_ids]), anchors)
+        target_ids, anchors = np.nonzero(taken[:, list(head.mask)])
+        return target_ids, head.slot_of(head.cell_of(targets.centres[target_ids]), anchors)
 
     def _overlap_pull(self, boxes: Tensor, wanted: Tensor) -> Tensor:
         """δ for centres and sides, from corners in fractions of the input.

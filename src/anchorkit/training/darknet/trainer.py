@@ -12,11 +12,11 @@ from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Head, Model, Network, RegionHead
 from anchorkit.network.weights import ConvWeights, random_weights
-from anchorkit.training.batches import Truths
-from anchorkit.training.by_cfg.schedule import Schedule
-from anchorkit.training.by_cfg.yolo_delta import YoloDelta
+from anchorkit.training.darknet.schedule import Schedule
+from anchorkit.training.data.batches import Targets
 from anchorkit.training.device import check_fits, keep_freed_memory
-from anchorkit.training.region_loss import region_loss
+from anchorkit.training.losses.darknet_yolo import YoloDelta
+from anchorkit.training.losses.region import region_loss
 from anchorkit.training.trainer import DivergedError
 
 
@@ -75,7 +75,7 @@ class CfgTrainer:
                 raise net.error("B1 or B2 is out of range", "Give numbers from 0 to below 1.", "b1")
             self._optimiser = torch.optim.Adam(options, betas=betas, eps=abs(net.number("eps", 1e-6)))
 
-    def step(self, draw: Callable[[int], tuple[Pixels, Truths]]) -> float:
+    def step(self, draw: Callable[[int], tuple[Pixels, Targets]]) -> float:
         """One iteration. Returns the loss as Darknet prints it: Σδ² an image and head."""
         schedule, total = self.schedule, 0.0
         stop = max((index for index, until in self._stops.items() if until > self.iteration), default=-1)
@@ -83,11 +83,13 @@ class CfgTrainer:
             block.requires_grad_(int(index) > stop)
         self._optimiser.zero_grad()
         for part in range(schedule.subdivisions):
-            pixels, truths = draw(schedule.part)
+            pixels, targets = draw(schedule.part)
             images = to_images(pixels, self.device)
             raw, heads = self.net(images), self.net.network_for(images).heads
             seen = self.iteration * schedule.batch + (part + 1) * schedule.part
-            deltas = [self._delta(head, x.detach(), truths, seen) for head, x in zip(heads, raw, strict=True)]
+            deltas = [
+                self._delta(head, x.detach(), targets, seen) for head, x in zip(heads, raw, strict=True)
+            ]
             pushes = [(x * delta).sum() for x, delta in zip(raw, deltas, strict=True) if x.requires_grad]
             if pushes:
                 (-torch.stack(pushes).sum() / schedule.batch).backward()
@@ -105,7 +107,7 @@ class CfgTrainer:
             raise DivergedError
         return replace(self.net.to_model(), seen=self.iteration * self.schedule.batch)
 
-    def _delta(self, head: Head, raw: Tensor, truths: Truths, seen: int) -> Tensor:
+    def _delta(self, head: Head, raw: Tensor, targets: Targets, seen: int) -> Tensor:
         if isinstance(head, RegionHead):
-            return -torch.autograd.grad(region_loss(head, raw.requires_grad_(), truths, seen).sum(), raw)[0]
-        return self._deltas[head.index](head, raw, truths)
+            return -torch.autograd.grad(region_loss(head, raw.requires_grad_(), targets, seen).sum(), raw)[0]
+        return self._deltas[head.index](head, raw, targets)

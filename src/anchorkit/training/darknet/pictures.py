@@ -9,9 +9,9 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Bools, Floats, Pixels, Size
 from anchorkit.media.images import read_image, size_of
 from anchorkit.network import Network
-from anchorkit.training.augment import Sample
-from anchorkit.training.batches import Truths, collate
-from anchorkit.training.cache import SampleCache
+from anchorkit.training.data.augment import Sample
+from anchorkit.training.data.batches import Targets, collate
+from anchorkit.training.data.cache import SampleCache
 
 _STEPS_A_SIZE, _LAST_AT_LARGEST = 10, 100
 
@@ -50,10 +50,10 @@ class Pictures:
         self.size = own if factor < 1 and (size.width > own.width or size.height > own.height) else size
         return True
 
-    def draw(self, count: int) -> tuple[Pixels, Truths]:
-        pixels, truths = collate([self._sample() for _ in range(count)], self._network.channels)
-        order = self._rng.permutation(len(truths.xyxy))  # so that no box always loses a contested slot
-        return pixels, Truths(truths.xyxy[order], truths.class_ids[order], truths.image_ids[order])
+    def draw(self, count: int) -> tuple[Pixels, Targets]:
+        pixels, targets = collate([self._sample() for _ in range(count)], self._network.channels)
+        order = self._rng.permutation(len(targets.xyxy))  # so that no box always loses a contested slot
+        return pixels, Targets(targets.xyxy[order], targets.class_ids[order], targets.image_ids[order])
 
     def _sample(self) -> Sample:
         width, height = self.size

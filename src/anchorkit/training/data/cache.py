@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from anchorkit.files import MEGABYTE
 from anchorkit.process import DEFAULT_CACHE_MB
-from anchorkit.training.augment import Sample
+from anchorkit.training.data.augment import Sample
 
 CACHE_BYTES = DEFAULT_CACHE_MB * MEGABYTE
 

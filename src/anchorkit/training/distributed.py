@@ -13,7 +13,7 @@ from anchorkit.errors import notices
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """Only the leader validates, writes files and speaks."""
 
     device: torch.device
@@ -22,17 +22,17 @@ class Team:
     wrappers: dict[nn.Module, nn.Module] = field(default_factory=dict)
 
     @property
-    def leads(self) -> bool:
+    def is_rank_zero(self) -> bool:
         return self.rank == 0
 
     def shared(self, net: nn.Module) -> nn.Module:
-        """`net`, with its gradients averaged over the team."""
+        """`net`, with its gradients averaged over the group."""
         if self.size > 1 and net not in self.wrappers:
             self.wrappers[net] = nn.parallel.DistributedDataParallel(net)
         return self.wrappers.get(net, net)
 
     def total(self, values: Sequence[float]) -> list[float]:
-        """Each value summed over the team. Every member must call it at the same point."""
+        """Each value summed over the group. Every member must call it at the same point."""
         if self.size == 1:
             return list(values)
         distributed.all_reduce(sums := torch.tensor(values, dtype=torch.float64, device=self.device))
@@ -48,24 +48,24 @@ class Team:
             distributed.destroy_process_group()
 
 
-def team_size() -> int:
+def world_size() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[Team]:
-    """Join the team that the environment describes. Each member on CUDA takes its own GPU."""
-    if team_size() == 1:
-        yield Team(device)
+def process_group(device: torch.device) -> Iterator[ProcessGroup]:
+    """Join the group that the environment describes. Each member on CUDA takes its own GPU."""
+    if world_size() == 1:
+        yield ProcessGroup(device)
         return
     if device.type == "cuda":
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    team = Team(device, distributed.get_rank(), distributed.get_world_size())
-    notices.addFilter(quiet := lambda record: team.leads)
+    group = ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
+    notices.addFilter(quiet := lambda record: group.is_rank_zero)
     try:
-        yield team
-        team.disband()
+        yield group
+        group.disband()
     finally:
         notices.removeFilter(quiet)
-        team.disband(wait=False)
+        group.disband(wait=False)

@@ -10,8 +10,8 @@ import numpy as np
 from anchorkit.backends.pytorch import TorchNetwork
 from anchorkit.geometry import Pixels, Size
 from anchorkit.media.images import read_image, shrink, size_of
-from anchorkit.training.augment import Sample, compose
-from anchorkit.training.batches import Stream
+from anchorkit.training.data.augment import Sample, compose
+from anchorkit.training.data.batches import Stream
 from anchorkit.training.recipe import Recipe
 
 Labelled = Sequence[tuple[Path, int]]

@@ -17,11 +17,11 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
     return intersection / (_area(_sides(first)) + _area(_sides(second)) - intersection + _TINY)
 
 
-def best_overlaps(boxes: Tensor, truths: Tensor, image_ids: Ints) -> Tensor:
-    """N×S: the best IoU of N×S×4 boxes with their own image's M×4 truths; −∞ in an image that has none."""
+def best_overlaps(boxes: Tensor, targets: Tensor, image_ids: Ints) -> Tensor:
+    """N×S: the best IoU of N×S×4 boxes with their own image's M×4 targets; −∞ in an image that has none."""
     best = torch.full_like(boxes[..., 0], -math.inf)
     for image_id in np.unique(image_ids).tolist():
-        best[image_id] = iou(boxes[image_id, :, None], truths[image_ids == image_id]).amax(1)
+        best[image_id] = iou(boxes[image_id, :, None], targets[image_ids == image_id]).amax(1)
     return best
 
 

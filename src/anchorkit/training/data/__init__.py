@@ -1,0 +1,1 @@
+"""Training batches: their order, their augmentation and the cache of their images."""

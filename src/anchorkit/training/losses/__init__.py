@@ -1,0 +1,1 @@
+"""The losses, and the assignment of boxes to slots."""
