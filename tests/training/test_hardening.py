@@ -9,7 +9,7 @@ import torch
 from anchorkit import Network, read_dataset
 from anchorkit.backends.pytorch import TorchNetwork
 from anchorkit.network.weights import ConvWeights
-from anchorkit.training.data.augment import Sample, blend
+from anchorkit.training.data.augment import Sample, mixup
 from anchorkit.training.data.batches import Batches
 from anchorkit.training.recipe import Recipe
 from tests.helpers import random_model, small_detector, yolo_folder
@@ -40,7 +40,7 @@ def test_it_grows_from_epoch_40_to_70_of_at_least_400_images(steps, images, shar
 def test_a_blend_has_half_of_each_picture_and_the_boxes_of_both():
     dark = Sample(np.full((4, 6, 3), 20, np.uint8), np.array([[0, 0, 2, 2.0]]), np.array([1]))
     light = Sample(np.full((4, 6, 3), 250, np.uint8), np.array([[1, 1, 6, 4.0]]), np.array([0]))
-    pixels, xyxy, class_ids = blend(dark, light)
+    pixels, xyxy, class_ids = mixup(dark, light)
     assert np.array_equal(pixels, np.full((4, 6, 3), 135))
     assert (xyxy.tolist(), class_ids.tolist()) == ([[0, 0, 2, 2], [1, 1, 6, 4]], [1, 0])
 

@@ -47,7 +47,7 @@ class Population:
         if self.balance:
             order = np.argsort(self.class_ids)
             groups = np.split(self.wh[order], np.flatnonzero(np.diff(self.class_ids[order])) + 1)
-        return Shapes.blend([Shapes.distinct(group) for group in groups]).zoomed(self.zooms)
+        return Shapes.mixup([Shapes.distinct(group) for group in groups]).zoomed(self.zooms)
 
     def at(self, resize: Resize) -> "Population":
         """The same boxes in another geometry. Bare sizes cannot move."""

@@ -23,7 +23,7 @@ class Shapes(NamedTuple):
         return cls(_shapes(keys), counts / len(wh))
 
     @classmethod
-    def blend(cls, parts: Sequence["Shapes"]) -> "Shapes":
+    def mixup(cls, parts: Sequence["Shapes"]) -> "Shapes":
         """All the parts' shapes, with each part weighing the same."""
         if len(parts) == 1:
             return parts[0]
@@ -33,7 +33,7 @@ class Shapes(NamedTuple):
         )
 
     def zoomed(self, zooms: Sequence[float], most_wh: Floats | float = np.inf) -> "Shapes":
-        return Shapes.blend([Shapes(np.minimum(self.wh * zoom, most_wh), self.weights) for zoom in zooms])
+        return Shapes.mixup([Shapes(np.minimum(self.wh * zoom, most_wh), self.weights) for zoom in zooms])
 
     def select(self, keep: Bools) -> "Shapes":
         return Shapes(self.wh[keep], self.weights[keep] / (self.weights[keep].sum() or 1))

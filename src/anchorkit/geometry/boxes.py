@@ -1,6 +1,8 @@
 """Boxes as corners `x0, y0, x1, y1`, and their overlaps."""
 
 from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -37,13 +39,27 @@ def pairwise_iou(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Float
 
 
 def iou_of(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Floats:
-    """Of …×4 corners that broadcast together; 0 where neither box has area."""
-    ax0, ay0, ax1, ay1 = (first_xyxy[..., side] for side in range(4))
-    bx0, by0, bx1, by1 = (second_xyxy[..., side] for side in range(4))
-    shared = np.maximum(np.minimum(ax1, bx1) - np.maximum(ax0, bx0), 0)
-    shared = shared * np.maximum(np.minimum(ay1, by1) - np.maximum(ay0, by0), 0)
-    union = (ax1 - ax0) * (ay1 - ay0) + (bx1 - bx0) * (by1 - by0) - shared
-    return shared / np.maximum(union, 1e-12)
+    """Return the IoU of …×4 corners that broadcast together. It is 0 where neither box has area."""
+    # NumPy is several times faster when each coordinate is contiguous.
+    intersection, union = overlap_areas(np.asfortranarray(first_xyxy), np.asfortranarray(second_xyxy))
+    return intersection / np.maximum(union, 1e-30)
+
+
+def overlap_areas(first_xyxy: Any, second_xyxy: Any, library: ModuleType = np) -> tuple[Any, Any]:
+    """Return the areas of intersection and of union of …×4 corners, in NumPy or in PyTorch."""
+    high = library.minimum(first_xyxy[..., 2:], second_xyxy[..., 2:])
+    shared_wh = high - library.maximum(first_xyxy[..., :2], second_xyxy[..., :2])
+    intersection = _area(shared_wh.clip(min=0))
+    return intersection, _area(box_sides(first_xyxy)) + _area(box_sides(second_xyxy)) - intersection
+
+
+def box_sides(xyxy: Any) -> Any:
+    """Return the …×2 widths and heights of …×4 corners, in NumPy or in PyTorch."""
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def _area(wh: Any) -> Any:
+    return wh[..., 0] * wh[..., 1]
 
 
 def shape_iou(first_wh: Floats, second_wh: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from anchorkit.geometry.arrays import Floats, Ints
+from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching, touching_pairs
 
 _BLOCK = 256
@@ -72,12 +73,10 @@ def _spared_by(
 
 def _clashes(first: Floats, second: Floats, iou: float, beta: float | None) -> Ints:
     """Which pairs of 4×P corners overlap by over `iou`."""
-    lower, upper = np.minimum(first, second), np.maximum(first, second)
-    shared = np.maximum(lower[2:] - upper[:2], 0)
-    sides, others, common = first[2:] - first[:2], second[2:] - second[:2], shared[0] * shared[1]
-    overlap = common / np.maximum(sides[0] * sides[1] + others[0] * others[1] - common, 1e-30)
+    overlap = iou_of(first.T, second.T)
     if beta is not None:  # less the distance between centres over the enclosing box's diagonal, both squared
         gaps = first - second
-        apart, hull = np.square(gaps[:2] + gaps[2:]), np.square(upper[2:] - lower[:2])
+        apart = np.square(gaps[:2] + gaps[2:])
+        hull = np.square(np.maximum(first[2:], second[2:]) - np.minimum(first[:2], second[:2]))
         overlap -= ((apart[0] + apart[1]) / np.maximum(4 * (hull[0] + hull[1]), 1e-30)) ** beta
     return (overlap > iou).nonzero()[0]

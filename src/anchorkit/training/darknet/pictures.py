@@ -9,14 +9,20 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Bools, Floats, Pixels, Size
 from anchorkit.media.images import read_image, size_of
 from anchorkit.network import Network
-from anchorkit.training.data.augment import Sample
+from anchorkit.training.data.augment import Sample, mixup, mosaic, mosaic_windows, warp
 from anchorkit.training.data.batches import Targets, collate
 from anchorkit.training.data.cache import SampleCache
 
-_STEPS_A_SIZE, _LAST_AT_LARGEST = 10, 100
+_STEPS_PER_SIZE = 10
+_LAST_AT_LARGEST = 100  # iterations
+_SEAMS = 0.2, 0.8
+# Whether each tile of a mosaic shows the right and the bottom of its image, which then meet the seams.
+_FAR_CORNERS = np.array([(True, True), (False, True), (True, False), (False, False)])
 
 
 class Pictures:
+    """Draws batches by the augmentation keys of a cfg's `[net]` and of its last head."""
+
     def __init__(self, dataset: Dataset, network: Network, rng: np.random.Generator) -> None:
         self._dataset, self._network, self._rng = dataset, network, rng
         net, head = network.sections[0], network.heads[-1].section
@@ -37,15 +43,13 @@ class Pictures:
         self.size = network.resize.size
 
     def choose_size(self, iterations_left: int) -> bool:
-        """Call once an iteration; says whether it chose anew. The first and last sizes are the largest."""
+        """Return whether this iteration has a new input size. The first and last sizes are the largest."""
         self._sized += 1
-        if not self._network.heads[-1].multi_scale or self._sized % _STEPS_A_SIZE != 1:
+        if not self._network.heads[-1].multi_scale or self._sized % _STEPS_PER_SIZE != 1:
             return False
         largest = self._sized == 1 or iterations_left < _LAST_AT_LARGEST
-        factor, own = (
-            self._factors["random"] if largest else self._scaled("random"),
-            self._network.resize.size,
-        )
+        factor = self._factors["random"] if largest else self._scaled("random")
+        own = self._network.resize.size
         size = Size(*(self._step * int(factor * side / self._step + 1.5) for side in own))
         self.size = own if factor < 1 and (size.width > own.width or size.height > own.height) else size
         return True
@@ -56,24 +60,16 @@ class Pictures:
         return pixels, Targets(targets.xyxy[order], targets.class_ids[order], targets.image_ids[order])
 
     def _sample(self) -> Sample:
-        width, height = self.size
-        joined = self._rng.random() < 0.5
-        if joined and self._mosaic:
-            x, y = np.maximum(self._rng.uniform(0.2, 0.8, 2) * self.size, 1).astype(int).tolist()
-            canvas, tiles = np.empty((height, width, 3), np.uint8), []
-            for x0, y0, x1, y1 in ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)):
-                tile = self._jittered(Size(x1 - x0, y1 - y0), np.array([x0 == 0, y0 == 0]))
-                canvas[y0:y1, x0:x1] = tile.pixels
-                tiles.append(tile._replace(xyxy=tile.xyxy + np.array([x0, y0, x0, y0])))
-        else:
-            tiles = [self._jittered(self.size, None) for _ in range(1 + (joined and self._mixup))]
-            canvas = cast(Pixels, cv2.addWeighted(tiles[0].pixels, 0.5, tiles[-1].pixels, 0.5, 0))
-        return Sample(
-            canvas, np.vstack([t.xyxy for t in tiles]), np.concatenate([t.class_ids for t in tiles])
-        )
+        """Draw one picture. Darknet makes half of them mosaics or mixups, if the cfg asks for those."""
+        combined = self._rng.random() < 0.5
+        if combined and self._mosaic:
+            windows = mosaic_windows(self.size, _SEAMS, self._rng)
+            return mosaic(list(map(self._jittered, windows, _FAR_CORNERS)))
+        sample = self._jittered(self.size, None)
+        return mixup(sample, self._jittered(self.size, None)) if combined and self._mixup else sample
 
     def _jittered(self, window: Size, far_corner: Bools | None) -> Sample:
-        """A random image at the input's scale. A mosaic's window shows the corner that meets the cut."""
+        """Draw an image, jitter it to the input's size, and cut out the window."""
         rng = self._rng
         source = self._cache.get(int(rng.integers(len(self._dataset))), self._read)
         sides, zoom = np.array(size_of(source.pixels)), self._factors["resize"]
@@ -91,19 +87,14 @@ class Pictures:
             offset = offset + np.where(far_corner, end, -np.maximum(offset, 0))
         if self._network.flip and rng.random() < 0.5:
             scale, offset = scale * (-1, 1), offset + extent * (1, 0)
-        matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])
-        pixels = cv2.warpAffine(source.pixels, matrix, window, borderValue=cv2.mean(source.pixels[::4, ::4]))
-        corners = np.clip(np.sort(source.xyxy.reshape(-1, 2, 2) * scale + offset, axis=1), 0, window)
-        keep = (corners[:, 1] - corners[:, 0] >= 1).all(axis=1)
-        return Sample(
-            self._recoloured(cast(Pixels, pixels)), corners[keep].reshape(-1, 4), source.class_ids[keep]
-        )
+        tile = warp(source, window, scale, offset, cv2.mean(source.pixels[::4, ::4]))
+        xyxy = np.clip(tile.xyxy, 0, [*window, *window])
+        keep = (xyxy[:, 2:] - xyxy[:, :2] >= 1).all(axis=1)
+        return Sample(self._recoloured(tile.pixels), xyxy[keep], tile.class_ids[keep])
 
     def _recoloured(self, pixels: Pixels) -> Pixels:
-        shift, gains = (
-            self._rng.uniform(-1, 1) * self._hue,
-            (self._scaled("saturation"), self._scaled("exposure")),
-        )
+        shift = self._rng.uniform(-1, 1) * self._hue
+        gains = self._scaled("saturation"), self._scaled("exposure")
         if shift or gains != (1, 1):
             levels: Floats = np.arange(256.0)
             table = np.stack([(levels + 256 * shift).round() % 256, *np.outer(gains, levels).round()], axis=1)
@@ -116,7 +107,7 @@ class Pictures:
         return pixels
 
     def _scaled(self, key: str) -> float:
-        """A factor from 1 to the key's value, or its reciprocal."""
+        """Draw a factor from 1 to the key's value, or its reciprocal."""
         return (1 + self._rng.random() * (self._factors[key] - 1)) ** (1 if self._rng.random() < 0.5 else -1)
 
     def _read(self, index: int) -> Sample:

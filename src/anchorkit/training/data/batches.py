@@ -12,7 +12,7 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
 from anchorkit.network import Network, RegionHead
-from anchorkit.training.data.augment import Sample, blend, compose
+from anchorkit.training.data.augment import Sample, compose, mixup
 from anchorkit.training.data.cache import CACHE_BYTES, SampleCache
 from anchorkit.training.recipe import Recipe
 
@@ -111,7 +111,7 @@ class Batches(Stream):
         mosaic = progress < recipe.calm_from and rng.random() < recipe.mosaic
         sample = self._composed(index, size, recipe, mosaic, rng)
         if mosaic and recipe.mixing and rng.random() < recipe.mixing:
-            return blend(sample, self._composed(int(rng.integers(self.count)), size, recipe, mosaic, rng))
+            return mixup(sample, self._composed(int(rng.integers(self.count)), size, recipe, mosaic, rng))
         return sample
 
     def _composed(
