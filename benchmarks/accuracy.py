@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import anchorkit
-from anchorkit.workflows.duration import parse_duration
-from anchorkit.workflows.running import DEFAULT_TIME
+from anchorkit.duration import parse_duration
+from anchorkit.training.options import DEFAULT_TIME
 from benchmarks.common import ANCHORKIT, DATA, FRAMEWORKS_PYTHON, ROOT, processor, run
 from benchmarks.generated import write_needles
 from tests.references import coco

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import anchorkit
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import MODELS
 from benchmarks.common import ANCHORKIT, DATA, processor, run
 
 AQUARIUM = DATA / "aquarium"
@@ -31,9 +31,7 @@ def memory(scratch):
 def beside_darknet(scratch):
     """yolov2-tiny at a fixed 416, in batches of 8."""
     anchorkit.convert(AQUARIUM, folder := scratch / "darknet", to="darknet", split="train")
-    network = (
-        ARCHITECTURES["yolov2-tiny"].build(7).with_net_options(batch=8, max_batches=3, learning_rate=1e-5)
-    )
+    network = MODELS["yolov2-tiny"].build(7).with_net_options(batch=8, max_batches=3, learning_rate=1e-5)
     (cfg := folder / "tiny.cfg").write_text(network.to_cfg().replace("random=1", "random=0"))
     log = subprocess.run(
         ["darknet", "detector", "train", "obj.data", cfg], cwd=folder, capture_output=True, text=True
@@ -45,24 +43,24 @@ def beside_darknet(scratch):
 
 def loader(scratch):
     """With the default cache, through its first epoch and beyond; as late in a long run; without a cache."""
-    from anchorkit.training import recipe
-    from anchorkit.training.data.batches import Stream
+    from anchorkit.models import recipe
+    from anchorkit.training.data.batches import Batches
 
-    draw, spent = Stream.draw, []
+    draw, spent = Batches.draw, []
 
     def watched(*arguments):
         started, batch = time.perf_counter(), draw(*arguments)
         spent.append(time.perf_counter() - started)
         return batch
 
-    Stream.draw = watched
+    Batches.draw = watched
     for label, epochs, options in (
-        ("the default cache", recipe._HARDENING_EPOCHS, {}),
-        ("whole hardening", (-1, 0), {}),
-        ("no cache", recipe._HARDENING_EPOCHS, {"cache_mb": 0}),
+        ("the default cache", recipe._RAMP_EPOCHS, {}),
+        ("the whole regularisation ramp", (-1, 0), {}),
+        ("no cache", recipe._RAMP_EPOCHS, {"cache_mb": 0}),
     ):
         spent.clear()
-        with patch.object(recipe, "_HARDENING_EPOCHS", epochs):
+        with patch.object(recipe, "_RAMP_EPOCHS", epochs):
             done = anchorkit.train(AQUARIUM, scratch / label, size=416, epochs=2, device="cpu", **options)
         print(f"loader with {label}: {sum(spent) * done.images_per_second / (8 * len(spent)):.1%} of a step")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import anchorkit
 from anchorkit import Anchors, Network, Resize
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import MODELS
 from benchmarks.common import DATA
 from benchmarks.generated import write_crops
 
@@ -22,7 +22,7 @@ CHANGES = ("batch norm", "high-resolution classifier", "clustered anchors", "pas
 
 
 def slim_cfg(name, changes, path):
-    sections = list(ARCHITECTURES[name].build(3).with_resize(SIZE).sections)
+    sections = list(MODELS[name].build(3).with_resize(SIZE).sections)
     if name == "yolov2":
         sections[-1] = sections[-1].updated(random=int("multi-scale" in changes))
         if "passthrough" not in changes:

@@ -10,7 +10,7 @@ from hypothesis import settings
 
 import anchorkit
 from anchorkit.cli import main
-from anchorkit.workflows.demo_data import write_demo_dataset
+from anchorkit.data.demo import write_demo_dataset
 from benchmarks.common import DATA, PEER_PYTHON
 from tests.helpers import need, small_detector, write
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from anchorkit import Detector, train
-from anchorkit.workflows.demo_data import write_demo_dataset
+from anchorkit.data.demo import write_demo_dataset
 
 STORED = Path(__file__).parent / "stored"
 
@@ -27,15 +28,25 @@ def test_format_2():
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]
 
 
-@pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-2"])
-def test_a_checkpoint_resumes(tmp_path, name):
-    """It was interrupted after two of its four steps, on these pictures."""
+@pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-2", "checkpoint-3"])
+def test_a_checkpoint_resumes_to_the_weights_that_it_did_before(tmp_path, name):
+    """It was interrupted after two of its four steps, on these pictures.
+
+    `resumed.weights` is what resuming gave when the sample was stored. Format 1 was already migrated then.
+    """
     write_demo_dataset(tmp_path / "data", train=8, val=0)
     run = train(
-        tmp_path / "data",
-        shutil.copytree(STORED / name, tmp_path / "run"),
-        resume=True,
-        device="cpu",
+        tmp_path / "data", shutil.copytree(STORED / name, tmp_path / "run"), resume=True, device="cpu"
     )
     rows = (run.folder / "metrics.csv").read_text().splitlines()
     assert (run.model.seen, run.model.names, len(rows)) == (32, ("disc", "pillar", "wedge"), 1 + 4)
+
+    found, expected = (
+        np.fromfile(path, "<f4", offset=20)
+        for path in (run.folder / "model.weights", STORED / name / "resumed.weights")
+    )
+    assert found == pytest.approx(expected, abs=2e-5, rel=2e-3)
+    # The output layer, which is the last 24 values, moves by several times this in the two steps.
+    assert found[-24:] == pytest.approx(expected[-24:], abs=2e-5)
+    biases = load_file(STORED / name / "checkpoint.safetensors")["average.blocks.1.conv.bias"]
+    assert np.abs(run.model.weights[1].bias - biases).max() > 5e-5

@@ -12,8 +12,8 @@ from playwright.sync_api import sync_playwright
 
 import anchorkit
 from anchorkit.anchors.kmeans import DISTANCES
+from anchorkit.data.demo import write_demo_dataset
 from anchorkit.report.anchor_charts import curve_axes, regions_axes, to_scale_axes
-from anchorkit.workflows.demo_data import write_demo_dataset
 
 HERE = Path(__file__).parent
 

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from anchorkit.geometry import Resize as Resize
     from anchorkit.geometry import Size as Size
     from anchorkit.inference.detector import Detector as Detector
+    from anchorkit.models import load_model as load_model
     from anchorkit.network import Model as Model
     from anchorkit.network import Network as Network
-    from anchorkit.network import load_model as load_model
     from anchorkit.network import save_model as save_model
     from anchorkit.workflows.anchor_study import study_anchors as study_anchors
     from anchorkit.workflows.anchors import anchor_ceiling as anchor_ceiling
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from anchorkit.workflows.export import export_header as export_header
     from anchorkit.workflows.export import export_onnx as export_onnx
     from anchorkit.workflows.inspect import inspect_model as inspect_model
-    from anchorkit.workflows.pretrain import pretrain as pretrain
+    from anchorkit.workflows.train import pretrain as pretrain
     from anchorkit.workflows.train import train as train
     from anchorkit.workflows.trial import trial_anchors as trial_anchors
 
@@ -59,8 +59,8 @@ _HOMES = {
     "export_header": "workflows.export",
     "export_onnx": "workflows.export",
     "inspect_model": "workflows.inspect",
-    "load_model": "network",
-    "pretrain": "workflows.pretrain",
+    "load_model": "models",
+    "pretrain": "workflows.train",
     "read_dataset": "data",
     "save_model": "network",
     "score_anchors": "workflows.anchors",

@@ -187,7 +187,15 @@ def _partial_name() -> str:
     return f".{os.urandom(4).hex()}.part"
 
 
-def write_file(path: Path, content: bytes | str, *, updates_input: bool = False) -> None:
-    """Write a whole file, as `staged` does. Text is saved as UTF-8 with its line ends as given."""
-    with staged(path, updates_input=updates_input) as temporary:
-        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+def write_file(
+    path: Path, content: bytes | str, *, updates_input: bool = False, durable: bool = False
+) -> None:
+    """Write a whole file, as `staged` does. Text is saved as UTF-8 with its line ends as given.
+
+    With `durable`, the earlier file stays until this one is wholly on the disk.
+    """
+    with staged(path, updates_input=updates_input) as temporary, temporary.open("wb") as file:
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())

@@ -14,7 +14,6 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-DEFAULT_CACHE_MB = 768  # of training images; the rest are read from disk each time
 
 _HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
 _STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) if number]
@@ -33,6 +32,16 @@ def usable_cpus(root: Path = Path("/")) -> int:
             quota, period = map(int, " ".join(file.read_text() for file in files).split())
             count = min(count, math.ceil(quota / period)) if quota > 0 else count
     return count
+
+
+def world_size() -> int:
+    """Return how many processes `torchrun` has started to train together. Without it there is one."""
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def is_rank_zero() -> bool:
+    """Whether this is the process that validates, writes and prints. Under `torchrun`, only one is."""
+    return world_size() == 1 or int(os.environ.get("RANK", 0)) == 0
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, design_anchors, read_dataset, score_anchors
 from anchorkit.anchors.objectives import OBJECTIVES
+from anchorkit.anchors.population import Population
 from anchorkit.anchors.search import METHODS
-from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.workflows.anchors import design_for_network
+from anchorkit.models import MODELS
+from anchorkit.training import setup
 from benchmarks.anchors_quality import SETS
 from tests.helpers import voc_folder
 
@@ -160,8 +161,8 @@ def test_auto_finds_the_number_of_clusters():
 
 
 def sizes_by_head(wh_px):
-    network = ARCHITECTURES["yolov3-mobile"].build(1)
-    designed = design_for_network(wh_px, network)
+    network = MODELS["yolov3-mobile"].build(1)
+    designed = designed_for(wh_px, network)
     assert (np.diff(designed.shapes.prod(axis=1)) >= 0).all()
     return [np.sqrt(head.anchors.prod(axis=1)) for head in network.with_heads(anchors=designed).heads]
 
@@ -184,8 +185,8 @@ def test_each_head_gets_anchors_for_its_own_band(wh_px):
 
 
 def test_thin_boxes_go_to_the_finest_head_however_long():
-    network, bars = ARCHITECTURES["yolov3-mobile"].build(1), [[5, 80], [10, 300], [320, 12]]
-    coarse, middle, fine = network.with_heads(anchors=design_for_network(bars * 20, network)).heads
+    network, bars = MODELS["yolov3-mobile"].build(1), [[5, 80], [10, 300], [320, 12]]
+    coarse, middle, fine = network.with_heads(anchors=designed_for(bars * 20, network)).heads
     assert fine.anchors == pytest.approx(np.array(bars), rel=0.01)
     assert middle.anchors.min() > 15.9
     assert coarse.anchors.min() > 47.9
@@ -194,17 +195,21 @@ def test_thin_boxes_go_to_the_finest_head_however_long():
 @pytest.mark.parametrize("size", ["192x416", "352", "640x224"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_head_without_boxes_gets_distinct_anchors_that_fit_the_input(size, seed):
-    network, rng = ARCHITECTURES["yolov3-mobile"].build(1), np.random.default_rng(seed)
+    network, rng = MODELS["yolov3-mobile"].build(1), np.random.default_rng(seed)
     network = network.with_resize(network.resize.override(size))
     bars = rng.permuted(rng.uniform((2, 40), (12, 190), (1 + 30 * seed, 2)), axis=1)
-    anchors = design_for_network(bars, network).shapes
+    anchors = designed_for(bars, network).shapes
     assert (anchors <= network.resize.size).all()
     assert len(np.unique(anchors, axis=0)) == 9
 
 
 def test_an_input_too_small_for_a_band_leaves_that_head_larger_anchors():
-    network = ARCHITECTURES["yolov3-mobile"].build(1)
+    network = MODELS["yolov3-mobile"].build(1)
     network = network.with_resize(network.resize.override(64))
-    coarse, *_ = network.with_heads(anchors=design_for_network([[20, 20]] * 20, network)).heads
+    coarse, *_ = network.with_heads(anchors=designed_for([[20, 20]] * 20, network)).heads
     assert coarse.anchors.min() > 95
     assert len(np.unique(coarse.anchors, axis=0)) == 3
+
+
+def designed_for(wh_px, network):
+    return setup.design_for_network(Population(np.array(wh_px, float), network.resize), network)

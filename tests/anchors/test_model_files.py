@@ -6,8 +6,8 @@ import yaml
 
 from anchorkit import AnchorkitError, Network, Size, read_dataset, study_anchors
 from anchorkit.anchors.darknet_file import DarknetFile
+from anchorkit.models import MODELS
 from anchorkit.network import read_network
-from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.outline import outline_heads
 from tests.helpers import csv_dataset, small_detector, write
 
@@ -36,9 +36,9 @@ def without_values(content):
     return re.sub(rb"(?im)^(\s*(?:anchors|num|mask|filters|classes)\s*=[ \t]*)[\d., ]*\d", rb"\1", content)
 
 
-@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name.startswith("yolo")])
+@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("yolo")])
 def test_the_outline_agrees_with_the_network(name):
-    network = ARCHITECTURES[name].build(3)
+    network = MODELS[name].build(3)
     heads = outline_heads(network.sections, Size(416, 416))
     assert [head.stride.tolist() for head in heads] == [head.stride.tolist() for head in network.heads]
     assert [head.inputs for head in heads] == [
@@ -49,7 +49,7 @@ def test_the_outline_agrees_with_the_network(name):
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 @pytest.mark.parametrize("name", ["yolov2", "yolov3-tiny"])
 def test_only_the_values_change(data, tmp_path, name, line_end):
-    text = ARCHITECTURES[name].build(20).to_cfg().replace("anchors=", "#anchors=1,2\n  Anchors = ").encode()
+    text = MODELS[name].build(20).to_cfg().replace("anchors=", "#anchors=1,2\n  Anchors = ").encode()
     text = re.sub(rb"(filters=\d+)", b"\\1 \t# caf\xe9", b"\xef\xbb\xbf" + text.rstrip()).replace(
         b"\n", line_end
     )
@@ -61,7 +61,7 @@ def test_only_the_values_change(data, tmp_path, name, line_end):
 
 
 def test_uneven_masks_and_classes_carry_their_filters(data, tmp_path):
-    cfg = write(tmp_path / "in.cfg", ARCHITECTURES["yolov3-tiny"].build(80).to_cfg())
+    cfg = write(tmp_path / "in.cfg", MODELS["yolov3-tiny"].build(80).to_cfg())
     uneven = study_anchors(data, cfg=cfg, write=cfg, overwrite=True, uneven=True, set_classes=True)
     assert [(head.mask, head.shape.channels) for head in read_network(cfg).heads] == [
         ((1, 2, 3, 4, 5), 30),
@@ -135,7 +135,7 @@ def test_other_ways_to_write_yolov5s_anchors(data, tmp_path, anchors):
         ("a.yaml", "anchors: [[1, 2], [1, 2, 3, 4]]", "not a YOLOv5 model"),
         (
             "a.cfg",
-            Network(ARCHITECTURES["darknet19"].build(3).sections).to_cfg(),
+            Network(MODELS["darknet19"].build(3).sections).to_cfg(),
             r"no \[region\] or \[yolo\]",
         ),
         ("a.cfg", small_detector("Gaussian_yolo"), "not supported"),

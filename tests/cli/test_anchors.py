@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import MODELS
 from tests.helpers import csv_dataset, voc_folder, write
 
 
@@ -83,7 +83,7 @@ def test_two_boxes_that_want_one_cell_are_one_collision(cli, tmp_path):
 
 
 def test_the_verdict_on_a_cfg_before_and_after(cli, shapes, tmp_path):
-    cfg = write(tmp_path / "old.cfg", ARCHITECTURES["yolov2-tiny"].build(3).to_cfg())
+    cfg = write(tmp_path / "old.cfg", MODELS["yolov2-tiny"].build(3).to_cfg())
     before = cli("anchors", shapes, "--cfg", cfg, "--write", tmp_path / "new.cfg", "--json").json
     assert list(before["compared"]) == ["new", "current", "stock YOLOv2", "stock YOLOv3", "Faster R-CNN"]
     assert not before["good_enough"]

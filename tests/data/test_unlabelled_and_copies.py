@@ -5,9 +5,9 @@ import pytest
 from anchorkit import AnchorkitError, convert, read_dataset
 from anchorkit.data.copies import copy_groups
 from anchorkit.data.reading import settle_unlabelled, warn_of_leak
+from anchorkit.data.validation import find_validation
 from anchorkit.data.writers import WRITERS
 from anchorkit.workflows.check import check_labels
-from anchorkit.workflows.validation import find_validation
 from tests.helpers import picture, write, yolo_folder
 
 ROW = "0 0.5 0.5 0.2 0.4\n"

@@ -8,7 +8,7 @@ from anchorkit import AnchorkitError, Detector, load_model
 from anchorkit.backends import runtimes
 from anchorkit.backends.pytorch import float32_runner
 from anchorkit.media.images import read_image
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import MODELS
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -67,7 +67,7 @@ def test_the_rule(monkeypatch, model, precision, images, installed, chosen):
     monkeypatch.setattr(runtimes, "_has_openvino", lambda: installed)
     monkeypatch.setattr(runtimes, "which", lambda _: None)
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
-    assert runtimes.pick("auto", ARCHITECTURES[model].build(1), precision, images) == chosen
+    assert runtimes.pick("auto", MODELS[model].build(1), precision, images) == chosen
 
 
 def test_a_missing_runtime_is_named(shapes_model, monkeypatch):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, Anchors, Network, Resize
+from anchorkit.models import MODELS
 from anchorkit.network import read_network
-from anchorkit.network.architectures import ARCHITECTURES
 from tests.helpers import cfg_text, small_detector, write
 
 
@@ -77,7 +77,7 @@ def test_bad_cfgs(tmp_path, layers, cause):
 @settings(max_examples=300)
 @given(st.integers(0, 200), st.sampled_from(["", "0", "-1", "1e99", "nan", "1,2", "x", "3", "0.5", "999999"]))
 def test_any_value_gives_a_network_that_reads_back_or_our_own_error(position, value):
-    lines = ARCHITECTURES["yolov3-tiny"].build(2).to_cfg().split()
+    lines = MODELS["yolov3-tiny"].build(2).to_cfg().split()
     lines[position % len(lines)] = f"{lines[position % len(lines)].partition('=')[0]}={value}"
     try:
         network = Network.from_cfg("\n".join(lines))
@@ -89,7 +89,7 @@ def test_any_value_gives_a_network_that_reads_back_or_our_own_error(position, va
 @pytest.mark.parametrize("name", ["yolov2", "yolov3-tiny", "yolov3-mobile"])
 def test_a_size_that_does_not_divide_offers_those_that_do(name):
     with pytest.raises(AnchorkitError, match="576x576 or 608x608"):
-        ARCHITECTURES[name].build(1).with_resize(Resize(590))
+        MODELS[name].build(1).with_resize(Resize(590))
 
 
 def test_yolov3_at_600_is_refused(shared):
@@ -99,7 +99,7 @@ def test_yolov3_at_600_is_refused(shared):
 
 @pytest.mark.parametrize(("name", "written"), [("yolov2", "2,3"), ("yolov3-tiny", "64,96")])
 def test_anchors_are_written_in_each_heads_own_unit(name, written):
-    network = ARCHITECTURES[name].build(20)
+    network = MODELS[name].build(20)
     changed = network.with_heads(anchors=Anchors([[64, 96]], masks=((0,),) * len(network.heads)), classes=3)
     again = Network.from_cfg(changed.to_cfg())
     assert f"anchors={written}\n" in changed.to_cfg()
@@ -110,7 +110,7 @@ def test_anchors_are_written_in_each_heads_own_unit(name, written):
 
 def test_uneven_and_overlapping_masks_are_obeyed():
     anchors = Anchors(np.arange(1, 11).reshape(5, 2), masks=((2, 3, 4), (1, 2)))
-    network = ARCHITECTURES["yolov3-tiny"].build(1).with_heads(anchors=anchors)
+    network = MODELS["yolov3-tiny"].build(1).with_heads(anchors=anchors)
     assert [head.shape.channels for head in network.heads] == [18, 12]
     assert network.heads[1].anchors.tolist() == [[3, 4], [5, 6]]
 
@@ -126,16 +126,12 @@ def test_uneven_and_overlapping_masks_are_obeyed():
     ],
 )
 def test_built_in_networks_have_darknets_layers(shared, name, stock, classes):
-    theirs = layout(
-        read_network(shared / "cfg" / f"{stock}.cfg").with_resize(Resize(ARCHITECTURES[name].side))
-    )
-    assert (
-        layout(ARCHITECTURES[name].build(classes)) == theirs[: -1 if name == "darknet19" else None]
-    )  # [cost]
+    theirs = layout(read_network(shared / "cfg" / f"{stock}.cfg").with_resize(Resize(MODELS[name].side)))
+    assert layout(MODELS[name].build(classes)) == theirs[: -1 if name == "darknet19" else None]  # [cost]
 
 
 def test_yolov2_maps_416_to_13():
-    (head,) = ARCHITECTURES["yolov2"].build(20).heads
+    (head,) = MODELS["yolov2"].build(20).heads
     assert (head.shape, len(head.anchors)) == ((125, 13, 13), 5)
 
 

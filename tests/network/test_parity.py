@@ -8,8 +8,8 @@ import torch
 
 from anchorkit import Detector, Resize, load_model
 from anchorkit.media.images import read_image, size_of
+from anchorkit.models import MODELS
 from anchorkit.network import read_network, save_model
-from anchorkit.network.architectures import ARCHITECTURES
 from tests.helpers import cfg_text, constant_model, noise, random_model, run_onnx, small_detector
 
 STOCK = """darknet19 darknet19_448 yolov2 yolov2-voc yolov2-tiny yolov2-tiny-voc yolov3 yolov3-spp yolov3-tiny
@@ -82,7 +82,7 @@ def test_every_stock_cfg_and_real_model_is_tried(shared):
 
 @pytest.mark.parametrize("name", ["yolov3-mobile", "yolov2-mobile"])
 def test_our_own_cfgs_match_opencv(opencv4, tmp_path, name):
-    model = random_model(ARCHITECTURES[name].build(3).with_resize(Resize("160x96")))
+    model = random_model(MODELS[name].build(3).with_resize(Resize("160x96")))
     save_model(model, tmp_path / "a.cfg")
     images = noise(model.network)
     assert_raw_outputs_match(
@@ -100,7 +100,7 @@ def test_real_models_match_opencv(shared, opencv4, name):
 
 
 def test_non_square_yolov2_matches_darknet(darknet, tmp_path):
-    model = random_model(ARCHITECTURES["yolov2"].build(2).with_resize(Resize("160x96")))
+    model = random_model(MODELS["yolov2"].build(2).with_resize(Resize("160x96")))
     save_model(model, tmp_path / "a.cfg")
     images = noise(model.network)
     assert_raw_outputs_match(model, images, [darknet(tmp_path / "a.cfg", images)])

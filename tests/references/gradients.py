@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from anchorkit import read_dataset
-from anchorkit.training.data.batches import Batches
+from anchorkit.models.recipe import Recipe
+from anchorkit.training.data.batches import DetectionBatches
 from anchorkit.training.distributed import process_group
-from anchorkit.training.recipe import Recipe
 from anchorkit.training.trainer import Trainer
 from tests.helpers import random_model, small_detector
 
@@ -20,7 +20,7 @@ def gradients(data):
             model = random_model(small_detector(kind, classes=3))
             trainer = Trainer(model, recipe, group, frozen=0, pretrained=model.weights)
             trainer.net.eval()
-            batches = Batches(read_dataset(data).cleaned(), model.network, recipe, 0)
+            batches = DetectionBatches(read_dataset(data).cleaned(), model.network, recipe, 0)
             trainer.backward(*batches.draw(0, 0, group.rank, group.size))
             parts += [parameter.grad.ravel() for parameter in trainer.net.parameters()]
     return torch.cat(parts).numpy() if group.is_rank_zero else None

@@ -8,17 +8,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from anchorkit.training.mobilenet import REPOSITORY, REVISION
+from anchorkit.models.imagenet import REPOSITORY, REVISION
 from tests.helpers import write
 
 PINNED = f"/{REPOSITORY}/resolve/{REVISION}/model.safetensors"
 CHILD = """
 import hashlib, pathlib
 from anchorkit import AnchorkitError
-from anchorkit.training import mobilenet
-mobilenet._SHA256 = hashlib.sha256(b"weights").hexdigest()
+from anchorkit.models import imagenet
+imagenet._SHA256 = hashlib.sha256(b"weights").hexdigest()
 try:
-    print(pathlib.Path(mobilenet._download()).read_text(), end="")
+    print(pathlib.Path(imagenet._download()).read_text(), end="")
 except AnchorkitError as error:
     print(error)
 """

@@ -5,18 +5,23 @@ import pytest
 import torch
 
 from anchorkit import Anchors, Network, Resize
+from anchorkit.models import MODELS
+from anchorkit.models.recipe import LossSettings
 from anchorkit.network import save_model
-from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.training.data.batches import Targets
-from anchorkit.training.losses.assign import assign_by_ratio
+from anchorkit.training.losses import LOSSES, loss_type
+from anchorkit.training.losses.assign import Matches, assign_by_ratio
 from anchorkit.training.losses.overlap import complete_iou
 from anchorkit.training.losses.region import region_loss
-from anchorkit.training.losses.yolo import yolo_loss
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.losses.yolo import YoloLoss
 from tests.helpers import cfg_text, noise, random_model, small_detector
 
 
-def truths_of(xyxy, class_ids=0, image_ids=0):
+def yolo_loss(heads, raw, targets, settings):
+    return YoloLoss(heads, settings)(heads, raw, targets, 0)
+
+
+def targets_of(xyxy, class_ids=0, image_ids=0):
     xyxy = np.array(xyxy, float).reshape(-1, 4)
     return Targets(xyxy, np.zeros(len(xyxy), int) + class_ids, np.zeros(len(xyxy), int) + image_ids)
 
@@ -46,7 +51,7 @@ def test_the_region_gradient_is_darknets(darknet, tmp_path, options, seen):
     tensor = torch.tensor(raw.reshape(1, 24, 5, 7), requires_grad=True)
     xyxy = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2]) * (112, 80, 112, 80)
     region_loss(
-        model.network.heads[0], tensor, truths_of(xyxy, rows[:, 4].astype(int)), seen + 1
+        model.network.heads[0], tensor, targets_of(xyxy, rows[:, 4].astype(int)), seen + 1
     ).sum().backward()
 
     # Darknet takes δ through the logistic in its backward pass, after the δ that we read.
@@ -61,8 +66,8 @@ def test_the_region_loss_of_a_batch_is_the_sum_over_its_images():
     (head,) = Network.from_cfg(small_detector("region", options="rescore=1 thresh=.3")).heads
     raw = torch.tensor(np.random.default_rng(0).normal(size=(2, 14, 4, 4)), dtype=torch.float32)
     boxes = [[4, 4, 30, 40], [20, 30, 60, 50]]
-    apart = sum(region_loss(head, raw[i : i + 1], truths_of(boxes[i]), 0) for i in range(2))
-    assert region_loss(head, raw, truths_of(boxes, image_ids=np.arange(2)), 0).tolist() == pytest.approx(
+    apart = sum(region_loss(head, raw[i : i + 1], targets_of(boxes[i]), 0) for i in range(2))
+    assert region_loss(head, raw, targets_of(boxes, image_ids=np.arange(2)), 0).tolist() == pytest.approx(
         apart.tolist()
     )
 
@@ -70,15 +75,12 @@ def test_the_region_loss_of_a_batch_is_the_sum_over_its_images():
 @pytest.mark.parametrize("name", ["yolov2-tiny", "yolov3-mobile"])
 @pytest.mark.parametrize("boxes", [[], [[9, 9, 12, 12]], [[0, 0, 416, 416]]])
 @pytest.mark.parametrize("logit", [0.0, 100.0, -100.0])
-def test_losses_and_gradients_stay_finite(name, boxes, logit):
-    heads = ARCHITECTURES[name].build(2).heads
+@pytest.mark.parametrize("loss_name", LOSSES)
+def test_losses_and_gradients_stay_finite(loss_name, name, boxes, logit):
+    network = MODELS[name].build(2)
+    heads = network.heads
     raw = [torch.full((2, *head.shape), logit, requires_grad=True) for head in heads]
-    targets = truths_of(boxes)
-    loss = (
-        region_loss(heads[0], raw[0], targets, 0)
-        if len(heads) == 1
-        else yolo_loss(heads, raw, targets, Recipe())[0]
-    )
+    loss, _ = loss_type(network, loss_name)(heads, LossSettings())(heads, raw, targets_of(boxes), 0)
     loss.sum().backward()
     assert loss.isfinite().all()
     assert all(tensor.grad.isfinite().all() for tensor in raw)
@@ -94,15 +96,17 @@ def test_complete_iou_by_hand():
 def test_the_yolo_loss_by_hand():
     # All logits are 0, so p = 0.5, and the box is exactly anchor 0 in its cell: one positive, 31 negatives.
     heads = Network.from_cfg(small_detector()).heads
-    loss, _ = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([16, 8, 32, 40]), Recipe(anchor_ratio=2))
+    loss, _ = yolo_loss(
+        heads, [torch.zeros(1, 14, 4, 4)], targets_of([16, 8, 32, 40]), LossSettings(anchor_ratio=2)
+    )
     assert loss.tolist() == pytest.approx([0, 32 * math.log(2) * 0.5**2, 0.5 * 2 * math.log(2)], abs=1e-4)
 
 
 def test_a_box_counts_once_however_many_slots_learn_it():
     # A 32×32 box. Anchor 16×32 lies inside it: IoU 1/2, and two edges are off by a quarter.
     # Anchor 40×24: IoU 768/1216, and every edge is off by an eighth.
-    heads, recipe = Network.from_cfg(small_detector()).heads, Recipe(box_weight=0)
-    loss, count = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], truths_of([8, 8, 40, 40]), recipe)
+    heads, recipe = Network.from_cfg(small_detector()).heads, LossSettings(box_weight=0)
+    loss, count = yolo_loss(heads, [torch.zeros(1, 14, 4, 4)], targets_of([8, 8, 40, 40]), recipe)
     surprises = 30 * 0.5**2 + (0.5 - 0.5**2) ** 2 + (0.5 - (768 / 1216) ** 2) ** 2
     assert count == 1
     assert loss.tolist() == pytest.approx([2 / 8, surprises * math.log(2), math.log(2)], abs=1e-4)
@@ -111,7 +115,7 @@ def test_a_box_counts_once_however_many_slots_learn_it():
 def places(options, boxes):
     """(column, row, anchor, truth) of each positive."""
     (head,) = heads = Network.from_cfg(small_detector(options=options)).heads
-    ((_, slots, target_ids),) = assign_by_ratio(heads, truths_of(boxes), 3)
+    ((_, slots, target_ids),) = assign_by_ratio(heads, targets_of(boxes), 3)
     return {
         (*divmod(slot // 2, head.grid[0])[::-1], slot % 2, truth)
         for slot, truth in zip(slots, target_ids, strict=True)
@@ -137,8 +141,8 @@ def test_a_neighbour_never_takes_another_boxs_own_slot():
     ("side", "strides"), [(25, [8]), (40, [16, 8]), (70, [16]), (120, [32, 16]), (200, [32])]
 )
 def test_a_head_learns_boxes_of_its_own_size(side, strides):
-    heads = ARCHITECTURES["yolov3-mobile"].build(1).heads
-    matches = assign_by_ratio(heads, truths_of([50, 50, 50 + side, 50 + side]), 3)
+    heads = MODELS["yolov3-mobile"].build(1).heads
+    matches = assign_by_ratio(heads, targets_of([50, 50, 50 + side, 50 + side]), 3)
     assert [head.stride[0] for head, found in zip(heads, matches, strict=True) if len(found.slots)] == strides
 
 
@@ -146,13 +150,26 @@ def test_a_head_learns_boxes_of_its_own_size(side, strides):
 def test_a_head_leaves_boxes_that_are_thinner_than_its_cells(wh, strides):
     shapes = [[15, 80], [80, 15], [9, 9], [25, 100], [100, 25], [50, 50], [60, 250], [250, 60], [200, 200]]
     anchors = Anchors(shapes, Resize(416), ((6, 7, 8), (3, 4, 5), (0, 1, 2)))
-    heads = ARCHITECTURES["yolov3-mobile"].build(1).with_heads(anchors=anchors).heads
-    matches = assign_by_ratio(heads, truths_of([50, 50, *np.add(wh, 50)]), 3)
+    heads = MODELS["yolov3-mobile"].build(1).with_heads(anchors=anchors).heads
+    matches = assign_by_ratio(heads, targets_of([50, 50, *np.add(wh, 50)]), 3)
     assert [head.stride[0] for head, found in zip(heads, matches, strict=True) if len(found.slots)] == strides
 
 
 def test_300_boxes_are_all_learnt():
-    heads = ARCHITECTURES["yolov3-mobile"].build(1).heads
+    heads = MODELS["yolov3-mobile"].build(1).heads
     corners = np.array([(20 * column, 24 * row) for column in range(20) for row in range(15)])
-    matches = assign_by_ratio(heads, truths_of(np.hstack([corners, corners + 14])), 3)
+    matches = assign_by_ratio(heads, targets_of(np.hstack([corners, corners + 14])), 3)
     assert len(np.unique(np.concatenate([found.target_ids for found in matches]))) == 300
+
+
+def test_an_assignment_can_choose_by_the_predictions():
+    class SurestSlot(YoloLoss):
+        def assign(self, heads, raw, targets):
+            slot = raw[0][0, 4::7].permute(1, 2, 0).argmax().item()
+            return [Matches(np.array([0]), np.array([slot]), np.array([0]))]
+
+    heads, raw = Network.from_cfg(small_detector()).heads, torch.zeros(1, 14, 4, 4)
+    raw[0, 7 + 4, 2, 3] = 5
+    terms, _ = SurestSlot(heads, LossSettings())(heads, [raw.requires_grad_()], targets_of([8, 8, 40, 40]), 0)
+    terms[2].backward()
+    assert raw.grad[0].nonzero().tolist() == [[7 + 5, 2, 3], [7 + 6, 2, 3]]

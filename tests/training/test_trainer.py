@@ -1,35 +1,30 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
 from anchorkit import read_dataset
 from anchorkit.backends.pytorch import TorchNetwork, memory_format
-from anchorkit.network.architectures import ARCHITECTURES
-from anchorkit.training.data.batches import Batches
+from anchorkit.models.recipe import Optimiser, Recipe
+from anchorkit.training.data.batches import DetectionBatches
 from anchorkit.training.distributed import process_group
-from anchorkit.training.initial_weights import initial_recipe
-from anchorkit.training.recipe import Recipe
-from anchorkit.training.start import Start
 from anchorkit.training.trainer import Trainer
 from tests.helpers import constant_model, random_model, small_detector
 
-CALM = Recipe(calm_norms=True)
+FREEZING = Recipe(Optimiser(freeze_norms=True))
 
 
 @pytest.mark.parametrize(
     ("recipe", "steps", "progress", "kept"),
     [
-        (CALM, 50, 0.9, True),
-        (CALM, 50, 0.89, False),
-        (CALM, 49, 0.9, False),
-        (CALM.plain(), 50, 0.9, False),
-        (replace(CALM, calm_norms=False), 50, 0.9, False),
+        (FREEZING, 50, 0.9, True),
+        (FREEZING, 50, 0.89, False),
+        (FREEZING, 49, 0.9, False),
+        (FREEZING.without_augmentation(), 50, 0.9, False),
+        (Recipe(), 50, 0.9, False),
     ],
 )
 def test_batch_norm_keeps_the_statistics_of_the_mosaics(shapes, recipe, steps, progress, kept):
     model = random_model(small_detector("yolo", classes=3))
-    batch = Batches(read_dataset(shapes).cleaned(), model.network, recipe, 0).draw(0, progress)
+    batch = DetectionBatches(read_dataset(shapes).cleaned(), model.network, recipe, 0).draw(0, progress)
     with process_group(torch.device("cpu")) as group:
         trainer = Trainer(model, recipe, group, frozen=0, pretrained=())
         trainer.steps, norm = steps, trainer.net.blocks["0"].norm
@@ -40,19 +35,10 @@ def test_batch_norm_keeps_the_statistics_of_the_mosaics(shapes, recipe, steps, p
 
 
 @pytest.mark.parametrize(
-    ("name", "trained", "tuned"),
-    [
-        ("yolov3-mobile", True, True),
-        ("yolov3-mobile", False, False),
-        ("yolov2-mobile", True, False),
-        (None, True, False),
-    ],
+    ("step", "progress", "share"), [(5, 0, 0.2), (25, 0.4, 1), (99, 0.7, 0.51), (99, 1, 0.02)]
 )
-def test_only_the_pretrained_default_model_keeps_them_or_hardens(name, trained, tuned):
-    network = ARCHITECTURES[name or "yolov3-mobile"].build(1)
-    recipe = initial_recipe(Start(network, random_model(network).weights if trained else {}, name=name))
-    assert recipe.calm_norms == tuned
-    assert (recipe.after(10_000, 400) != recipe.after(0, 400)) == tuned
+def test_the_learning_rate_by_hand(step, progress, share):
+    assert Optimiser().rate_share(step, progress) == pytest.approx(share)
 
 
 def test_in_mixed_precision_a_confident_output_keeps_its_gradient():

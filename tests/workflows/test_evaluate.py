@@ -15,9 +15,9 @@ from anchorkit import (
     save_model,
 )
 from anchorkit.data.names import numbered_names
+from anchorkit.inference.scoring import measure
 from anchorkit.metrics import PROTOCOLS
 from anchorkit.metrics.classes import match_classes
-from anchorkit.workflows.evaluate import measure
 from tests.helpers import (
     cfg_text,
     constant_model,

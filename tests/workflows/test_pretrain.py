@@ -4,8 +4,9 @@ import pytest
 import anchorkit
 from anchorkit import AnchorkitError, load_model
 from anchorkit.data.class_folders import read_class_folders
-from anchorkit.training.data.crops import ClassBatches
-from anchorkit.training.start import find_start
+from anchorkit.training.data.crops import CropBatches
+from anchorkit.training.options import TrainOptions
+from anchorkit.training.setup import set_up_detector
 from benchmarks.generated import write_crops
 from tests.helpers import cfg_text, picture, write
 
@@ -21,9 +22,9 @@ def test_a_classifier_learns_at_two_sizes(cli, crops, tmp_path, monkeypatch):
         tmp_path / "a.cfg",
         cfg_text(f"{conv}16", f"{conv}32", f"{conv}32", "conv activation=linear", "avgpool", "softmax"),
     )
-    sizes, draw = [], ClassBatches.picture
+    sizes, draw = [], CropBatches.picture
     monkeypatch.setattr(
-        ClassBatches,
+        CropBatches,
         "picture",
         lambda self, index, size, *more: sizes.append(size.width) or draw(self, index, size, *more),
     )
@@ -35,11 +36,23 @@ def test_a_classifier_learns_at_two_sizes(cli, crops, tmp_path, monkeypatch):
     assert (model.names, model.network.layers[-1].section.name) == (("disc", "pillar", "wedge"), "softmax")
 
 
-def test_the_backbone_is_handed_to_train(crops, tmp_path):
+def test_the_backbone_is_handed_to_train(crops, shapes, tmp_path):
     run = anchorkit.pretrain(crops, tmp_path, model="yolov2-tiny", epochs=1, size=32, high_size=32, batch=64)
-    start, own = find_start("yolov2-tiny", run, True, ("a",)), load_model(run).weights
-    assert list(start.trained) == [0, 2, 4, 6, 8, 10, 12]
-    assert all(np.array_equal(layer.kernel, own[index].kernel) for index, layer in start.trained.items())
+    options = TrainOptions.parse(model="yolov2-tiny", weights=run, freeze="backbone")
+    start, own = (
+        set_up_detector(anchorkit.read_dataset(shapes), options, on_cpu=True),
+        load_model(run).weights,
+    )
+    assert start.pretrained == (0, 2, 4, 6, 8, 10, 12)
+    assert all(
+        np.array_equal(start.model.weights[index].kernel, own[index].kernel) for index in start.pretrained
+    )
+
+
+def test_train_does_not_resume_a_classifier(crops, shapes, tmp_path):
+    anchorkit.pretrain(crops, tmp_path, model="darknet-tiny", epochs=1, size=16, batch=64)
+    with pytest.raises(AnchorkitError, match="another kind of run"):
+        anchorkit.train(shapes, tmp_path, resume=True)
 
 
 def test_a_folder_without_classes(crops, tmp_path):

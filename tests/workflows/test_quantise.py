@@ -6,7 +6,7 @@ from PIL import Image
 
 from anchorkit import AnchorkitError, Detector, Model, Network, evaluate, export_onnx
 from anchorkit.backends.onnx_int8 import groups_of
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import MODELS
 from anchorkit.network.weights import ConvWeights
 from anchorkit.workflows.quantise import Outcome, Quantisation
 from tests.helpers import cfg_text, noise, picture, run_onnx, write
@@ -14,7 +14,7 @@ from tests.inference.test_export import every_layer, runtimes
 
 
 def test_outputs_that_meet_share_a_range():
-    groups = groups_of(ARCHITECTURES["yolov3-tiny"].build(1))
+    groups = groups_of(MODELS["yolov3-tiny"].build(1))
     assert ({8, 9, 18, 19, 20}, {10, 21}) in groups  # the route, and all that only moves values to or from it
     assert sorted(index for group in groups for index in group.readers) == [
         0,

@@ -16,14 +16,16 @@ import pytest
 import anchorkit
 from anchorkit import AnchorkitError, load_model
 from anchorkit.backends.pytorch import TorchNetwork
-from anchorkit.training import checkpoint, recipe, session
-from tests.helpers import small_detector, write
+from anchorkit.models import recipe
+from anchorkit.runs import RunFolder
+from anchorkit.training import checkpoint, clock
+from tests.helpers import random_model, small_detector, write
 
 HERE = Path(__file__).parent
 KILLED = """
 import os, sys, anchorkit
-from anchorkit.training import session
-session._SAVE_SECONDS, session._SAVE_SHARE = 0, 0.2
+from anchorkit.training import clock
+clock._SAVE_SECONDS, clock._SAVE_SHARE = 0, 0.2
 kill = lambda now: now.epoch >= 2.5 and os.kill(os.getpid(), 9)
 anchorkit.train(*sys.argv[1:3], model=sys.argv[3], epochs=4, device="cpu", workers=2, progress=kill)
 """
@@ -70,11 +72,11 @@ def test_a_frozen_run_resumes_after_ctrl_c_and_again_when_done(shapes, trained, 
     assert changed == [False, False, True, True, True]
 
 
-def test_hardening_reaches_the_network_and_resumes_exactly(shapes, tmp_path, monkeypatch):
+def test_the_regularisation_ramp_reaches_the_network_and_resumes_exactly(shapes, tmp_path, monkeypatch):
     few, small = anchorkit.read_dataset(shapes).sample(8), {"size": 64, "device": "cpu"}
     start = anchorkit.train(few, tmp_path / "start", pretrained=False, epochs=1, **small)
     chances, forward = set(), TorchNetwork.forward
-    monkeypatch.setattr(recipe, "_HARDENING_EPOCHS", (0, 0.04))  # two steps
+    monkeypatch.setattr(recipe, "_RAMP_EPOCHS", (0, 0.04))  # two steps
     monkeypatch.setattr(
         TorchNetwork,
         "forward",
@@ -99,7 +101,7 @@ def test_the_command_resumes_what_python_began(cli, shapes, trained, tmp_path):
     [
         ({"epochs": 7}, "with epochs 120, not 7"),
         ({"split": "val"}, "other images"),
-        ({"seed": 1}, "without seed"),
+        ({"seed": 1}, "with seed 0, not 1"),
     ],
 )
 def test_another_run_cannot_be_resumed(shapes, trained, tmp_path, options, cause):
@@ -117,12 +119,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(shapes, cfg, tmp_path, monkeypat
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(session, "_SAVE_SECONDS", 0)
-    monkeypatch.setattr(session, "_SAVE_SHARE", 1e9)
+    monkeypatch.setattr(clock, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(clock, "_SAVE_SHARE", 1e9)
     fill = lambda now: now.epoch == 0.5 and monkeypatch.setattr(os, "fsync", full)  # noqa: E731
     with pytest.raises(AnchorkitError, match="No space"):
         anchorkit.train(shapes, tmp_path / "run", model=cfg, epochs=1, progress=fill)
-    assert len(checkpoint.read_checkpoint(tmp_path / "run/checkpoint.safetensors").history) == 3
+    assert len(checkpoint.find_checkpoint(RunFolder(tmp_path / "run")).history) == 3
 
 
 def test_tensorboard_mixed_precision_and_yolov3s_own_loss(shapes, small_cfg, tmp_path):
@@ -187,3 +189,33 @@ def test_a_refused_loss_writes_nothing(shapes, tmp_path):
     with pytest.raises(AnchorkitError, match=r"a\.cfg:.*focal_loss"):
         anchorkit.train(shapes, tmp_path / "run", model=cfg, loss="darknet", epochs=1)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "cause"),
+    [
+        ("--seed 1", "--seed 0", "with seed 1, not 0"),
+        ("--no-flip", "--flip", "with flip False, not True"),
+        ("--amp", "--no-amp", "with amp True, not False"),
+        ("", "--time 10m", "without time"),
+        ("--seed 1", "", None),
+        ("", "--seed 0 --no-amp --flip --batch 8 --anchors Design", None),
+    ],
+)
+def test_resuming_holds_to_what_was_typed_even_at_its_default(
+    cli, shapes, small_cfg, tmp_path, first, again, cause
+):
+    command = "train", shapes, "--out", tmp_path, "--device", "cpu"
+    assert cli(*command, "--model", small_cfg, "--epochs", 1, *first.split()).code == 0
+    done = cli(*command, "--resume", *again.split())
+    assert (done.code, (cause or "has finished") in done.err) == (2 if cause else 0, True)
+
+
+def test_resuming_knows_weights_by_their_content(shapes, tmp_path):
+    for name, seed in (("a", 0), ("b", 1), ("moved", 0)):
+        anchorkit.save_model(random_model(small_detector(), seed), tmp_path / name / "best.cfg")
+    options = {"model": tmp_path / "a/best.cfg", "epochs": 1, "resume": True}
+    first = anchorkit.train(shapes, tmp_path / "run", weights=tmp_path / "a/best.weights", **options)
+    assert anchorkit.train(shapes, first, weights=tmp_path / "moved/best.weights", **options).epochs == 1
+    with pytest.raises(AnchorkitError, match=r"other files of the name best\.weights"):
+        anchorkit.train(shapes, first, weights=tmp_path / "b/best.weights", **options)

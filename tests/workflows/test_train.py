@@ -3,20 +3,24 @@ import logging
 import shutil
 import signal
 import subprocess
+import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import anchorkit
 from anchorkit import AnchorkitError, Detector, evaluate, load_model, read_dataset
+from anchorkit.data.demo import write_demo_dataset
+from anchorkit.duration import parse_duration
 from anchorkit.media.images import fit, read_image
-from anchorkit.training import loop, trainer
+from anchorkit.training.losses.yolo import YoloLoss
 from anchorkit.workflows import train as workflow
-from anchorkit.workflows.demo_data import write_demo_dataset
-from anchorkit.workflows.duration import parse_duration
 from tests.helpers import need, run_onnx, small_detector, write, yolo_folder
 
 FILES = [
@@ -102,7 +106,7 @@ def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
         clock[0] += 10
         shares.append(now.done)
 
-    monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: clock[0])
     nudges = iter((np.arange(1, 1e5) * 1e-9).tolist())
     train(epochs=None, time="2m", progress=tick)
@@ -140,8 +144,8 @@ def test_ctrl_c_leaves_a_whole_run(train, shapes):
 
 
 def test_a_diverging_run_stops_and_keeps_its_last_good_weights(train, tmp_path, monkeypatch):
-    loss = trainer.summed_loss
-    monkeypatch.setattr(trainer, "summed_loss", lambda *given: (loss(*given)[0] / (given[-1] <= 24), 1))
+    loss = YoloLoss.__call__
+    monkeypatch.setattr(YoloLoss, "__call__", lambda *given: (loss(*given)[0] / (given[-1] <= 24), 1))
     with pytest.raises(AnchorkitError, match="diverged at step 4"):
         train()
     assert load_model(tmp_path / "run").seen == 24
@@ -235,7 +239,7 @@ def test_steps_get_half_the_time_however_long_loading_takes(train, monkeypatch, 
         shares.append(now.done)
 
     nudges = iter((np.arange(1, 1e5) * 1e-9).tolist())
-    monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0] + next(nudges))
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0] + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: 0)
     train(epochs=None, time="2m", progress=tick)
     assert shares == pytest.approx([step / 6 for step in range(7)], abs=1e-3)
@@ -358,3 +362,18 @@ def test_resuming_accepts_what_the_run_took_by_default(train):
     assert train(resume=True, size="96x64", resize="Stretch", amp=False).epochs == first.epochs
     with pytest.raises(AnchorkitError, match="with size 96x64, not 64x64"):
         train(resume=True, size=64)
+
+
+def test_the_optimiser_steps_within_four_calls_of_train(train):
+    stacks = []
+    hook = register_optimizer_step_pre_hook(lambda *_: stacks.append(traceback.extract_stack()))
+    try:
+        train()
+    finally:
+        hook.remove()
+    package = str(Path(anchorkit.__file__).parent)
+    assert [frame.name for frame in stacks[0] if frame.filename.startswith(package)] == [
+        "train",
+        "fit",
+        "step",
+    ]

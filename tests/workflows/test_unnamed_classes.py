@@ -8,8 +8,8 @@ from anchorkit import AnchorkitError, Detector, read_dataset, train
 from anchorkit.anchors.population import class_numbers
 from anchorkit.data.names import are_numbered
 from anchorkit.metrics.classes import match_classes
-from anchorkit.network.store import CHECKPOINT
-from anchorkit.training.checkpoint import read_checkpoint
+from anchorkit.runs import RunFolder
+from anchorkit.training.checkpoint import find_checkpoint
 from tests.helpers import picture, write, yolo_folder
 
 LABELS = dict.fromkeys("ab", "0 .3 .5 .2 .4\n1 .7 .5 .3 .6")
@@ -21,7 +21,7 @@ def test_a_run_and_its_export_remember_whether_classes_had_names(tmp_path, small
     run = train(data, tmp_path / "run", model=small_cfg, epochs=1, device="cpu")
     pets = replace(data, names=("cat", "dog"))
     saved = [Detector(path).names for path in (run.folder, run.folder / "model.onnx")]
-    for names in (*saved, read_checkpoint(run.folder / CHECKPOINT).plan.names):
+    for names in (*saved, find_checkpoint(RunFolder(run.folder)).config.names):
         assert names == ("0", "1")
         assert are_numbered(names) == (not listed)
         assert match_classes(names, pets).tolist() == [0, 1]

@@ -8,7 +8,7 @@ import numpy as np
 from anchorkit.anchors.grid import grid_anchors
 from anchorkit.errors import AnchorkitError, excerpt
 from anchorkit.geometry import Floats, ShortSide, Size
-from anchorkit.network import architectures
+from anchorkit.models import architectures
 
 _MAX_PASTED = 256  # numbers in a list
 

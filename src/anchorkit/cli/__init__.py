@@ -20,7 +20,6 @@ from anchorkit.cli import (
     evaluate,
     export,
     inspect,
-    pretrain,
     train,
 )
 from anchorkit.cli.output import printable, progress_bar, show_notices
@@ -39,7 +38,7 @@ app.command("anchors")(anchors.anchors)
 app.command("check")(check.check)
 app.command("convert")(convert.convert)
 app.command("train")(train.train)
-app.command("pretrain")(pretrain.pretrain)
+app.command("pretrain")(train.pretrain)
 app.command("eval")(evaluate.evaluate)
 app.command("detect")(detect.detect)
 app.command("export")(export.export)

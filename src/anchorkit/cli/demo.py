@@ -25,15 +25,15 @@ def demo(
     seed: options.Seed = 0,
 ) -> None:
     """Run the whole job on generated pictures, offline."""
-    from anchorkit.workflows.demo_data import write_demo_dataset
-    from anchorkit.workflows.duration import parse_duration
-    from anchorkit.workflows.run_folder import REPORT, claim_run_folder
-    from anchorkit.workflows.running import require_training_extra
+    from anchorkit.data.demo import write_demo_dataset
+    from anchorkit.duration import parse_duration
+    from anchorkit.runs import RunFolder
+    from anchorkit.training.options import require_training_extra
 
     names = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
     folder = out or next(path for path in names if not path.exists())
     parse_duration(time)
-    claim_run_folder(folder, overwrite=False)
+    RunFolder(folder).claim()
     require_training_extra()
     data, run, pictures = folder / "data", folder / "run", folder / "detections"
     photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]
@@ -51,4 +51,4 @@ def demo(
     evaluate([run, data])
     announce("detect", run, *photos, "--out", pictures)
     detect(run, list(map(str, photos)), out=[pictures])
-    say(f"\nOpen {run / REPORT} in a browser.")
+    say(f"\nOpen {RunFolder(run).report} in a browser.")

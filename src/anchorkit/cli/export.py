@@ -48,7 +48,7 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write a model as ONNX, and check it."""
-    from anchorkit.network import load_model
+    from anchorkit.models import load_model
     from anchorkit.workflows.export import export_header, export_onnx
 
     if not out and not header:

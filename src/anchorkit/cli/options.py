@@ -42,18 +42,6 @@ Threads = Annotated[
     int | None, Option(min=1, max=1024, help="Threads for the network.  [default: all it may use]")
 ]
 
-Time = Annotated[str | None, Option(metavar="10m", help="How long the run takes.  [default: 10m]")]
-Epochs = Annotated[int | None, Option(help="Passes over the images, in place of --time.")]
-Flip = Annotated[bool, Option(help="Mirror pictures at random.")]
-Device = Annotated[str | None, Option(metavar="cpu|cuda|mps", help="[default: cuda if there is a GPU]")]
-Amp = Annotated[bool | None, Option("--amp/--no-amp", help="Mixed precision.  [default: on CUDA]")]
-Workers = Annotated[
-    int | None, Option(help="Threads that prepare batches.  [default: 0 on a CPU, else to 8]")
-]
-CacheMb = Annotated[int, Option(help="Memory for images; the rest are read each time.")]
-TensorBoard = Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")]
-Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint in --out.")]
-
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained page.")]

@@ -19,7 +19,7 @@ from anchorkit.files import keep_copy, write_file
 from anchorkit.network import Model, Network, read_network
 from anchorkit.network.weights import WeightsFile, pack_weights
 from anchorkit.process import gentle_interrupt
-from anchorkit.workflows.running import require_training_extra
+from anchorkit.training.options import require_training_extra
 
 if TYPE_CHECKING:
     from anchorkit.training.darknet.schedule import Schedule

@@ -13,8 +13,9 @@ from anchorkit.backends.streamline import streamlined
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
-from anchorkit.inference.onnx_file import Export, read_export
-from anchorkit.network import Model, Network, load_model
+from anchorkit.models import resolve_model
+from anchorkit.models.onnx_file import Export
+from anchorkit.network import Model, Network
 from anchorkit.network.store import read_model_names
 
 ModelLike = PathLike | Model | Export
@@ -47,13 +48,14 @@ def load(
 ) -> Loaded:
     if isinstance(model, Export):
         return _exported(model, Path("the export"))
-    if isinstance(model, Model) or Path(model).suffix.lower() != ".onnx":
-        loaded = model if isinstance(model, Model) else load_model(model, weights=weights, names=names)
+    source = resolve_model(model, weights, names)
+    if (path := source.export) is None:
+        loaded = source.load()
         loaded = loaded.with_resize(loaded.resize.override(size, resize))
         return Loaded(
             loaded.network, loaded.names, True, "float32", loaded, lambda: raw_graph(streamlined(loaded))
         )
-    export = read_export(path := Path(model))
+    export = source.read_export()
     own = export.network.resize
     if weights is not None or own.override(size).size != own.size:
         raise AnchorkitError(

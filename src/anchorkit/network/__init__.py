@@ -3,6 +3,6 @@
 from anchorkit.network.graph import Network
 from anchorkit.network.heads import Head, RegionHead, YoloHead
 from anchorkit.network.model import Model
-from anchorkit.network.store import load_model, read_network, save_model
+from anchorkit.network.store import read_network, save_model
 
-__all__ = ["Head", "Model", "Network", "RegionHead", "YoloHead", "load_model", "read_network", "save_model"]
+__all__ = ["Head", "Model", "Network", "RegionHead", "YoloHead", "read_network", "save_model"]

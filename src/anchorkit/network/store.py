@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from anchorkit.claims import job
 from anchorkit.data.names import numbered_names, read_names, to_stored
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike, check_free, encode_verbatim, read_verbatim, staged
@@ -10,42 +11,32 @@ from anchorkit.network.graph import Network
 from anchorkit.network.model import Model
 from anchorkit.network.weights import WeightsFile, pack_weights
 
-RUN_CFG, CHECKPOINT, BACKBONE = "model.cfg", "checkpoint.safetensors", "backbone.weights"
-
-
-def find_cfg(model: PathLike) -> Path:
-    """The cfg that a run folder or a cfg's own path names."""
-    path = Path(model)
-    cfg = path / RUN_CFG if path.is_dir() else path
-    if not cfg.exists():
-        found = f"this folder has no {RUN_CFG}" if path.is_dir() else "no such file or folder"
-        if (path / CHECKPOINT).exists():
-            raise AnchorkitError(
-                "this run has not finished", "Wait for it, or train it on with --resume.", path
-            )
-        raise AnchorkitError(found, "Give a training run's folder or a .cfg file.", path)
-    if cfg.suffix.lower() in (".weights", ".onnx", ".pt", ".pth", ".names", ".data"):
-        raise AnchorkitError("this is not a cfg", "Give the model's .cfg file or its run folder.", path)
-    return cfg
-
 
 def read_network(cfg: Path) -> Network:
     return Network.from_cfg(read_verbatim(cfg, MAX_CFG_BYTES), cfg)
 
 
-def load_model(model: PathLike, *, weights: PathLike | None = None, names: PathLike | None = None) -> Model:
-    """Read a run folder or a cfg. Weights and names are found beside the cfg unless given."""
-    cfg = find_cfg(model)
+def read_model(cfg: Path, weights: Path, names: Path | None) -> Model:
+    """Read a model's files. Without `names`, they are sought beside the cfg."""
     network = read_network(cfg)
-    weights_path = cfg.with_suffix(".weights") if weights is None else Path(weights)
-    if not weights_path.exists():
-        raise AnchorkitError("no such weights file", "Name the weights with --weights.", weights_path)
-    stored = WeightsFile.read(weights_path)
+    if not weights.exists():
+        raise AnchorkitError("no such weights file", "Name the weights with --weights.", weights)
+    stored = WeightsFile.read(weights)
     return Model(network, stored.unpack(network), _find_names(cfg, names, network.classes), stored.seen)
 
 
+@job()
 def save_model(model: Model, cfg: PathLike, *, overwrite: bool = False) -> None:
-    """Write `cfg`, and the weights and names beside it. Nothing is replaced until all three are written."""
+    """Write a model as Darknet files. Nothing is replaced until all three are written.
+
+    Args:
+        model: The model to save.
+        cfg: The cfg's path. The `.weights` and `.names` go beside it, with its stem.
+        overwrite: Whether to replace files that exist.
+
+    Example:
+        >>> anchorkit.save_model(anchorkit.load_model("runs/demo/run"), "copy.cfg")
+    """
     paths = Path(cfg), Path(cfg).with_suffix(".weights"), Path(cfg).with_suffix(".names")
     for path in paths:
         check_free(path, overwrite)
@@ -66,8 +57,8 @@ def read_model_names(path: Path, classes: int) -> tuple[str, ...]:
     return names
 
 
-def _find_names(cfg: Path, given: PathLike | None, classes: int) -> tuple[str, ...]:
-    own = cfg.with_suffix(".names") if given is None else Path(given)
+def _find_names(cfg: Path, given: Path | None, classes: int) -> tuple[str, ...]:
+    own = given or cfg.with_suffix(".names")
     if given is not None or own.exists():
         return read_model_names(own, classes)
     fitting = {}

@@ -1,1 +1,1 @@
-"""Training in PyTorch. This package is imported only when training is asked for."""
+"""Training. Only `options`, `results` and the table in `losses` can be imported without PyTorch."""

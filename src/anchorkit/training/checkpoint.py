@@ -1,10 +1,9 @@
 """A run's checkpoint: one safetensors file, which holds arrays and JSON and nothing that can execute."""
 
 import hashlib
-import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -14,116 +13,117 @@ from safetensors.torch import save
 from torch import Tensor
 
 from anchorkit.data.names import from_stored, to_stored
-from anchorkit.errors import AnchorkitError
-from anchorkit.files import staged
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import ConvWeights
+from anchorkit.options import Options
+from anchorkit.runs import RunFolder
 from anchorkit.training.distributed import ProcessGroup
-from anchorkit.training.loop import Step
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.history import Step
+from anchorkit.training.migrations import migrate
+from anchorkit.training.settings import resumed_settings, shown
+from anchorkit.training.state import RunConfig, TrainState
 from anchorkit.training.trainer import DivergedError, Trainer
 
-FORMAT_VERSION = 2
-_ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # for NumPy's
+FORMAT_VERSION = 3
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # The hook takes NumPy's numbers.
 
-
-class Plan(msgspec.Struct, frozen=True):
-    """What a run is. It lasts `steps` or else `seconds`. A resumption must agree with `asked`."""
-
-    cfg: str
-    names: tuple[str, ...]
-    recipe: Recipe
-    frozen: int
-    pretrained: tuple[int, ...]
-    seed: int
-    steps: int | None
-    seconds: float | None
-    data: str  # a digest of the training images' labels
-    asked: dict[str, Any]
-    val_split: str | None = None
-    replaces_model: bool = False  # the folder held an earlier run's model when this run began
+Opts = TypeVar("Opts", bound=Options)
 
 
 class Checkpoint(NamedTuple):
-    plan: Plan
-    network: Network
+    path: Path
+    config: RunConfig
     history: list[Step]
     tensors: dict[str, Tensor]
-    path: Path
 
-    def settings(self) -> dict[str, Any]:
-        """What was asked, and what the run took for options that were not given."""
-        plan, resize = self.plan, self.network.resize
-        taken = {**vars(plan.recipe), "amp": plan.recipe.mixed_precision, "time": plan.seconds}
-        taken["unlabelled"] = "background"
-        if not self.network.heads:  # a classifier's cfg has its last size, and not its first
-            return taken | plan.asked | {"high_size": str(resize.size)}
-        return taken | {"size": str(resize.size), "resize": resize.mode} | plan.asked
+    def resumed_options(self, options: Opts) -> Opts:
+        """Return the options with the run's own settings, provided that none of the given ones differs."""
+        if not self.config.settings.keys() <= vars(options).keys():
+            remedy = "Resume it with the command that began it: `train` or `pretrain`."
+            raise AnchorkitError("this is another kind of run", remedy, self.path.parent)
+        settings: dict[str, Any] = resumed_settings(self.config.settings, options, self.path.parent)
+        return replace(options, **settings)
 
-    def trainer(self, group: ProcessGroup) -> Trainer:
-        plan, network, tensors, weights = self.plan, self.network, self.tensors, {}
+    def restore(self, labels_digest: str, group: ProcessGroup) -> TrainState:
+        """Return the run as it was, provided that it is given the same labels."""
+        config = self.config
+        if labels_digest != config.data:
+            remedy = "Give the same DATA and --split, or start a new run from this one's weights."
+            raise AnchorkitError("this run was trained on other images or labels", remedy, self.path.parent)
+        given = ", ".join(f"{name} {shown(config.settings[name])}" for name in config.given)
+        notices.info(f"Resuming after step {len(self.history):,}, with {given or 'default settings'}.")
         try:
-            for layer in network.convolutions:
-                shapes = {"kernel": layer.kernel_shape, "bias": (layer.filters,), "norm": (3, layer.filters)}
-                arrays = [
-                    tensors[f"frozen.{layer.index}.{part}"].numpy()
-                    if layer.index < plan.frozen
-                    else np.ones(shape, np.float32)
-                    for part, shape in list(shapes.items())[: 2 + layer.normalised]
-                ]
-                weights[layer.index] = ConvWeights(*arrays)
             trainer = Trainer(
-                Model(network, weights, plan.names),
-                plan.recipe,
-                group,
-                frozen=plan.frozen,
-                pretrained=plan.pretrained,
+                self._model(), config.recipe, group, frozen=config.frozen, pretrained=config.pretrained
             )
-            trainer.restore(tensors, len(self.history))
+            trainer.restore(self.tensors, len(self.history))
         except (IndexError, KeyError, RuntimeError, ValueError) as error:
             raise _damaged(self.path) from error
-        return trainer
+        return TrainState(config, trainer, self.history)
+
+    def _model(self) -> Model:
+        """Return the model with its frozen layers. The others hold ones until the trainer is restored."""
+        network = Network.from_cfg(self.config.cfg, self.path)
+        weights = {}
+        for layer in network.convolutions:
+            shapes = {"kernel": layer.kernel_shape, "bias": (layer.filters,)}
+            if layer.normalised:
+                shapes["norm"] = (3, layer.filters)
+            if layer.index < self.config.frozen:
+                arrays = [self.tensors[f"frozen.{layer.index}.{part}"].numpy() for part in shapes]
+            else:
+                arrays = [np.ones(shape, np.float32) for shape in shapes.values()]
+            weights[layer.index] = ConvWeights(*arrays)
+        return Model(network, weights, self.config.names)
 
 
-def write_checkpoint(path: Path, plan: Plan, trainer: Trainer, history: list[Step]) -> None:
-    """The earlier file stays until this one is wholly on the disk."""
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in trainer.state().items()}
+def to_checkpoint(state: TrainState) -> bytes:
+    """Return the content of a checkpoint. Weights that have diverged are refused, to keep the last good one."""
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.trainer.state().items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise DivergedError
-    for index, layer in trainer.net.model.weights.items():  # as they were given, since training folds them
-        arrays = vars(layer).items() if index < plan.frozen else ()
-        tensors |= {
-            f"frozen.{index}.{part}": torch.tensor(array) for part, array in arrays if array is not None
-        }
-    tensors["history"] = torch.frombuffer(bytearray(_ENCODER.encode(history)), dtype=torch.uint8)
-    stored = msgspec.structs.replace(plan, names=to_stored(plan.names))
-    metadata = {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": _ENCODER.encode(stored).decode()}
-    metadata["sha256"] = _digest(metadata["plan"], tensors)
-    with staged(path) as temporary, temporary.open("wb") as file:
-        file.write(save(tensors, metadata))
-        file.flush()
-        os.fsync(file.fileno())
+    # Training folds the frozen layers' batch norm, so they are stored as they were given.
+    for index, layer in state.trainer.net.model.weights.items():
+        for part, array in vars(layer).items():
+            if index < state.config.frozen and array is not None:
+                tensors[f"frozen.{index}.{part}"] = torch.tensor(array)
+    tensors["history"] = torch.frombuffer(bytearray(_ENCODER.encode(state.history)), dtype=torch.uint8)
+    plan = _ENCODER.encode(
+        msgspec.structs.replace(state.config, names=to_stored(state.config.names))
+    ).decode()
+    return save(
+        tensors, {"anchorkit_checkpoint": str(FORMAT_VERSION), "plan": plan, "sha256": _digest(plan, tensors)}
+    )
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def find_checkpoint(folder: RunFolder) -> Checkpoint | None:
+    """Read a run's checkpoint, in any format so far. Return None if it has none."""
+    path = folder.checkpoint
+    if not path.exists():
+        notices.info(f"{folder.path} has no checkpoint, so training starts from the beginning.")
+        return None
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             # Copies let go of the mapped file, which Windows could not otherwise replace.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if (version := int(metadata["anchorkit_checkpoint"])) > FORMAT_VERSION:
+        version = int(metadata["anchorkit_checkpoint"])
+        if version > FORMAT_VERSION:
             raise AnchorkitError(
                 f"this checkpoint has the newer format {version}", "Upgrade anchorkit.", path
             )
-        if "sha256" in metadata and metadata["sha256"] != _digest(metadata["plan"], tensors):
+        if (version >= 3 or "sha256" in metadata) and metadata["sha256"] != _digest(
+            metadata["plan"], tensors
+        ):
             raise _damaged(path)
+        config = msgspec.convert(migrate(msgspec.json.decode(metadata["plan"]), version), RunConfig)
         history = msgspec.json.decode(tensors["history"].numpy().tobytes(), type=list[Step])
-        plan = msgspec.json.decode(metadata["plan"], type=Plan)
-        plan = msgspec.structs.replace(plan, names=from_stored(plan.names))
-        plan = _from_format_1(plan) if version == 1 else plan
-        return Checkpoint(plan, Network.from_cfg(plan.cfg, path), history, tensors, path)
-    except (SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
         raise _damaged(path) from error
+    return Checkpoint(
+        path, msgspec.structs.replace(config, names=from_stored(config.names)), history, tensors
+    )
 
 
 def _digest(plan: str, tensors: dict[str, Tensor]) -> str:
@@ -132,23 +132,6 @@ def _digest(plan: str, tensors: dict[str, Tensor]) -> str:
         summed.update(name.encode())
         summed.update(tensors[name].numpy().data)
     return summed.hexdigest()
-
-
-def _from_format_1(plan: Plan) -> Plan:
-    """Its runs keep their rates and pictures' sizes. Its loss was over slots, so that takes our weights."""
-    recipe = replace(
-        plan.recipe,
-        bias_rate=1,
-        falling_share=1,
-        second_moment_decay=0.999,
-        cropping=0,
-        stretch=0,
-        saturation=0,
-        hue_degrees=0,
-        object_weight=Recipe.object_weight,
-        focus=Recipe.focus,
-    )
-    return msgspec.structs.replace(plan, recipe=recipe)
 
 
 def _damaged(path: Path) -> AnchorkitError:

@@ -8,14 +8,17 @@ from contextlib import contextmanager
 
 import torch
 
+from anchorkit.backends.pytorch import TorchNetwork, memory_format
 from anchorkit.errors import AnchorkitError
-from anchorkit.network import Network
+from anchorkit.network import Model
+from anchorkit.process import usable_cpus
 
 MAX_STEP_VALUES = 25_000_000_000
+_MOST_WORKERS = 8
 
 
 def pick_device(name: str | None) -> torch.device:
-    """CUDA if there is a GPU, else the CPU, unless one is named. Apple's MPS is used only if it is."""
+    """Return the named device, or else CUDA if there is a GPU, or else the CPU. MPS must be named."""
     name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     known = ["cpu", *["cuda"] * bool(gpus), *gpus, *["mps"] * torch.backends.mps.is_available()]
@@ -24,14 +27,21 @@ def pick_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
-def check_fits(network: Network, images: int) -> None:
-    """Refuse a step whose layers' outputs, which training keeps, no machine could hold."""
-    values = images * sum(math.prod(layer.shape) for layer in network.layers)
+def default_workers(device: torch.device) -> int:
+    """Return how many threads prepare batches. On a CPU they would only take turns with the network."""
+    return 0 if device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
+
+
+def network_to_train(model: Model, images: int, device: torch.device, frozen: int = 0) -> TorchNetwork:
+    """Put a model on the device, for steps of this many images. Refuse steps that no machine could hold."""
+    values = images * sum(math.prod(layer.shape) for layer in model.network.layers)
     if values > MAX_STEP_VALUES:
         raise AnchorkitError(
-            f"{images:,} images at {network.resize.size} would keep over {4 * values // 10**9:,} GB",
+            f"{images:,} images at {model.resize.size} would keep over {4 * values // 10**9:,} GB",
             "Use a smaller batch or input, or more subdivisions.",
         )
+    _keep_freed_memory()
+    return TorchNetwork(model, frozen).to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
 
 
 @contextmanager
@@ -42,7 +52,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def keep_freed_memory() -> None:
+def _keep_freed_memory() -> None:
     """Stop glibc giving large blocks back to the kernel: faulting them in again slows each step by half."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4

@@ -1,4 +1,4 @@
-"""The processes that train together under `torchrun`; usually there is one."""
+"""The processes that train together under `torchrun`. Usually there is only one."""
 
 import gc
 import os
@@ -10,62 +10,61 @@ import torch
 from torch import distributed, nn
 
 from anchorkit.errors import notices
+from anchorkit.process import world_size
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """Only the leader validates, writes files and speaks."""
+    """This process's place among the others. Only rank zero validates, writes files and gives notices."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
-    wrappers: dict[nn.Module, nn.Module] = field(default_factory=dict)
+    _wrappers: dict[nn.Module, nn.Module] = field(default_factory=dict)
 
     @property
     def is_rank_zero(self) -> bool:
         return self.rank == 0
 
-    def shared(self, net: nn.Module) -> nn.Module:
-        """`net`, with its gradients averaged over the group."""
-        if self.size > 1 and net not in self.wrappers:
-            self.wrappers[net] = nn.parallel.DistributedDataParallel(net)
-        return self.wrappers.get(net, net)
+    def synchronised(self, net: nn.Module) -> nn.Module:
+        """Return `net`, wrapped so that its gradients are averaged over the processes."""
+        if self.size > 1 and net not in self._wrappers:
+            self._wrappers[net] = nn.parallel.DistributedDataParallel(net)
+        return self._wrappers.get(net, net)
 
     def total(self, values: Sequence[float]) -> list[float]:
-        """Each value summed over the group. Every member must call it at the same point."""
+        """Sum each value over the processes. All of them must call this at the same point."""
         if self.size == 1:
             return list(values)
-        distributed.all_reduce(sums := torch.tensor(values, dtype=torch.float64, device=self.device))
+        sums = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(sums)
         return sums.tolist()
 
-    def disband(self, *, wait: bool = True) -> None:
-        """Leave the group after the last step, so that no process waits for the leader's validation."""
+    def leave(self, *, wait: bool = True) -> None:
+        """Leave the group, after waiting for the others unless this process has failed."""
         if self.size > 1 and distributed.is_initialized():
             if wait:
                 distributed.barrier()
-            self.wrappers.clear()  # they keep the group's threads alive, which would abort Python's exit
+            self._wrappers.clear()  # They keep the group's threads alive, which would abort Python's exit.
             gc.collect()
             distributed.destroy_process_group()
 
 
-def world_size() -> int:
-    return int(os.environ.get("WORLD_SIZE", 1))
-
-
 @contextmanager
 def process_group(device: torch.device) -> Iterator[ProcessGroup]:
-    """Join the group that the environment describes. Each member on CUDA takes its own GPU."""
+    """Join the group that the environment describes. On CUDA, each process takes its own GPU."""
     if world_size() == 1:
         yield ProcessGroup(device)
         return
     if device.type == "cuda":
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))))
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     group = ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
-    notices.addFilter(quiet := lambda record: group.is_rank_zero)
+    notices.addFilter(only_rank_zero := lambda record: group.is_rank_zero)
     try:
         yield group
-        group.disband()
+        group.leave()
     finally:
-        notices.removeFilter(quiet)
-        group.disband(wait=False)
+        notices.removeFilter(only_rank_zero)
+        group.leave(wait=False)

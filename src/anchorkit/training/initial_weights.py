@@ -10,43 +10,33 @@ from dataclasses import replace
 import numpy as np
 
 from anchorkit.geometry import Floats
-from anchorkit.network import Head, Model, Network, RegionHead
-from anchorkit.network.architectures import DEFAULT_ARCHITECTURE
-from anchorkit.network.weights import EPSILON, ConvWeights, random_weights
-from anchorkit.training.recipe import FOR_DEFAULT_MODEL, Recipe
-from anchorkit.training.start import Start
+from anchorkit.network import Head, Network
+from anchorkit.network.weights import EPSILON, ConvWeights, Weights, random_weights
+from anchorkit.training.losses.base import Loss
 
-_OBJECTS_A_HEAD = 3  # what a new head expects to find in an image
-_BARE_RATE = 0.3
 # Root mean squares of kernels.
 _TRAINED_SIZE = 0.12
 _NEW_SIZE = 0.05
 _SPATIAL_SIZE = 0.1
 
 
-def initial_model(start: Start, network: Network, names: tuple[str, ...], rng: np.random.Generator) -> Model:
-    """`network`, with the start's weights where they fit. A head for other classes starts afresh."""
+def initial_weights(
+    network: Network, trained: Weights, frozen: int, loss: type[Loss], rng: np.random.Generator
+) -> Weights:
+    """Return weights for every layer, with the `trained` ones where they fit. Other outputs start afresh."""
     weights = random_weights(network, rng)
     for layer in network.convolutions:
         new = weights[layer.index]
         if layer.normalised and layer.groups == layer.filters > 1 and layer.size > 1:
             weights[layer.index] = replace(new, kernel=_spatial_filters(new.kernel, rng))
-        elif layer.normalised and start.trained:
+        elif layer.normalised and trained:
             weights[layer.index] = replace(new, kernel=new.kernel * min(1, _NEW_SIZE / _size(new.kernel)))
     for head in network.heads:
-        weights[head.index - 1] = _quiet_output(weights[head.index - 1], head)
-    for index, trained in start.trained.items():
-        if trained.kernel.shape == weights[index].kernel.shape:
-            weights[index] = trained if index < start.frozen else _resized(trained, _TRAINED_SIZE)
-    return Model(network, weights, names)
-
-
-def initial_recipe(start: Start) -> Recipe:
-    """Trained layers without batch norm keep their size, which may be small, so then all learn slowly."""
-    outputs = {head.index - 1 for head in start.network.heads}
-    bare = any(layer.norm is None for index, layer in start.trained.items() if index not in outputs)
-    recipe = FOR_DEFAULT_MODEL if start.name == DEFAULT_ARCHITECTURE and start.trained else Recipe()
-    return replace(recipe, pretrained_rate=_BARE_RATE) if bare else recipe
+        weights[head.index - 1] = _new_output(weights[head.index - 1], head, loss.initial_objectness(head))
+    for index, given in trained.items():
+        if given.kernel.shape == weights[index].kernel.shape:
+            weights[index] = given if index < frozen else _resized(given, _TRAINED_SIZE)
+    return weights
 
 
 def _size(kernel: Floats) -> float:
@@ -54,7 +44,7 @@ def _size(kernel: Floats) -> float:
 
 
 def _resized(weights: ConvWeights, size: float) -> ConvWeights:
-    """The same function, from a kernel of this size if batch norm follows it."""
+    """Rescale a kernel under batch norm to this size, without changing what the layer computes."""
     if weights.norm is None or not _size(weights.kernel) > 0:
         return weights
     gain, (scale, mean, variance) = size / _size(weights.kernel), weights.norm
@@ -64,7 +54,7 @@ def _resized(weights: ConvWeights, size: float) -> ConvWeights:
 
 
 def _spatial_filters(noise: Floats, rng: np.random.Generator) -> Floats:
-    """Depthwise filters that, in turn, keep a map, blur it, and take its slope across and down.
+    """Draw depthwise filters that, in turn, keep a map, blur it, and take its slope across and down.
 
     Slopes tell a cell which way an object lies. Random filters scramble that, and take long to learn it.
     """
@@ -78,11 +68,9 @@ def _spatial_filters(noise: Floats, rng: np.random.Generator) -> Floats:
     return (_SPATIAL_SIZE * (chosen[:, None] + 0.1 * noise / _size(noise))).astype(np.float32)
 
 
-def _quiet_output(weights: ConvWeights, head: Head) -> ConvWeights:
-    """An output layer that starts at the anchors, and expects a few objects an image."""
+def _new_output(weights: ConvWeights, head: Head, prior: float) -> ConvWeights:
+    """Return an output layer whose boxes start at the anchors, with the confidence `prior`."""
     bias = np.zeros((len(head.mask), 5 + head.classes), np.float32)
-    # The region loss's gradient fades with the confidence, so that head starts less sure.
-    prior = 0.05 if isinstance(head, RegionHead) else min(0.05, _OBJECTS_A_HEAD / head.slot_count)
     bias[:, 4] = math.log(prior / (1 - prior))
     bias[:, 5:] = -math.log(max(1, head.classes - 1))
     return replace(weights, kernel=weights.kernel * np.float32(0.05), bias=bias.ravel())

@@ -4,107 +4,107 @@ import copy
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
+from anchorkit.backends.pytorch import TorchNetwork, to_images
+from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Pixels
-from anchorkit.network import Model, YoloHead
+from anchorkit.models.recipe import Optimiser, Recipe
+from anchorkit.network import Model
 from anchorkit.training.data.batches import Targets
-from anchorkit.training.device import check_fits, keep_freed_memory
+from anchorkit.training.device import network_to_train
 from anchorkit.training.distributed import ProcessGroup
-from anchorkit.training.losses.table import check_loss, summed_loss
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.losses import loss_type
 
 _NORM_STEPS = 50  # until batch norm's running statistics have forgotten where they started
 
 
 class DivergedError(ArithmeticError):
-    """The loss or its gradient is no longer finite. The averaged weights are still good."""
+    """The loss, its gradient or the weights are no longer finite."""
 
 
 class Trainer:
-    """`average` follows the learning weights, and is what gets validated and saved."""
+    """Takes the optimiser's steps. `average` follows the weights of `net`, and is what is scored and saved."""
 
     def __init__(
         self, model: Model, recipe: Recipe, group: ProcessGroup, *, frozen: int, pretrained: Collection[int]
     ) -> None:
-        check_fits(model.network, recipe.batch // group.size)
-        check_loss(model.network, recipe)
-        keep_freed_memory()
-        self.recipe, self.group, self.steps = recipe, group, 0
-        self.net = TorchNetwork(model, frozen)
-        self.net.to(group.device, memory_format=memory_format(group.device))  # type: ignore[call-overload]
+        batch = recipe.optimiser.batch
+        if batch % group.size:
+            message = f"a batch of {batch} cannot be shared among {group.size} processes"
+            raise AnchorkitError(message, "Give a --batch that they divide.")
+        self.recipe = recipe
+        self.group = group
+        self.steps = 0
+        self.loss = loss_type(model.network, recipe.loss.name)(model.network.heads, recipe.loss)
+        self.net = network_to_train(model, batch // group.size, group.device, frozen)
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
-        widths = {
-            head.index - 1: model.weights[head.index - 1].kernel[0].size for head in model.network.heads
-        }
-        is_yolo = any(isinstance(head, YoloHead) for head in model.network.heads)
-        fresh = recipe.fresh_rate if pretrained and is_yolo else 1
-        groups: dict[tuple[float, float], list[Tensor]] = {}
-        for index, block in self.net.blocks.items():
-            rate = recipe.learning_rate * (recipe.pretrained_rate if int(index) in pretrained else fresh)
-            if int(index) in widths:
-                rate *= min(1, recipe.output_width / widths[int(index)])
-            for parameter in filter(lambda tensor: tensor.requires_grad, block.parameters()):
-                key = (rate, recipe.weight_decay) if parameter.ndim > 1 else (rate * recipe.bias_rate, 0)
-                groups.setdefault(key, []).append(parameter)
-        self._optimiser = torch.optim.AdamW(
-            [
-                {"params": group, "peak": rate, "weight_decay": decay}
-                for (rate, decay), group in groups.items()
-            ],
-            betas=(0.9, recipe.second_moment_decay),
-            fused=True,
-        )
-        # float16's small gradients must be scaled up; bfloat16 has float32's range.
+        groups = _parameter_groups(self.net, recipe.optimiser, pretrained)
+        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, recipe.optimiser.beta2), fused=True)
+        # float16's small gradients must be scaled up, while bfloat16 has float32's range.
         old_gpu = group.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         self._half = torch.float16 if old_gpu else torch.bfloat16
-        self._scaler = torch.GradScaler("cuda", 1024, enabled=old_gpu and recipe.mixed_precision)
+        self._scaler = torch.GradScaler("cuda", 1024, enabled=old_gpu and recipe.optimiser.mixed_precision)
 
     @property
     def seen(self) -> int:
-        return self.steps * self.recipe.batch
+        return self.steps * self.recipe.optimiser.batch
 
-    def step(self, pixels: Pixels, targets: Targets, progress: float, drop_path: float = 0) -> list[float]:
-        """Learn from this member's pictures at this share of the schedule. Returns the loss's terms."""
-        if self.recipe.calm_norms and progress >= self.recipe.calm_from and self.steps >= _NORM_STEPS:
+    @property
+    def hardware(self) -> str:
+        """The device, the number of processes and the precision, for messages."""
+        text = f"{self.group.device} × {self.group.size}" if self.group.size > 1 else str(self.group.device)
+        return f"{text}, in mixed precision" if self.recipe.optimiser.mixed_precision else text
+
+    def step(
+        self, pixels: Pixels, targets: Targets, progress: float, drop_path: float = 0
+    ) -> tuple[float, ...]:
+        """Learn from this process's pictures at this share of the schedule, and return the loss's terms."""
+        settings = self.recipe.optimiser
+        mosaic_closed = progress >= self.recipe.augmentation.close_mosaic
+        if settings.freeze_norms and mosaic_closed and self.steps >= _NORM_STEPS:
             self.net.eval()
         terms = self.backward(pixels, targets, drop_path)
         self._scaler.unscale_(self._optimiser)
-        norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), self.recipe.max_gradient_norm)
+        norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), settings.max_gradient_norm)
         if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
             raise DivergedError
         self.steps += 1
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["peak"] * rate_share(self.recipe, self.steps, progress)
+        for parameters in self._optimiser.param_groups:
+            parameters["lr"] = parameters["peak"] * settings.rate_share(self.steps, progress)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self._update_average()
         return terms
 
-    def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> list[float]:
-        """Set the gradients to those of the whole group's batch, and return its loss's terms."""
-        images = to_images(pixels, self.group.device)
-        with torch.autocast(self.group.device.type, self._half, self.recipe.mixed_precision):
-            raw = self.group.shared(self.net)(images, drop_path)
-        network, seen = self.net.network_for(images), self.seen + self.recipe.batch
-        terms, count = summed_loss(network, [x.float() for x in raw], targets, self.recipe, seen)
-        count, *totals = self.group.total([count, *terms.tolist()])  # type: ignore[assignment]
+    def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> tuple[float, ...]:
+        """Set the gradients to those of all the processes' batch, and return its loss's terms."""
+        settings, group = self.recipe.optimiser, self.group
+        images = to_images(pixels, group.device)
+        with torch.autocast(group.device.type, self._half, settings.mixed_precision):
+            raw = group.synchronised(self.net)(images, drop_path)
+        heads = self.net.network_for(images).heads
+        terms, own_count = self.loss(heads, [x.float() for x in raw], targets, self.seen + settings.batch)
+        count, *totals = group.total([own_count, *terms.tolist()])
         self._optimiser.zero_grad()
-        # The group's gradients are averaged, where they should be summed.
-        self._scaler.scale(terms.sum() * self.group.size / max(1, count)).backward()
-        return [total / max(1, count) for total in totals]
+        # PyTorch averages the processes' gradients, where they should be summed.
+        self._scaler.scale(terms.sum() * group.size / max(1, count)).backward()
+        return tuple(total / max(1, count) for total in totals)
 
     def model(self) -> Model:
-        """The averaged weights, stored so that every reader of Darknet files computes the same."""
+        """Return the averaged weights, stored so that every reader of Darknet files computes the same."""
         model = self.average.to_model()
         weights = {index: layer.with_unit_variance() for index, layer in model.weights.items()}
+        if not all(np.isfinite(layer.folded().kernel).all() for layer in weights.values()):
+            raise DivergedError
         return replace(model, weights=weights, seen=self.seen)
 
     def state(self) -> dict[str, Tensor]:
-        """All that learning has changed, by name."""
+        """Return every tensor that learning has changed, by name."""
         moments = self._optimiser.state_dict()["state"]
         return {
             **self.net.state_dict(prefix="net."),
@@ -115,14 +115,16 @@ class Trainer:
         }
 
     def restore(self, state: Mapping[str, Tensor], steps: int) -> None:
-        self.steps, moments = steps, dict[int, dict[str, Tensor]]()
+        """Go back to what `state` returned after this many steps."""
+        self.steps = steps
+        moments: dict[int, dict[str, Tensor]] = {}
         for prefix, net in (("net.", self.net), ("average.", self.average)):
             net.load_state_dict({k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)})
         parameters = [one for group in self._optimiser.param_groups for one in group["params"]]
         for key, value in state.items():
             if key.startswith("moment."):
                 _, number, name = key.split(".")
-                # The fused step takes a moment to lie in memory as its parameter does.
+                # The fused step assumes that a moment has the same memory layout as its parameter.
                 laid_out = torch.empty_like(parameters[int(number)]).copy_(value) if value.ndim else value
                 moments.setdefault(int(number), {})[name] = laid_out
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
@@ -136,7 +138,19 @@ class Trainer:
                 kept.lerp_(new, share)
 
 
-def rate_share(recipe: Recipe, step: int, progress: float) -> float:
-    """A linear warm-up over the first steps, a level stretch, and a linear fall."""
-    left = min(1, (1 - progress) / recipe.falling_share)
-    return min(1, step / recipe.warm_up_steps) * (recipe.final_rate + (1 - recipe.final_rate) * left)
+def _parameter_groups(
+    net: TorchNetwork, settings: Optimiser, pretrained: Collection[int]
+) -> list[dict[str, Any]]:
+    """Group the learning parameters by their peak rate and their weight decay."""
+    new_layer_rate = settings.new_layer_rate if pretrained else 1
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, block in net.blocks.items():
+        index = int(name)
+        rate = settings.learning_rate * (settings.pretrained_rate if index in pretrained else new_layer_rate)
+        if index in net.output_layers:
+            rate *= min(1, settings.output_width / net.model.weights[index].kernel[0].size)
+        for parameter in block.parameters():
+            if parameter.requires_grad:
+                key = (rate, settings.weight_decay) if parameter.ndim > 1 else (rate * settings.bias_rate, 0)
+                groups.setdefault(key, []).append(parameter)
+    return [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]

@@ -20,7 +20,7 @@ from anchorkit.data import DataLike, Dataset, as_dataset
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike
 from anchorkit.geometry import Resize, SizeLike
-from anchorkit.network.store import find_cfg
+from anchorkit.models import resolve_model
 
 BoxesLike = DataLike | ArrayLike  # a dataset, its path, or N×2 sizes in input pixels
 ModelFile = DarknetFile | Yolov5File
@@ -115,7 +115,7 @@ def _target(options: DesignOptions) -> tuple[Target, ModelFile | None]:
         file = (
             Yolov5File.read(Path(cfg), size, mode)
             if is_yaml(cfg)
-            else DarknetFile.read(find_cfg(cfg), size, mode)
+            else DarknetFile.read(resolve_model(cfg).require_cfg(), size, mode)
         )
         if name is not None and (
             target.write is not file.target.write or len(target.strides) != len(file.target.strides)

@@ -8,14 +8,12 @@ from numpy.typing import ArrayLike
 from anchorkit.anchors.ceiling import prove_ceiling
 from anchorkit.anchors.curve import choose_k, curve
 from anchorkit.anchors.design import design, target_for_k
-from anchorkit.anchors.heads import design_by_band, join_heads
 from anchorkit.anchors.population import Population
 from anchorkit.anchors.scoring import AnchorScore, score
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.stock import parse_anchors
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Anchors, Resize, SizeLike
-from anchorkit.network import Network
 from anchorkit.workflows.anchor_brief import BoxesLike, BoxOptions, DesignOptions, gather, settle
 
 
@@ -61,15 +59,6 @@ def anchor_ceiling(
 def ceiling_of(population: Population, k: int) -> float:
     shapes = population.shapes
     return 1.0 if k >= len(shapes.wh) else prove_ceiling(shapes, Search()(shapes, k))
-
-
-def design_for_network(data: BoxesLike, network: Network, seed: int = 0) -> Anchors:
-    """As many anchors as each head has now, however few distinct shapes the boxes have."""
-    population = gather(data, network.resize, {})
-    strides = [head.mean_stride for head in network.heads]
-    counts = [len(head.mask) for head in network.heads]
-    groups = design_by_band(population, strides, counts, 0, Search(seed=seed))
-    return join_heads(groups, network.resize)
 
 
 def parse_k(k: int | str | None, default: int) -> int | None:

@@ -14,9 +14,9 @@ from anchorkit.data.reading import EmptySplitError, read_splits
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.inference.detector import Detector
+from anchorkit.inference.scoring import measure
 from anchorkit.media.headers import IMAGE_SUFFIXES
 from anchorkit.media.images import read_image
-from anchorkit.workflows.evaluate import measure
 
 CALIBRATED_IMAGES, MEASURED_IMAGES = 128, 500
 _LEAST_AP50 = 0.1  # under this there is too little accuracy to lose for labels to show any damage

@@ -1,7 +1,7 @@
 """The mAP of a model, or of saved detections, on a dataset."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +12,8 @@ from anchorkit.data.reading import settle_unlabelled, warn_of_leak
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.selection import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
+from anchorkit.inference.selection import EVALUATION_LIMIT
 from anchorkit.metrics import PROTOCOLS, Metrics
-from anchorkit.metrics.classes import match_classes, renumber
 from anchorkit.metrics.coco import COCO_LIMIT
 from anchorkit.metrics.diagnosis import Diagnosis, diagnose
 from anchorkit.metrics.truths import most_in_an_image, most_of_a_class, without_repeats
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
     from anchorkit.inference.detector import Detector
 
 Progress = Callable[[float], None]
-
-_DETECTIONS_A_TRUTH = 3  # A crowded image gets room for its false detections as well as its true ones.
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,12 +96,13 @@ def evaluate(
         progress: A function that is told the share of the images that is done.
     """
     from anchorkit.inference.detector import Detector
+    from anchorkit.inference.scoring import detect_all, evaluation_selection
 
     protocol = choose(protocol, PROTOCOLS, "protocol")
     detector = model if isinstance(model, Detector) else Detector(model)
     written = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
     dataset = require_images(_to_score(written, unlabelled), skip_bad=skip_bad)
-    selection = _selection(detector, dataset)
+    selection = evaluation_selection(detector, dataset)
     notices.info(
         f"{len(dataset):,} images ({dataset.split}) at {detector}. "
         f"Scores over {selection.threshold}, at most {selection.max_detections:,} an image."
@@ -116,7 +114,7 @@ def evaluate(
             else f"--max-detections {selection.max_detections} loses some"
         )
         notices.warning(f"An image has {most:,} true boxes, so {outcome}.")
-    return _scored(dataset, _detect_all(detector, dataset, progress), protocol, written.files)
+    return _scored(dataset, detect_all(detector, dataset, progress), protocol, written.files)
 
 
 def evaluate_detections(
@@ -157,38 +155,11 @@ def evaluate_detections(
     return _scored(dataset, found, protocol, [*written.files, *saved])
 
 
-def measure(detector: "Detector", dataset: Dataset) -> Metrics:
-    """COCO mAP as `evaluate` gives it, for a dataset whose images are known to be readable."""
-    dataset = without_repeats(dataset)
-    return PROTOCOLS["coco"](dataset, _detect_all(detector, dataset, None))
-
-
 def _to_score(written: Dataset, unlabelled: str | None) -> Dataset:
     """The images and labels that count, with a warning if any of those images are also for training."""
     dataset = without_repeats(settle_unlabelled(written, unlabelled))
     warn_of_leak(dataset)
     return dataset
-
-
-def _selection(detector: "Detector", dataset: Dataset) -> Selection:
-    """The detector's own selection, at evaluation's threshold and with a limit that the labels fit in."""
-    most = most_in_an_image(dataset)
-    limit = EVALUATION_LIMIT if most <= EVALUATION_LIMIT else _DETECTIONS_A_TRUTH * most
-    own = detector.selection
-    return replace(own, threshold=EVALUATION_THRESHOLD, max_detections=own.max_detections or limit)
-
-
-def _detect_all(detector: "Detector", dataset: Dataset, progress: Progress | None) -> list[Detections]:
-    class_ids = match_classes(detector.names, dataset)
-    selection = _selection(detector, dataset)
-    paths = [image.path or "" for image in dataset.images]
-    found = []
-    # The selection changes inside the work, so that the detector keeps its pool between calls.
-    for one in detector.each(lambda worker, path: worker.with_selection(selection)(path), paths):
-        found.append(renumber(one, class_ids))
-        if progress:
-            progress(len(found) / len(dataset))
-    return found
 
 
 def _scored(

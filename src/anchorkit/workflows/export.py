@@ -12,7 +12,8 @@ from anchorkit.geometry import SizeLike
 from anchorkit.inference.c_header import c_header
 from anchorkit.inference.exporting import MAX_BATCH, Form, finish, half_graph
 from anchorkit.inference.selection import Selection
-from anchorkit.network import Model, load_model
+from anchorkit.models import resolve_model
+from anchorkit.network import Model
 
 if TYPE_CHECKING:
     from anchorkit.data import DataLike
@@ -119,5 +120,5 @@ def export_header(
 
 
 def _sized(model: PathLike | Model, size: SizeLike | None, resize: str | None) -> Model:
-    loaded = model if isinstance(model, Model) else load_model(model)
+    loaded = resolve_model(model).load()
     return loaded.with_resize(loaded.resize.override(size, resize))

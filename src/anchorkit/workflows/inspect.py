@@ -1,18 +1,17 @@
 """What a model is made of, and what may be wrong with it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
-from anchorkit.network import Model, Network, read_network
-from anchorkit.network.architectures import ARCHITECTURES
+from anchorkit.models import resolve_model
+from anchorkit.network import Model, Network
 from anchorkit.network.mistakes import Mistake, likely_mistakes
-from anchorkit.network.store import find_cfg, read_model_names
+from anchorkit.network.store import read_model_names
 from anchorkit.network.weights import WeightsFile
-
-_BUILT_IN_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -41,29 +40,29 @@ def inspect_model(
     resize: str | None = None,
 ) -> Inspection:
     """Of a cfg, a run folder, an export or a built-in name. Any weights and names are checked too."""
-    cfg, seen = None, None
-    if isinstance(model, Model):
-        network, seen = model.network, model.seen
-    elif str(model).lower() in ARCHITECTURES and not Path(model).exists():
-        network = ARCHITECTURES[str(model).lower()].build(_BUILT_IN_CLASSES)
-    elif Path(model).suffix.lower() == ".onnx":
-        from anchorkit.inference.onnx_file import read_export
-
-        network = read_export(Path(model)).network
-    else:
-        network = read_network(cfg := find_cfg(model))
+    source = resolve_model(model, weights, names)
+    network = source.network()
     network = network.with_resize(network.resize.override(size, resize))
     mistakes = likely_mistakes(network)
-    for given, suffix in ((weights, ".weights"), (names, ".names")):
-        beside = cfg.with_suffix(suffix) if cfg and cfg.with_suffix(suffix).exists() else None
-        try:
-            if (path := Path(given) if given else beside) and suffix == ".names":
-                read_model_names(path, network.classes)
-            elif path:
-                (stored := WeightsFile.read(path)).unpack(network)
-                seen = stored.seen
-        except AnchorkitError as error:
-            if given:
-                raise
-            mistakes.append(Mistake(None, f"{error.file}: {error.message}"))
+    seen = source.loaded.seen if source.loaded else None
+    if source.weights:
+        with _noting(mistakes, given=weights is not None):
+            stored = WeightsFile.read(source.weights)
+            stored.unpack(network)
+            seen = stored.seen
+    names_file = source.names or (source.cfg and source.cfg.with_suffix(".names"))
+    if names_file and (names or names_file.exists()):
+        with _noting(mistakes, given=names is not None):
+            read_model_names(names_file, network.classes)
     return Inspection(network, tuple(mistakes), seen)
+
+
+@contextmanager
+def _noting(mistakes: list[Mistake], *, given: bool) -> Iterator[None]:
+    """A fault in a file that was only found beside the cfg is a mistake to list, and not an error."""
+    try:
+        yield
+    except AnchorkitError as error:
+        if given:
+            raise
+        mistakes.append(Mistake(None, f"{error.file}: {error.message}"))

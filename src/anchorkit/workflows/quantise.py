@@ -18,13 +18,13 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.exporting import Form, assemble, finish
-from anchorkit.inference.onnx_file import Export
+from anchorkit.inference.scoring import measure
 from anchorkit.media.images import fit, read_image, to_channels
+from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
 from anchorkit.workflows.bench import median_seconds
 from anchorkit.workflows.calibration import read_calibration
-from anchorkit.workflows.evaluate import measure
 
 DEFAULT_BUDGET = 0.01
 # Agreement with the float model falls ten or more times as far as accuracy does, because every small

@@ -14,16 +14,15 @@ from anchorkit.anchors.shapes import by_area
 from anchorkit.anchors.study import Study
 from anchorkit.anchors.yolov5_file import is_yaml
 from anchorkit.data import Dataset
+from anchorkit.data.validation import find_validation
+from anchorkit.duration import parse_duration
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 from anchorkit.geometry import Anchors
 from anchorkit.geometry.resize import RESIZE_MODES
-from anchorkit.network import read_network
-from anchorkit.network.store import find_cfg
-from anchorkit.workflows.duration import parse_duration
-from anchorkit.workflows.run_result import Run
+from anchorkit.models import resolve_model
+from anchorkit.training.results import Run
 from anchorkit.workflows.train import train
-from anchorkit.workflows.validation import find_validation
 
 # Student's t for a two-sided 95% interval, by the number of pairs.
 _T = {2: 12.71, 3: 4.30, 4: 3.18, 5: 2.78, 6: 2.57, 7: 2.45, 8: 2.36, 9: 2.31, 10: 2.26}
@@ -144,7 +143,7 @@ def _sides(study: Study, cfg: PathLike | None) -> tuple[PathLike, Anchors, Ancho
     if study.incumbent.name != "current":
         rival = join_heads(deal_by_rank(old[by_area(old)], strides), resize)
     elif darknet:
-        rival = read_network(find_cfg(darknet)).with_resize(resize).anchors
+        rival = resolve_model(darknet).network().with_resize(resize).anchors
     else:  # a YAML has a row a head, which need not be in order of area
         rival = join_heads(np.array_split(old, len(strides)), resize)
     # A built-in model has its coarsest head first.

@@ -1,5 +1,6 @@
 """Darknet's training pictures: drawn with replacement, jittered, recoloured, and joined in mosaics."""
 
+from functools import partial
 from typing import cast
 
 import cv2
@@ -7,11 +8,10 @@ import numpy as np
 
 from anchorkit.data import Dataset
 from anchorkit.geometry import Bools, Floats, Pixels, Size
-from anchorkit.media.images import read_image, size_of
+from anchorkit.media.images import size_of
 from anchorkit.network import Network
 from anchorkit.training.data.augment import Sample, mixup, mosaic, mosaic_windows, warp
-from anchorkit.training.data.batches import Targets, collate
-from anchorkit.training.data.cache import SampleCache
+from anchorkit.training.data.batches import SampleCache, Targets, collate, read_sample
 
 _STEPS_PER_SIZE = 10
 _LAST_AT_LARGEST = 100  # iterations
@@ -39,7 +39,8 @@ class Pictures:
             self._factors["random"] = 1.4
         if not 0 <= self._jitter <= 0.5:
             raise head.invalid("jitter", "a number from 0 to 0.5")
-        self._cache, self._sized = SampleCache(), 0
+        self._load = SampleCache(partial(read_sample, dataset))
+        self._sized = 0
         self.size = network.resize.size
 
     def choose_size(self, iterations_left: int) -> bool:
@@ -71,7 +72,7 @@ class Pictures:
     def _jittered(self, window: Size, far_corner: Bools | None) -> Sample:
         """Draw an image, jitter it to the input's size, and cut out the window."""
         rng = self._rng
-        source = self._cache.get(int(rng.integers(len(self._dataset))), self._read)
+        source = self._load(int(rng.integers(len(self._dataset))))
         sides, zoom = np.array(size_of(source.pixels)), self._factors["resize"]
         zooms = (1 - max(zoom, 1 / zoom)) / 2, (1 - 1 / zoom) / 2 if zoom > 1 else 0
         # The shares cut from the left and top, and from the right and bottom; negative ones are padding.
@@ -109,8 +110,3 @@ class Pictures:
     def _scaled(self, key: str) -> float:
         """Draw a factor from 1 to the key's value, or its reciprocal."""
         return (1 + self._rng.random() * (self._factors[key] - 1)) ** (1 if self._rng.random() < 0.5 else -1)
-
-    def _read(self, index: int) -> Sample:
-        path, boxes = self._dataset.images[index].path, self._dataset.boxes(index)
-        assert path is not None
-        return Sample(read_image(path), boxes.xyxy, boxes.class_ids)

@@ -8,20 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anchorkit.backends.pytorch import TorchNetwork, memory_format, to_images
+from anchorkit.backends.pytorch import to_images
 from anchorkit.geometry import Pixels
 from anchorkit.network import Head, Model, Network, RegionHead
 from anchorkit.network.weights import ConvWeights, random_weights
 from anchorkit.training.darknet.schedule import Schedule
 from anchorkit.training.data.batches import Targets
-from anchorkit.training.device import check_fits, keep_freed_memory
+from anchorkit.training.device import network_to_train
 from anchorkit.training.losses.darknet_yolo import YoloDelta
 from anchorkit.training.losses.region import region_loss
 from anchorkit.training.trainer import DivergedError
 
 
 def fresh_weights(network: Network, rng: np.random.Generator) -> dict[int, ConvWeights]:
-    """Kernels uniform within ±√(2 / inputs)."""
+    """Draw Darknet's starting kernels, which are uniform within ±√(2 / inputs)."""
     weights = random_weights(network, rng)
     for index, layer in weights.items():
         bound = math.sqrt(2 / layer.kernel[0].size)
@@ -32,7 +32,7 @@ def fresh_weights(network: Network, rng: np.random.Generator) -> dict[int, ConvW
 
 
 class CfgTrainer:
-    """Goes on from the iteration that `model.seen` stands for."""
+    """Trains by the cfg's own optimiser, going on from the iteration that `model.seen` stands for."""
 
     def __init__(self, model: Model, schedule: Schedule, device: torch.device) -> None:
         network, net = model.network, model.network.sections[0]
@@ -55,10 +55,7 @@ class CfgTrainer:
             )
             if until := layer.section.number("stopbackward", 0):
                 self._stops[layer.index] = math.inf if until == 1 else until
-        check_fits(network, schedule.part)
-        keep_freed_memory()
-        self.net = TorchNetwork(model)
-        self.net.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+        self.net = network_to_train(model, schedule.part, device)
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for layer in network.convolutions:
             for parameter in self.net.blocks[str(layer.index)].parameters():
@@ -76,7 +73,7 @@ class CfgTrainer:
             self._optimiser = torch.optim.Adam(options, betas=betas, eps=abs(net.number("eps", 1e-6)))
 
     def step(self, draw: Callable[[int], tuple[Pixels, Targets]]) -> float:
-        """One iteration. Returns the loss as Darknet prints it: Σδ² an image and head."""
+        """Take one iteration, and return the loss as Darknet prints it: Σδ² for each image and head."""
         schedule, total = self.schedule, 0.0
         stop = max((index for index, until in self._stops.items() if until > self.iteration), default=-1)
         for index, block in self.net.blocks.items():

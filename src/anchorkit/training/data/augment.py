@@ -8,7 +8,7 @@ import numpy as np
 
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import GREY, size_of
-from anchorkit.training.recipe import Recipe
+from anchorkit.models.recipe import Augmentation
 
 # A cut box keeps its label if this share of it still shows, or if it fills this share of its tile,
 # since so large an object must not be taught as background. A sliver always loses its label.
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 def compose(
     sources: Sequence[Sample],
     size: Size,
-    recipe: Recipe,
+    augmentation: Augmentation,
     flip: bool,
     rng: np.random.Generator,
     shown_boxes: Sequence[int | None] = (),
@@ -43,15 +43,15 @@ def compose(
     windows = mosaic_windows(size, _SEAMS, rng) if len(sources) == 4 else [size]
     tiles = []
     for source, box, window in zip(sources, shown_boxes or [None] * len(sources), windows, strict=True):
-        scale = np.divide(size, size_of(source.pixels)) * np.exp(rng.uniform(*np.log(recipe.zoom)))
-        scale *= np.exp(rng.uniform(-recipe.stretch, recipe.stretch) * np.array([1, -1]))
-        offset = _offset(source, window, scale, recipe.shift, box, rng)
-        if flip and rng.random() < recipe.mirroring:
+        scale = np.divide(size, size_of(source.pixels)) * np.exp(rng.uniform(*np.log(augmentation.zoom)))
+        scale *= np.exp(rng.uniform(-augmentation.stretch, augmentation.stretch) * np.array([1, -1]))
+        offset = _offset(source, window, scale, augmentation.shift, box, rng)
+        if flip and rng.random() < augmentation.flip:
             scale = scale * (-1, 1)
             offset = offset * (-1, 1) + (window.width, 0)
         tile = _with_visible_boxes(warp(source, window, scale, offset, (GREY,) * 3))
         tiles.append(
-            tile._replace(pixels=cast(Pixels, cv2.transform(tile.pixels, _colour_matrix(recipe, rng))))
+            tile._replace(pixels=cast(Pixels, cv2.transform(tile.pixels, _colour_matrix(augmentation, rng))))
         )
     return mosaic(tiles) if len(tiles) == 4 else tiles[0]
 
@@ -98,12 +98,12 @@ def _with_visible_boxes(tile: Sample) -> Sample:
     return Sample(tile.pixels, shown[keep], tile.class_ids[keep])
 
 
-def _colour_matrix(recipe: Recipe, rng: np.random.Generator) -> Floats:
+def _colour_matrix(augmentation: Augmentation, rng: np.random.Generator) -> Floats:
     """Draw a 3×3 matrix that turns RGB about the grey axis, saturates it, and gives each channel a gain."""
-    turn = np.radians(rng.uniform(-1, 1) * recipe.hue_degrees)
+    turn = np.radians(rng.uniform(-1, 1) * augmentation.hue_degrees)
     colour = np.cos(turn) * (np.eye(3) - _TO_GREY) + np.sin(turn) * _ABOUT_GREY
-    gains = np.exp(recipe.gain * (rng.uniform(-1, 1) + rng.uniform(-1, 1, (3, 1)) / 4))
-    return gains * (_TO_GREY + np.exp(rng.uniform(-1, 1) * recipe.saturation) * colour)
+    gains = np.exp(augmentation.gain * (rng.uniform(-1, 1) + rng.uniform(-1, 1, (3, 1)) / 4))
+    return gains * (_TO_GREY + np.exp(rng.uniform(-1, 1) * augmentation.saturation) * colour)
 
 
 def _offset(

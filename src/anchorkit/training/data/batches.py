@@ -1,7 +1,8 @@
 """An endless, seeded stream of training batches."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -9,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
+from anchorkit.files import MEGABYTE
 from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
-from anchorkit.network import Network, RegionHead
+from anchorkit.models.recipe import Augmentation, Recipe
+from anchorkit.network import Network
 from anchorkit.training.data.augment import Sample, compose, mixup
-from anchorkit.training.data.cache import CACHE_BYTES, SampleCache
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.options import DEFAULT_CACHE_MB
 
-_ORDER, _PICTURE, _SIZE = range(3)  # keep apart the generators for each
+_ORDER, _PICTURE, _SIZE = range(3)  # These keep apart the random streams for each.
+_CACHE_BYTES = DEFAULT_CACHE_MB * MEGABYTE
 
 
 class Targets(NamedTuple):
@@ -35,117 +38,147 @@ class Targets(NamedTuple):
         return self.xyxy[:, 2:] - self.xyxy[:, :2]
 
 
-class Stream(ABC):
+class SampleCache:
+    """Keeps the samples that `read` gives until their pixels fill `room` bytes. Threads may share it."""
+
+    def __init__(self, read: Callable[[int], Sample], room: int = _CACHE_BYTES) -> None:
+        self._read = read
+        self._room = room
+        self._kept: dict[int, Sample] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, index: int) -> Sample:
+        if index in self._kept:
+            return self._kept[index]
+        sample = self._read(index)
+        with self._lock:
+            if sample.pixels.nbytes <= self._room and index not in self._kept:
+                self._kept[index] = sample
+                self._room -= sample.pixels.nbytes
+        return sample
+
+
+class Batches(ABC):
     """Batches that depend only on the seed and the step, so that any thread or process can draw any part.
 
-    Each epoch leads one picture with each image.
+    In an epoch, each of the `count` images is the main one of one picture.
     """
 
     channels = 3
 
     def __init__(self, count: int, recipe: Recipe, seed: int, cache_bytes: int) -> None:
-        self.count, self.recipe, self.seed = count, recipe, seed
-        self._cache = SampleCache(cache_bytes)
+        self.count = count
+        self.batch = recipe.optimiser.batch
+        self.augmentation = recipe.augmentation
+        self.seed = seed
+        self.load = SampleCache(self.read, cache_bytes)
         self._order = lru_cache(2)(
             lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
         )
 
-    def draw(self, step: int, progress: float, part: int = 0, parts: int = 1) -> tuple[Pixels, Targets]:
-        """N×H×W×C pictures and their boxes: one of `parts` of a step's batch, at this `progress`."""
-        size, share = self.size_at(step, progress), self.recipe.batch // parts
-        recipe, samples = self.recipe_at(step), []
-        for place in range(step * recipe.batch + part * share, step * recipe.batch + (part + 1) * share):
-            rng, (epoch, turn) = (
-                np.random.default_rng([self.seed, _PICTURE, place]),
-                divmod(place, self.count),
-            )
-            sample = self.picture(int(self._order(epoch)[turn]), size, recipe, progress, rng)
+    def draw(self, step: int, progress: float, rank: int = 0, ranks: int = 1) -> tuple[Pixels, Targets]:
+        """Return N×H×W×C pictures and their boxes: the share of a step's batch that one of `ranks` learns."""
+        size = self.size_at(step, progress)
+        augmentation = self.augmentation_at(step)
+        share = self.batch // ranks
+        first = step * self.batch + rank * share
+        samples = []
+        for place in range(first, first + share):
+            rng = np.random.default_rng([self.seed, _PICTURE, place])
+            epoch, turn = divmod(place, self.count)
+            sample = self.picture(int(self._order(epoch)[turn]), size, augmentation, progress, rng)
             order = rng.permutation(len(sample.xyxy))  # so that no box always loses a contested slot
             samples.append(Sample(sample.pixels, sample.xyxy[order], sample.class_ids[order]))
         return collate(samples, self.channels)
 
-    def recipe_at(self, step: int) -> Recipe:
-        return self.recipe.after(step, self.count)
-
-    def load(self, index: int) -> Sample:
-        """From memory while there is room, and past that from disk each time."""
-        return self._cache.get(index, self.read)
+    def augmentation_at(self, step: int) -> Augmentation:
+        return self.augmentation.ramped(step * self.batch, self.count)
 
     @abstractmethod
-    def read(self, index: int) -> Sample: ...
+    def read(self, index: int) -> Sample:
+        """Read an image from the disk. `load` gives the same, from memory while there is room."""
 
     @abstractmethod
-    def size_at(self, step: int, progress: float) -> Size: ...
+    def size_at(self, step: int, progress: float) -> Size:
+        """Return the input size of a step."""
 
     @abstractmethod
     def picture(
-        self, index: int, size: Size, recipe: Recipe, progress: float, rng: np.random.Generator
-    ) -> Sample: ...
+        self, index: int, size: Size, augmentation: Augmentation, progress: float, rng: np.random.Generator
+    ) -> Sample:
+        """Draw one training picture, whose main image has this index."""
 
 
-class Batches(Stream):
-    """For a detector. A mosaic's other three pieces are cut round boxes that are drawn at random."""
+class DetectionBatches(Batches):
+    """A detector's batches. A mosaic's other three tiles are cut round boxes that are drawn at random."""
 
     def __init__(
-        self, dataset: Dataset, network: Network, recipe: Recipe, seed: int, cache_bytes: int = CACHE_BYTES
+        self, dataset: Dataset, network: Network, recipe: Recipe, seed: int, cache_bytes: int = _CACHE_BYTES
     ) -> None:
         super().__init__(len(dataset), recipe, seed, cache_bytes)
-        self._dataset, self._network, self.channels = dataset, network, network.channels
+        self._dataset = dataset
+        self._network = network
+        self.channels = network.channels
 
     def size_at(self, step: int, progress: float) -> Size:
-        recipe, network = self.recipe, self._network
-        if progress >= recipe.calm_from:
+        augmentation, network = self.augmentation, self._network
+        if progress >= augmentation.close_mosaic:
             return network.resize.size
         if network.heads[-1].multi_scale:
-            return random_size(
-                network, recipe, np.random.default_rng([self.seed, _SIZE, step // recipe.steps_a_scale])
-            )
-        if isinstance(network.heads[-1], RegionHead):
-            return network.resize.size
-        first = min(1, max(recipe.first_scale, recipe.least_side / network.resize.side))
-        return scaled_size(network, first + (1 - first) * progress / recipe.calm_from)
+            rng = np.random.default_rng([self.seed, _SIZE, step // augmentation.steps_per_scale])
+            return random_size(network, augmentation.scales, rng)
+        first = min(1, max(augmentation.first_scale, augmentation.least_side / network.resize.side))
+        return scaled_size(network, first + (1 - first) * progress / augmentation.close_mosaic)
 
     def picture(
-        self, index: int, size: Size, recipe: Recipe, progress: float, rng: np.random.Generator
+        self, index: int, size: Size, augmentation: Augmentation, progress: float, rng: np.random.Generator
     ) -> Sample:
-        mosaic = progress < recipe.calm_from and rng.random() < recipe.mosaic
-        sample = self._composed(index, size, recipe, mosaic, rng)
-        if mosaic and recipe.mixing and rng.random() < recipe.mixing:
-            return mixup(sample, self._composed(int(rng.integers(self.count)), size, recipe, mosaic, rng))
+        mosaic = progress < augmentation.close_mosaic and rng.random() < augmentation.mosaic
+        sample = self._composed(index, size, augmentation, mosaic, rng)
+        if mosaic and augmentation.mixup and rng.random() < augmentation.mixup:
+            return mixup(
+                sample, self._composed(int(rng.integers(self.count)), size, augmentation, mosaic, rng)
+            )
         return sample
 
     def _composed(
-        self, index: int, size: Size, recipe: Recipe, mosaic: bool, rng: np.random.Generator
+        self, index: int, size: Size, augmentation: Augmentation, mosaic: bool, rng: np.random.Generator
     ) -> Sample:
         network, image_ids = self._network, self._dataset.image_ids
-        pieces: list[tuple[int, int | None]] = [(index, None)]
+        tiles: list[tuple[int, int | None]] = [(index, None)]  # each an image, and the box in it to show
         if mosaic:
-            for box in self._chances.searchsorted(rng.random(3) * self._chances[-1]):
+            for box in self._cumulative_weights.searchsorted(rng.random(3) * self._cumulative_weights[-1]):
                 image = int(image_ids[box])
-                pieces.append((image, int(box - image_ids.searchsorted(image))))
-            rng.shuffle(pieces)
+                tiles.append((image, int(box - image_ids.searchsorted(image))))
+            rng.shuffle(tiles)
         if not network.heads[-1].multi_scale:
-            closer = (network.resize.side / max(size)) ** recipe.cropping
-            recipe = replace(recipe, zoom=(recipe.zoom[0] * closer, recipe.zoom[1] * closer))
-        images, aims = zip(*pieces, strict=True)
-        return compose(list(map(self.load, images)), size, recipe, network.flip, rng, aims)
+            closer = (network.resize.side / max(size)) ** augmentation.crop_share
+            least, most = augmentation.zoom
+            augmentation = replace(augmentation, zoom=(least * closer, most * closer))
+        images, boxes = zip(*tiles, strict=True)
+        return compose(list(map(self.load, images)), size, augmentation, network.flip, rng, boxes)
 
     @cached_property
-    def _chances(self) -> Floats:
-        """Each box's, cumulated. A crowded image or a common class counts by the root of its boxes."""
+    def _cumulative_weights(self) -> Floats:
+        """The running sum of the boxes' chances to be drawn for a tile.
+
+        An image or a class counts by the square root of its boxes, which favours uncrowded and rare ones.
+        """
         image_ids, class_ids = self._dataset.image_ids, self._dataset.class_ids
         weights = np.bincount(image_ids)[image_ids] ** -0.5
         return np.cumsum(weights / np.sqrt(np.bincount(class_ids, weights)[class_ids]))
 
     def read(self, index: int) -> Sample:
-        path, resize, boxes = (
-            self._dataset.images[index].path,
-            self._network.resize,
-            self._dataset.boxes(index),
-        )
-        assert path is not None
-        image = read_image(path)
-        return Sample(fit(image, resize), resize.to_input(boxes.xyxy, size_of(image)), boxes.class_ids)
+        source, resize = read_sample(self._dataset, index), self._network.resize
+        xyxy = resize.to_input(source.xyxy, size_of(source.pixels))
+        return Sample(fit(source.pixels, resize), xyxy, source.class_ids)
+
+
+def read_sample(dataset: Dataset, index: int) -> Sample:
+    """Read an image at its own size, with its boxes."""
+    path, boxes = dataset.images[index].path, dataset.boxes(index)
+    assert path is not None
+    return Sample(read_image(path), boxes.xyxy, boxes.class_ids)
 
 
 def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:
@@ -156,17 +189,17 @@ def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:
 
 
 def scaled_size(network: Network, scale: float) -> Size:
-    """The input, scaled to whole cells of its coarsest head."""
+    """Return the input size, scaled to whole cells of its coarsest head."""
     size, step = network.resize.size, _cell(network)
     if size.width % step or size.height % step:
         return size
     return Size(*(step * max(1, round(side * scale / step)) for side in size))
 
 
-def random_size(network: Network, recipe: Recipe, rng: np.random.Generator) -> Size:
-    """YOLOv2's multi-scale input: 320 to 608 at 416, and in proportion at other sizes."""
+def random_size(network: Network, scales: tuple[float, float], rng: np.random.Generator) -> Size:
+    """Draw YOLOv2's multi-scale input: 320 to 608 at 416, and in proportion at other sizes."""
     cells = max(network.resize.size) / _cell(network)
-    fewest, most = (max(1, round(scale * cells)) for scale in recipe.scales)
+    fewest, most = (max(1, round(scale * cells)) for scale in scales)
     return scaled_size(network, int(rng.integers(fewest, most + 1)) / cells)
 
 

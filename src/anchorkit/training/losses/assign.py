@@ -14,7 +14,7 @@ _BAND_OVERLAP = 1.5  # how far above its band a head still learns
 
 
 class Matches(NamedTuple):
-    """Parallel arrays: a slot of one image learns the truth with this index."""
+    """Parallel arrays: a slot of one image learns the target with this index."""
 
     image_ids: Ints
     slots: Ints
@@ -22,7 +22,7 @@ class Matches(NamedTuple):
 
 
 def first_claims(head: Head, targets: Targets, slots: Ints, target_ids: Ints) -> Matches:
-    """Give each slot to the first truth that claims it."""
+    """Give each slot to the first target that claims it."""
     image_ids = targets.image_ids[target_ids]
     _, first = np.unique(image_ids * head.slot_count + slots, return_index=True)
     return Matches(image_ids[first], slots[first], target_ids[first])

@@ -5,6 +5,7 @@ of nothing, so δ is computed here directly.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,34 +13,51 @@ from torch import Tensor
 
 from anchorkit.backends.pytorch import TorchOps
 from anchorkit.geometry import Ints, shape_iou
+from anchorkit.models.recipe import LossSettings
 from anchorkit.network import Head
 from anchorkit.network.cfg import Section
 from anchorkit.training.data.batches import Targets
+from anchorkit.training.losses.base import Loss
 from anchorkit.training.losses.overlap import best_overlaps
 
 _SURE_OF_A_CLASS = 0.25  # only then is a slot that covers an object excused from being background
 
 
+class DarknetYoloLoss(Loss):
+    """Its terms have the value Σδ²/2, and the gradient −δ."""
+
+    def __init__(self, heads: Sequence[Head], settings: LossSettings) -> None:
+        super().__init__(heads, settings)
+        self._deltas = [YoloDelta(head.section, head.classes) for head in heads]
+
+    def __call__(
+        self, heads: Sequence[Head], raw: Sequence[Tensor], targets: Targets, seen: int
+    ) -> tuple[Tensor, int]:
+        terms = []
+        for head, x, delta in zip(heads, raw, self._deltas, strict=True):
+            wanted = (x + delta(head, x, targets)).detach()
+            by_channel = (x - wanted).square().sum((0, 2, 3)).reshape(len(head.mask), -1).sum(0) / 2
+            terms.append(torch.stack([by_channel[:4].sum(), by_channel[4], by_channel[5:].sum()]))
+        return torch.stack(terms).sum(0), len(raw[0])
+
+
 class YoloDelta:
+    """The δ of one `[yolo]` head, by the options in its section."""
+
     def __init__(self, section: Section, classes: int) -> None:
         section.refuse(focal_loss=0)
         section.choice("iou_thresh_kind", "iou", ["iou"])
         if section.number("truth_thresh", 1) < 1:
             section.refuse(truth_thresh=1)
-        self.ignore_iou, self.anchor_iou = (
-            section.number("ignore_thresh", 0.5),
-            section.number("iou_thresh", 1),
-        )
+        self.ignore_iou = section.number("ignore_thresh", 0.5)
+        self.anchor_iou = section.number("iou_thresh", 1)
         self.box_loss = section.choice("iou_loss", "mse", ["mse", "iou", "giou", "diou", "ciou"])
-        self.box_scale, self.object_scale = (
-            section.number("iou_normalizer", 0.75),
-            section.number("obj_normalizer", 1),
-        )
-        self.limit, self.scale = section.number("max_delta", math.inf), section.number("delta_normalizer", 1)
-        self.smooth_objects, self.smoothing = (
-            section.flag("objectness_smooth"),
-            section.number("label_smooth_eps", 0),
-        )
+        self.box_scale = section.number("iou_normalizer", 0.75)
+        self.object_scale = section.number("obj_normalizer", 1)
+        self.limit = section.number("max_delta", math.inf)
+        self.scale = section.number("delta_normalizer", 1)
+        self.smooth_objects = section.flag("objectness_smooth")
+        self.smoothing = section.number("label_smooth_eps", 0)
         counters = np.array(section.numbers("counters_per_class"))
         if len(counters) not in (0, classes):
             raise section.invalid("counters_per_class", f"{classes} numbers, one a class")
@@ -50,7 +68,7 @@ class YoloDelta:
 
     @torch.no_grad()
     def __call__(self, head: Head, raw: Tensor, targets: Targets) -> Tensor:
-        """δ, in the shape of `raw`."""
+        """Return δ, in the shape of `raw`."""
         ops = TorchOps(raw.device)
         slots = head.slots(ops, raw)
         boxes = head.decode_boxes(ops, slots, head.slot_grid)
@@ -94,33 +112,29 @@ class YoloDelta:
         return self.scale * delta.reshape(len(raw), *raw.shape[2:], -1).permute(0, 3, 1, 2)
 
     def _positives(self, head: Head, targets: Targets) -> tuple[Ints, Ints]:
-        """Targets and their slots: the best of all anchors, if this head has it, and any over `iou_thresh`."""
+        """Pair each target with its best anchor, if this head has it, and with any over `iou_thresh`."""
         fits = shape_iou(targets.wh, head.all_anchors)
         taken = (fits > self.anchor_iou) | (fits.argmax(axis=1)[:, None] == np.arange(fits.shape[1]))
         target_ids, anchors = np.nonzero(taken[:, list(head.mask)])
         return target_ids, head.slot_of(head.cell_of(targets.centres[target_ids]), anchors)
 
     def _overlap_pull(self, boxes: Tensor, wanted: Tensor) -> Tensor:
-        """δ for centres and sides, from corners in fractions of the input.
+        """Return δ for centres and sides, from corners in fractions of the input.
 
         It is not the loss's true gradient: sides get twice theirs, and the enclosing box's term in DIoU
         and CIoU has the opposite sign for centres.
         """
         low, high, true_low, true_high = boxes[:, :2], boxes[:, 2:], wanted[:, :2], wanted[:, 2:]
         sides, true_sides = high - low, true_high - true_low
-        shared, hull = (
-            high.minimum(true_high) - low.maximum(true_low),
-            high.maximum(true_high) - low.minimum(true_low),
-        )
+        shared = high.minimum(true_high) - low.maximum(true_low)
+        hull = high.maximum(true_high) - low.minimum(true_low)
         common, apart = shared.prod(1, keepdim=True), (shared <= 0).any(1, keepdim=True)
         union = sides.prod(1, keepdim=True) + true_sides.prod(1, keepdim=True) - common
 
         # Derivatives by the low corner and by the high one, side by side.
         outward = torch.tensor([-1, -1, 1, 1], device=boxes.device)
-        inside, outside = (
-            torch.cat([low > true_low, high < true_high], 1),
-            torch.cat([low < true_low, high > true_high], 1),
-        )
+        inside = torch.cat([low > true_low, high < true_high], 1)
+        outside = torch.cat([low < true_low, high > true_high], 1)
         d_common = outward * inside * shared.flip(1).repeat(1, 2)
         d_union = outward * sides.flip(1).repeat(1, 2) - d_common
         pull = (union * d_common - common * d_union) / union**2 * (union > 0)

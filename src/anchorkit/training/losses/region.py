@@ -1,5 +1,8 @@
 """YOLOv2's loss. Its gradient is the negative of the δ in its author's `region_layer.c`."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,17 +10,39 @@ from torch.nn import functional
 
 from anchorkit.backends.pytorch import TorchOps
 from anchorkit.geometry import Ints, shape_iou
-from anchorkit.network import RegionHead
+from anchorkit.models.recipe import Recipe
+from anchorkit.network import Head, RegionHead
 from anchorkit.training.data.batches import Targets
 from anchorkit.training.losses.assign import first_claims
+from anchorkit.training.losses.base import Loss
 from anchorkit.training.losses.overlap import best_overlaps, iou
 
 WARM_UP_IMAGES = 12_800
 WARM_UP_SCALE = 0.01
 
 
+class RegionLoss(Loss):
+    """The cfg's `[region]` section holds this loss's settings."""
+
+    def __call__(
+        self, heads: Sequence[Head], raw: Sequence[Tensor], targets: Targets, seen: int
+    ) -> tuple[Tensor, int]:
+        pairs = zip(cast(Sequence[RegionHead], heads), raw, strict=True)
+        return torch.stack([region_loss(head, x, targets, seen) for head, x in pairs]).sum(0), len(raw[0])
+
+    @staticmethod
+    def adapt(recipe: Recipe) -> Recipe:
+        """New layers take the base rate, and the input does not grow."""
+        return recipe.with_optimiser(new_layer_rate=1).with_augmentation(first_scale=1)
+
+    @staticmethod
+    def initial_objectness(head: Head) -> float:
+        """The gradient fades with the confidence, so this head starts less sure that a slot is empty."""
+        return 0.05
+
+
 def region_loss(head: RegionHead, raw: Tensor, targets: Targets, seen: int) -> Tensor:
-    """The box, objectness and class terms, summed over the batch. `seen` counts this batch too."""
+    """Return the box, objectness and class terms, summed over the batch. `seen` counts this batch too."""
     ops = TorchOps(raw.device)
     slots = head.slots(ops, raw)
     coded = torch.cat([slots[..., :2].sigmoid(), slots[..., 2:4]], -1)
@@ -63,7 +88,7 @@ def region_loss(head: RegionHead, raw: Tensor, targets: Targets, seen: int) -> T
 
 
 def _best_slots(head: RegionHead, boxes: Tensor, targets: Targets) -> Ints:
-    """For each truth, the slot of its cell that is most like it in shape."""
+    """Return, for each target, the slot of its cell that is most like it in shape."""
     candidates = head.slot_of(head.cell_of(targets.centres)[:, None], np.arange(len(head.mask)))
     shapes = head.anchors
     if not head.bias_match:

@@ -1,4 +1,4 @@
-"""What sets in once the images have often been seen."""
+"""The regularisation ramp, which sets in once the images have often been seen."""
 
 from dataclasses import replace
 
@@ -8,13 +8,13 @@ import torch
 
 from anchorkit import Network, read_dataset
 from anchorkit.backends.pytorch import TorchNetwork
+from anchorkit.models.recipe import Augmentation, Optimiser, Recipe
 from anchorkit.network.weights import ConvWeights
 from anchorkit.training.data.augment import Sample, mixup
-from anchorkit.training.data.batches import Batches
-from anchorkit.training.recipe import Recipe
+from anchorkit.training.data.batches import DetectionBatches
 from tests.helpers import random_model, small_detector, yolo_folder
 
-HARD = Recipe(batch=10, zoom=(0.5, 2), widening=1, mixing=0.4, drop_path=0.2)
+HARD = Recipe(Optimiser(batch=10), Augmentation(zoom=(0.5, 2), widening=1, mixup=0.4, drop_path=0.2))
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,8 @@ HARD = Recipe(batch=10, zoom=(0.5, 2), widening=1, mixing=0.4, drop_path=0.2)
     ],
 )
 def test_it_grows_from_epoch_40_to_70_of_at_least_400_images(steps, images, share):
-    now = HARD.after(steps, images)
-    assert (now.mixing, now.drop_path) == pytest.approx((0.4 * share, 0.2 * share))
+    now = HARD.augmentation.ramped(10 * steps, images)
+    assert (now.mixup, now.drop_path) == pytest.approx((0.4 * share, 0.2 * share))
     assert now.zoom == pytest.approx((0.5 / 2**share, 2 * 2**share))
     assert (now.stretch, now.gain, now.saturation) == pytest.approx(np.multiply((0.1, 0.25, 0.4), 1 + share))
     assert now.hue_degrees == 10
@@ -49,16 +49,19 @@ def test_a_blend_has_half_of_each_picture_and_the_boxes_of_both():
 def test_late_mosaics_are_blended(tmp_path, step, progress, blended):
     # The box fills its image, so each piece has one.
     data = read_dataset(yolo_folder(tmp_path, {"a": "0 .5 .5 1 1"}))
-    recipe = replace(HARD, batch=400, zoom=(1, 1), shift=0, stretch=0)
-    _, targets = Batches(data, Network.from_cfg(small_detector()), recipe, 0).draw(step, progress)
+    recipe = HARD.with_optimiser(batch=400).with_augmentation(zoom=(1, 1), shift=0, stretch=0)
+    _, targets = DetectionBatches(data, Network.from_cfg(small_detector()), recipe, 0).draw(step, progress)
     assert np.mean(np.bincount(targets.image_ids) > 4) == pytest.approx(blended, abs=0.06)
 
 
 def test_without_augmentation_it_never_sets_in(shapes):
     data, network = read_dataset(shapes).cleaned(), Network.from_cfg(small_detector())
-    hard, soft = (Batches(data, network, recipe.plain(), 0) for recipe in (HARD, Recipe(batch=10)))
+    hard, soft = (
+        DetectionBatches(data, network, recipe.without_augmentation(), 0)
+        for recipe in (HARD, Recipe(Optimiser(batch=10)))
+    )
     assert np.array_equal(hard.draw(9000, 0.5)[0], soft.draw(9000, 0.5)[0])
-    assert hard.recipe_at(9000).drop_path == 0
+    assert hard.augmentation_at(9000).drop_path == 0
 
 
 @pytest.mark.parametrize(("frozen", "outcomes"), [(0, {1: 0.25, 5: 0.75}), (2, {4: 1})])

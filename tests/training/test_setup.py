@@ -10,15 +10,31 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from anchorkit import AnchorkitError, Network
+from anchorkit import AnchorkitError, Network, read_dataset
 from anchorkit.backends.pytorch import TorchNetwork
+from anchorkit.models import MODELS, imagenet
 from anchorkit.network import save_model
-from anchorkit.network.architectures import ARCHITECTURES
 from anchorkit.network.weights import pack_weights
-from anchorkit.training import mobilenet
-from anchorkit.training.initial_weights import initial_model, initial_recipe
-from anchorkit.training.start import Start, find_start
+from anchorkit.training.options import TrainOptions
+from anchorkit.training.setup import set_up_detector
 from tests.helpers import need, noise, random_model, small_detector, write
+
+
+@pytest.fixture
+def set_up(shapes):
+    """Gives the start of a run on labels with these class names, at the model's own size and anchors."""
+    data = read_dataset(shapes).cleaned()
+
+    def run(names=("a",), **options):
+        labels = replace(data, names=tuple(names), class_ids=0 * data.class_ids)
+        return set_up_detector(labels, TrainOptions.parse(anchors="keep", **options), on_cpu=True)
+
+    return run
+
+
+def saved(model, folder):
+    save_model(model, folder / "a.cfg")
+    return folder / "a.cfg"
 
 
 def mobilenet_by_hand(tensors, images):
@@ -44,14 +60,14 @@ def mobilenet_by_hand(tensors, images):
     return x
 
 
-def test_imagenet_weights_land_on_the_right_layers():
+def test_imagenet_weights_land_on_the_right_layers(set_up):
     try:
-        path = mobilenet._download()
+        path = imagenet._download()
     except AnchorkitError:
         need(False, "the Hugging Face hub")
-    start = find_start("yolov3-mobile", None, True, ("a",))
-    backbone = Network(start.network.sections[: max(start.trained) + 2])
-    model = initial_model(start, backbone, ("a",), np.random.default_rng(0))
+    start = set_up(model="yolov3-mobile", size=416)
+    backbone = Network(start.model.network.sections[: max(start.pretrained) + 2])
+    model = replace(start.model, network=backbone)
     images = torch.tensor(noise(backbone)[..., :64, :96])
     expected = mobilenet_by_hand(load_file(path), images)
     (found,) = TorchNetwork(model, start.frozen).eval()(images)
@@ -76,11 +92,10 @@ def test_an_unreachable_hub_is_a_short_error(shapes, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
-    old = random_model(ARCHITECTURES["yolov3-tiny"].build(80))
+def test_weights_for_other_classes_start_all_but_the_outputs(set_up, tmp_path):
+    old = random_model(MODELS["yolov3-tiny"].build(80))
     save_model(old, tmp_path / "coco.cfg")
-    start = find_start("yolov3-tiny", tmp_path / "coco.weights", True, ("a", "b"))
-    new = initial_model(start, start.network, ("a", "b"), np.random.default_rng(1))
+    new = set_up("ab", model="yolov3-tiny", weights=tmp_path / "coco.weights", seed=1).model
     fresh = [
         index
         for index in old.weights
@@ -90,33 +105,33 @@ def test_weights_for_other_classes_start_all_but_the_outputs(tmp_path):
     assert fresh == [head.index - 1 for head in old.network.heads]
 
 
-def test_a_partial_file_starts_the_first_layers(tmp_path):
-    old = random_model(ARCHITECTURES["yolov2-tiny"].build(20))
+def test_a_partial_file_starts_the_first_layers(set_up, tmp_path):
+    old = random_model(MODELS["yolov2-tiny"].build(20))
     path = write(tmp_path / "tiny.conv.4", pack_weights({0: old.weights[0], 2: old.weights[2]}, 0))
-    assert list(find_start("yolov2-tiny", path, True, ("a", "b")).trained) == [0, 2]
+    assert set_up("ab", model="yolov2-tiny", weights=path).pretrained == (0, 2)
 
 
-def test_a_new_yolo_head_expects_a_few_objects():
-    network = ARCHITECTURES["yolov3-mobile"].build(1)
-    model = initial_model(Start(network, {}), network, ("a",), np.random.default_rng(0))
+def test_a_new_yolo_head_expects_a_few_objects(set_up):
+    model = set_up(model="yolov3-mobile", pretrained=False, size=416).model
+    network = model.network
     for head in network.heads:
         assert head.slot_count / (1 + np.exp(-model.weights[head.index - 1].bias[4])) == pytest.approx(
             3, rel=1e-4
         )
 
 
-def test_outputs_for_the_same_count_of_other_classes_start_afresh(tmp_path):
+def test_outputs_for_the_same_count_of_other_classes_start_afresh(set_up, tmp_path):
     model = random_model(small_detector())
     save_model(model, tmp_path / "a.cfg")
-    assert list(find_start(tmp_path / "a.cfg", None, True, model.names).trained) == [0, 1, 2, 3, 4]
-    assert list(find_start(tmp_path / "a.cfg", None, True, model.names[::-1]).trained) == [0, 1, 2, 3]
+    assert set_up(model.names, model=tmp_path / "a.cfg").pretrained == (0, 1, 2, 3, 4)
+    assert set_up(model.names[::-1], model=tmp_path / "a.cfg").pretrained == (0, 1, 2, 3)
 
 
 @pytest.mark.parametrize("size", [1e-4, 1, 100])
-def test_trained_kernels_start_at_one_size_and_compute_the_same(size):
+def test_trained_kernels_start_at_one_size_and_compute_the_same(set_up, tmp_path, size):
     old = random_model(small_detector())
     scaled = {index: replace(one, kernel=one.kernel * np.float32(size)) for index, one in old.weights.items()}
-    new = initial_model(Start(old.network, scaled, 1), old.network, old.names, np.random.default_rng(0))
+    new = set_up(old.names, model=saved(replace(old, weights=scaled), tmp_path), freeze=1).model
     for index, layer in new.weights.items():
         assert layer.folded().kernel == pytest.approx(scaled[index].folded().kernel, rel=1e-4)
         assert layer.folded().bias == pytest.approx(scaled[index].folded().bias, abs=1e-5)
@@ -124,14 +139,14 @@ def test_trained_kernels_start_at_one_size_and_compute_the_same(size):
 
 
 @pytest.mark.parametrize(("normalised", "rate"), [(1, 0.8), (0, 0.3)])
-def test_trained_layers_without_batch_norm_learn_slowly(normalised, rate):
+def test_trained_layers_without_batch_norm_learn_slowly(set_up, tmp_path, normalised, rate):
     old = random_model(small_detector().replace("batch_normalize=1", f"batch_normalize={normalised}"))
-    assert initial_recipe(Start(old.network, old.weights)).pretrained_rate == rate
+    assert set_up(old.names, model=saved(old, tmp_path)).recipe.optimiser.pretrained_rate == rate
 
 
-def test_new_depthwise_filters_keep_blur_and_take_slopes():
-    network = ARCHITECTURES["yolov3-mobile"].build(1)
-    model = initial_model(Start(network, {}), network, ("a",), np.random.default_rng(0))
+def test_new_depthwise_filters_keep_blur_and_take_slopes(set_up):
+    model = set_up(model="yolov3-mobile", pretrained=False, size=416).model
+    network = model.network
     filters = model.weights[network.convolutions[-3].index].kernel.reshape(-1, 4, 5, 5)
     across = np.tile(np.arange(-2, 3), (5, 1))
     maps = np.stack([np.ones((5, 5)), across, across.T])

@@ -11,8 +11,8 @@ import numpy as np
 
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats
+from anchorkit.models.architectures import MOBILENET_STAGES
 from anchorkit.network import Network
-from anchorkit.network.architectures import MOBILENET_STAGES
 from anchorkit.network.weights import ConvWeights
 
 REPOSITORY = "timm/mobilenetv2_100.ra_in1k"

@@ -1,10 +1,8 @@
-"""The built-in networks: short functions that write cfg sections."""
+"""The built-in networks, as short functions that write cfg sections. `table` gives them their names."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from anchorkit.network.cfg import Section, section
-from anchorkit.network.graph import Network
 
 # Stock anchors: grid cells for [region], input pixels for [yolo].
 YOLOV2_ANCHORS = "1.3221,1.73145, 3.19275,4.00944, 5.05587,8.09892, 9.47112,4.84053, 11.2364,10.0071"
@@ -28,11 +26,9 @@ MOBILENET_STAGES = (
     (6, 160, 3, 2),
     (6, 320, 1, 1),
 )
-# The stem, the first two stages and the step down to stride 8: general features, and the dearest to train.
-MOBILENET_FROZEN_LAYERS = 12
 
 
-class _Cfg:
+class CfgWriter:
     """Sections under construction. Each method returns the index of the last layer it added."""
 
     def __init__(self, side: int) -> None:
@@ -52,7 +48,7 @@ class _Cfg:
         return self.conv(filters, 1, "relu")
 
     def residual(self, channels: int) -> int:
-        """A separable convolution with no rectifier inside, added to its input."""
+        """Add a separable convolution with no rectifier inside, and a shortcut round it."""
         self.conv(channels, 5, "linear", groups=channels)
         self.conv(channels, 1, "relu")
         return self.add("shortcut", **{"from": -3}, activation="linear")
@@ -84,8 +80,8 @@ class _Cfg:
         )  # fmt: skip
 
 
-def _darknet19_body(cfg: _Cfg) -> int:
-    """Eighteen convolutions. Returns the last layer at stride 16."""
+def darknet19_body(cfg: CfgWriter) -> int:
+    """Add eighteen convolutions, and return the last layer at stride 16."""
     cfg.conv(32, 3)
     ends = []
     for filters, bottlenecks in ((64, 0), (128, 1), (256, 1), (512, 2), (1024, 2)):
@@ -98,8 +94,8 @@ def _darknet19_body(cfg: _Cfg) -> int:
     return ends[-2]
 
 
-def _tiny_body(cfg: _Cfg) -> int:
-    """Seven convolutions. Returns the last layer at stride 16."""
+def tiny_body(cfg: CfgWriter) -> int:
+    """Add seven convolutions, and return the last layer at stride 16."""
     ends = []
     for filters in (16, 32, 64, 128, 256, 512):
         ends.append(cfg.conv(filters, 3))
@@ -108,8 +104,8 @@ def _tiny_body(cfg: _Cfg) -> int:
     return ends[-2]
 
 
-def _mobilenet_body(cfg: _Cfg) -> tuple[int, int, int]:
-    """MobileNetV2 with ReLU, since OpenCV 4 reads no ReLU6. Returns the layers at strides 8, 16 and 32."""
+def mobilenet_body(cfg: CfgWriter) -> tuple[int, int, int]:
+    """Add MobileNetV2, and return its layers at strides 8, 16 and 32. OpenCV 4 has no ReLU6, so use ReLU."""
     channels = 32
     last = cfg.conv(channels, 3, "relu", stride=2)
     ends = []
@@ -127,8 +123,8 @@ def _mobilenet_body(cfg: _Cfg) -> tuple[int, int, int]:
     return ends[2], ends[4], ends[6]
 
 
-def _darknet53_body(cfg: _Cfg) -> tuple[int, int, int]:
-    """Fifty-two convolutions. Returns the layers at strides 8, 16 and 32."""
+def darknet53_body(cfg: CfgWriter) -> tuple[int, int, int]:
+    """Add fifty-two convolutions, and return the layers at strides 8, 16 and 32."""
     last, ends = cfg.conv(32, 3), []
     for filters, blocks in ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)):
         cfg.conv(filters, 3, stride=2)
@@ -140,8 +136,10 @@ def _darknet53_body(cfg: _Cfg) -> tuple[int, int, int]:
     return ends[2], ends[3], ends[4]
 
 
-def _classifier(body: Callable[[_Cfg], object]) -> Callable[[_Cfg, int], None]:
-    def write(cfg: _Cfg, classes: int) -> None:
+def classifier(body: Callable[[CfgWriter], object]) -> Callable[[CfgWriter, int], None]:
+    """Return a function that writes this body, and ends it as a classifier."""
+
+    def write(cfg: CfgWriter, classes: int) -> None:
         body(cfg)
         cfg.linear(classes)
         cfg.add("avgpool")
@@ -150,22 +148,22 @@ def _classifier(body: Callable[[_Cfg], object]) -> Callable[[_Cfg, int], None]:
     return write
 
 
-def _yolov2(cfg: _Cfg, classes: int) -> None:
-    fine = _darknet19_body(cfg)
+def yolov2(cfg: CfgWriter, classes: int) -> None:
+    fine = darknet19_body(cfg)
     cfg.conv(1024, 3)
     cfg.passthrough(fine, 64, "leaky", cfg.conv(1024, 3))
     cfg.conv(1024, 3)
     cfg.region(classes, YOLOV2_ANCHORS)
 
 
-def _yolov2_tiny(cfg: _Cfg, classes: int) -> None:
-    _tiny_body(cfg)
+def yolov2_tiny(cfg: CfgWriter, classes: int) -> None:
+    tiny_body(cfg)
     cfg.conv(1024, 3)
     cfg.region(classes, YOLOV2_TINY_ANCHORS, jitter=0.2)
 
 
-def _yolov3_tiny(cfg: _Cfg, classes: int) -> None:
-    fine = _tiny_body(cfg)
+def yolov3_tiny(cfg: CfgWriter, classes: int) -> None:
+    fine = tiny_body(cfg)
     coarse = cfg.conv(256, 1)
     cfg.conv(512, 3)
     cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (3, 4, 5), random=1)
@@ -176,10 +174,10 @@ def _yolov3_tiny(cfg: _Cfg, classes: int) -> None:
     cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (0, 1, 2), random=1)
 
 
-def _yolov3(cfg: _Cfg, classes: int) -> None:
+def yolov3(cfg: CfgWriter, classes: int) -> None:
     coarser = None
     for features, width, mask in zip(
-        reversed(_darknet53_body(cfg)), (512, 256, 128), _THREE_MASKS, strict=True
+        reversed(darknet53_body(cfg)), (512, 256, 128), _THREE_MASKS, strict=True
     ):
         if coarser is not None:
             cfg.route(coarser)
@@ -191,8 +189,8 @@ def _yolov3(cfg: _Cfg, classes: int) -> None:
         cfg.yolo(classes, YOLOV3_ANCHORS, mask, random=1)
 
 
-def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
-    finest, fine, _ = _mobilenet_body(cfg)
+def yolov2_mobile(cfg: CfgWriter, classes: int) -> None:
+    finest, fine, _ = mobilenet_body(cfg)
     cfg.conv(256, 1, "relu")
     coarse = cfg.separable(256, 256)
     # The reorg scatters positions over the map, so it cannot say where in a cell a small object is.
@@ -208,10 +206,10 @@ def _yolov2_mobile(cfg: _Cfg, classes: int) -> None:
     cfg.region(classes, YOLOV2_ANCHORS, object_scale=10, noobject_scale=0.25, coord_scale=2, random=0)
 
 
-def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
+def yolov3_mobile(cfg: CfgWriter, classes: int) -> None:
     width = 96
     coarser = None
-    for features, mask in zip(reversed(_mobilenet_body(cfg)), _THREE_MASKS, strict=True):
+    for features, mask in zip(reversed(mobilenet_body(cfg)), _THREE_MASKS, strict=True):
         if coarser is not None:
             cfg.route(coarser)
             cfg.route(cfg.add("upsample", stride=2), features)
@@ -219,39 +217,3 @@ def _yolov3_mobile(cfg: _Cfg, classes: int) -> None:
         coarser = cfg.residual(width)
         cfg.residual(width)
         cfg.yolo(classes, YOLOV3_ANCHORS, mask, scale_x_y=2)
-
-
-class Architecture(NamedTuple):
-    """`backbone` names the classifier that shares its first layers. With `any_size`, `train` picks one."""
-
-    write: Callable[[_Cfg, int], None]
-    backbone: str
-    side: int = 416
-    any_size: bool = False
-
-    @property
-    def on_mobilenet(self) -> bool:
-        return self.backbone == "mobilenetv2"
-
-    def build(self, classes: int) -> Network:
-        cfg = _Cfg(self.side)
-        self.write(cfg, classes)
-        return Network(cfg.sections)
-
-
-DEFAULT_ARCHITECTURE = "yolov3-mobile"
-_BODIES = {
-    "darknet19": _darknet19_body,
-    "darknet53": _darknet53_body,
-    "darknet-tiny": _tiny_body,
-    "mobilenetv2": _mobilenet_body,
-}
-ARCHITECTURES = {
-    "yolov3-mobile": Architecture(_yolov3_mobile, "mobilenetv2", any_size=True),
-    "yolov2-mobile": Architecture(_yolov2_mobile, "mobilenetv2"),
-    "yolov2": Architecture(_yolov2, "darknet19"),
-    "yolov2-tiny": Architecture(_yolov2_tiny, "darknet-tiny"),
-    "yolov3": Architecture(_yolov3, "darknet53"),
-    "yolov3-tiny": Architecture(_yolov3_tiny, "darknet-tiny"),
-    **{name: Architecture(_classifier(body), name, 224) for name, body in _BODIES.items()},
-}
