@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import anchorkit
-from anchorkit.metrics import coco_metrics
+from anchorkit.evaluation import coco_metrics
 from benchmarks.common import DATA, processor
 from tests.references import coco
 

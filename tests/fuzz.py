@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["anchorkit"]):
 from tests.data import test_other_formats as others
 from tests.data import test_tool_formats as tools
 from tests.data.test_tf_csv import CLEAN
+from tests.evaluation import test_reading as detections
 from tests.helpers import coco_document, small_detector, voc_xml, write
-from tests.results import test_reading as detections
 
 
 def seeds(*rows):

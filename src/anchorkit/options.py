@@ -91,7 +91,7 @@ class Options:
 
 
 def with_keywords(function: Function, keywords: list[inspect.Parameter]) -> Function:
-    """Show `keywords` in a function's signature, in place of its `**options`. It still receives them there."""
+    """Show `keywords` in a function's signature, in place of its `**options`. They still arrive there."""
     signature = inspect.signature(function)
     own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
     ordered = sorted([*keywords, *own], key=lambda one: one.kind)

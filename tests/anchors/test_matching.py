@@ -3,7 +3,7 @@ import pytest
 
 from anchorkit import Anchors, Resize, read_dataset
 from anchorkit.anchors.matching import BEST, BY_RATIO, best_and_over, head_load, in_place
-from anchorkit.workflows.anchor_brief import gather
+from anchorkit.anchors.request import gather
 from tests.helpers import voc_folder
 
 ANCHORS = Anchors([[20, 20], [60, 60]], masks=((1,), (0,)))

@@ -8,8 +8,8 @@ import pytest
 from anchorkit import AnchorkitError, Detector, Resize, Size, export_onnx
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.inference.candidates import from_decoded
+from anchorkit.inference.postprocess import postprocess
 from anchorkit.inference.selection import Selection
-from anchorkit.inference.thinning import thin
 from anchorkit.media.images import read_image
 from tests.helpers import cfg_text, noise, picture, random_model, run_onnx, small_detector, write
 
@@ -39,7 +39,7 @@ def thinned(source=(10, 10), mode="stretch", **options):
     selection = Selection(**options)
     found = from_decoded(BOXES[0], SCORES[0], selection.threshold)
     found = found._replace(xyxy=Resize(64, mode).to_source(found.xyxy, Size(*source)))
-    return thin(found, Size(*source), selection, None, clip=True)
+    return postprocess(found, Size(*source), selection, None, clip=True)
 
 
 def test_boxes_are_thinned_by_class_mapped_back_and_clipped():

@@ -15,9 +15,9 @@ from anchorkit import (
     save_model,
 )
 from anchorkit.data.names import numbered_names
+from anchorkit.evaluation import PROTOCOLS
+from anchorkit.evaluation.classes import match_classes
 from anchorkit.inference.scoring import measure
-from anchorkit.metrics import PROTOCOLS
-from anchorkit.metrics.classes import match_classes
 from tests.helpers import (
     cfg_text,
     constant_model,

@@ -7,7 +7,7 @@ import pytest
 from anchorkit import AnchorkitError, Detector, read_dataset, train
 from anchorkit.anchors.population import class_numbers
 from anchorkit.data.names import are_numbered
-from anchorkit.metrics.classes import match_classes
+from anchorkit.evaluation.classes import match_classes
 from anchorkit.runs import RunFolder
 from anchorkit.training.checkpoint import find_checkpoint
 from tests.helpers import picture, write, yolo_folder

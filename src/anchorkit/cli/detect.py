@@ -17,8 +17,8 @@ from anchorkit.inference.selection import TILE_OVERLAP, Selection
 from anchorkit.process import gentle_interrupt
 
 if TYPE_CHECKING:
-    from anchorkit.workflows.detect import Result
-    from anchorkit.workflows.detect_plan import Plan
+    from anchorkit.inference.pipeline import Result
+    from anchorkit.inference.sources import Plan
 
 
 def detect(
@@ -61,8 +61,8 @@ def detect(
     import cv2
 
     from anchorkit.inference.detector import Detector
-    from anchorkit.workflows.detect import Sampling, detect_all
-    from anchorkit.workflows.detect_plan import plan
+    from anchorkit.inference.pipeline import Sampling, detect_all
+    from anchorkit.inference.sources import plan
 
     job = plan(sources, out or [], overwrite)
     detector = Detector(
@@ -99,7 +99,7 @@ def _report(
     results: Iterable["Result | AnchorkitError"], job: "Plan", names: Sequence[str], json: bool
 ) -> int:
     """Print and save the results as they come. Returns how many sources failed."""
-    from anchorkit.workflows.detect import results_file
+    from anchorkit.inference.pipeline import results_file
 
     started, count, failed, unit = time.monotonic(), 0, 0, "image"
     saves, films = bool(job.results or job.items[0].drawn), any(item.is_video for item in job.items)

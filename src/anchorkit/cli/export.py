@@ -13,8 +13,8 @@ from anchorkit.files import check_output
 from anchorkit.inference.selection import Selection
 
 if TYPE_CHECKING:
+    from anchorkit.export.int8 import Quantisation
     from anchorkit.network import Network
-    from anchorkit.workflows.quantise import Quantisation
 
 
 def export(

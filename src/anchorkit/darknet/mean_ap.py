@@ -9,10 +9,10 @@ from anchorkit.darknet.detecting import detector_for
 from anchorkit.data import Dataset, require_images
 from anchorkit.data.reading import settle_unlabelled
 from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.evaluation.greedy import all_points, at_recalls, match
+from anchorkit.evaluation.labels import without_repeats
+from anchorkit.evaluation.result import counted_classes
 from anchorkit.geometry import Size
-from anchorkit.metrics.greedy import all_points, at_recalls, match
-from anchorkit.metrics.result import counted_classes
-from anchorkit.metrics.truths import without_repeats
 from anchorkit.network import Model
 from anchorkit.progress import tracked
 

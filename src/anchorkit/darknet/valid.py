@@ -11,12 +11,12 @@ import numpy as np
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.darknet.detecting import detector_for
 from anchorkit.errors import AnchorkitError
+from anchorkit.evaluation.saved.numbering import COCO_IDS
 from anchorkit.files import write_file
 from anchorkit.geometry import Detections, Size
 from anchorkit.media.images import read_image, size_of
 from anchorkit.network import Model
 from anchorkit.progress import tracked
-from anchorkit.results.numbering import COCO_IDS
 
 _THRESHOLD, _IOU = 0.001, 0.6
 

@@ -46,22 +46,12 @@ def read_dataset(
     return dataset
 
 
-def as_dataset(
-    data: DataLike,
-    split: str | None,
-    *,
-    skip_bad: bool,
-    purpose: str,
-    format: str | None = None,
-    images: PathLike | None = None,
-) -> Dataset:
+def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
     """`data` itself if it is already read, else what `read_dataset` gives."""
     if not isinstance(data, Dataset):
-        return read_dataset(data, split, format=format, images=images, skip_bad=skip_bad, purpose=purpose)
-    if split or format or images:
-        raise AnchorkitError(
-            "a Dataset is one split already", "Give `split`, `format` and `images` to read_dataset."
-        )
+        return read_dataset(data, split, skip_bad=skip_bad, purpose=purpose)
+    if split is not None:
+        raise AnchorkitError("a Dataset is one split already", "Give `split` to read_dataset.")
     return data
 
 

@@ -18,8 +18,8 @@ from anchorkit.files import PathLike
 from anchorkit.geometry import Detections, Floats, Pixels, Size, SizeLike
 from anchorkit.inference.candidates import RawDecoder, from_decoded
 from anchorkit.inference.loading import ModelLike, load
+from anchorkit.inference.postprocess import postprocess
 from anchorkit.inference.selection import Selection
-from anchorkit.inference.thinning import thin
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
 from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels
@@ -193,7 +193,7 @@ class Detector:
         if not len(found.scores):
             return _NOTHING
         found = found._replace(xyxy=self.resize.to_source(found.xyxy, source))
-        return thin(found, source, selection, self.network.heads[-1].nms_beta, clip=self._clip)
+        return postprocess(found, source, selection, self.network.heads[-1].nms_beta, clip=self._clip)
 
 
 def _is_pillow(image: object) -> bool:

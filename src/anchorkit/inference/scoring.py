@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from anchorkit.data import Dataset
+from anchorkit.evaluation import PROTOCOLS, Metrics
+from anchorkit.evaluation.classes import match_classes, renumber
+from anchorkit.evaluation.labels import most_in_an_image, without_repeats
 from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.selection import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
-from anchorkit.metrics import PROTOCOLS, Metrics
-from anchorkit.metrics.classes import match_classes, renumber
-from anchorkit.metrics.truths import most_in_an_image, without_repeats
 
 _DETECTIONS_A_TRUTH = 3  # A crowded image gets room for its false detections as well as its true ones.
 

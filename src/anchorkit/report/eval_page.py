@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from anchorkit.data import Dataset
 from anchorkit.errors import AnchorkitError
+from anchorkit.evaluation import Metrics
+from anchorkit.evaluation.diagnosis import RECALLS, Diagnosis, Mistakes
 from anchorkit.geometry import Boxes, Detections
 from anchorkit.media.draw import draw_detections
 from anchorkit.media.images import read_image, shrink
-from anchorkit.metrics import Metrics
-from anchorkit.metrics.diagnosis import RECALLS, Diagnosis, Mistakes
 from anchorkit.report.page import picture_url, render
 
 _MATRIX_CLASSES = 20  # beyond this a matrix cannot be read, and the commonest confusions are listed

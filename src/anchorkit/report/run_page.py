@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from anchorkit.anchors.objectives import IOU
 from anchorkit.data import Dataset
+from anchorkit.evaluation import Metrics
 from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
 from anchorkit.media.draw import draw_detections
 from anchorkit.media.images import read_image, shrink
-from anchorkit.metrics import Metrics
 from anchorkit.network import Model
 from anchorkit.network.cfg import format_pairs
 from anchorkit.report.charts import loss_chart, map_chart, shapes_axes, to_svg

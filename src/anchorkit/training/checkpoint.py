@@ -79,7 +79,7 @@ class Checkpoint(NamedTuple):
 
 
 def to_checkpoint(state: TrainState) -> bytes:
-    """Return the content of a checkpoint. Weights that have diverged are refused, to keep the last good one."""
+    """Return the content of a checkpoint. Diverged weights are refused, to keep the last good one."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.trainer.state().items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise DivergedError

@@ -98,7 +98,7 @@ class Classification(Task[Pretraining]):
 
 
 def _logits_network(model: str | Path, classes: int) -> Network:
-    """Return a classifier for this many classes, without its softmax. A detector's name gives its backbone."""
+    """Return a classifier for this many classes, without its softmax. A detector gives its backbone."""
     source = resolve_model(model, prefer_name=True)
     backbone = source.built_in and source.built_in.backbone
     network = MODELS[backbone].build(classes) if backbone else source.network(classes)

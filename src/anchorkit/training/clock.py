@@ -26,7 +26,7 @@ def deadline_for(seconds: float, started: float, reserve: float) -> float:
 
 
 class Clock:
-    """A run goes on after `last`, and ends after `steps` in all or at `deadline`. One of those is infinite."""
+    """A run goes on after `last`, and ends after `steps` in all or at `deadline`. The other is infinite."""
 
     def __init__(self, last: Step, steps: float = math.inf, deadline: float = math.inf) -> None:
         self.progress = last.progress

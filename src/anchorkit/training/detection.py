@@ -6,13 +6,13 @@ from time import monotonic
 import numpy as np
 
 from anchorkit.backends.onnx_graph import raw_graph
-from anchorkit.data import DataLike, as_dataset, require_images
+from anchorkit.data import DataLike, require_images
 from anchorkit.data.reading import settle_unlabelled
 from anchorkit.data.validation import find_validation
 from anchorkit.duration import format_duration
 from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.export.onnx import Form, finish
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.exporting import Form, finish
 from anchorkit.inference.scoring import measure
 from anchorkit.network import Model
 from anchorkit.runs import RunFolder
@@ -34,14 +34,7 @@ class Detection(Task[Run]):
     def __init__(self, data: DataLike, options: TrainOptions) -> None:
         self._options = options
         skip_bad = options.skip_bad
-        listed = as_dataset(
-            data,
-            options.split,
-            skip_bad=skip_bad,
-            purpose="train",
-            format=options.format,
-            images=options.images,
-        )
+        listed = options.dataset(data, "train")
         self._unlabelled = int(listed.unlabelled.sum())
         readable = require_images(settle_unlabelled(listed, options.unlabelled), skip_bad=skip_bad)
         self._training = training = readable.cleaned()

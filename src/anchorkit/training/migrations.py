@@ -9,7 +9,7 @@ from anchorkit.network import Network, RegionHead
 
 Plan = dict[str, Any]
 
-# Format 1 keeps its peak rates and its pictures' sizes. Its loss was over slots, so it takes format 2's weights.
+# Format 1 keeps its rates and its pictures' sizes. Its loss was over slots, so it takes format 2's weights.
 _FORMAT_1_CHANGES = {
     "bias_rate": 1, "falling_share": 1, "second_moment_decay": 0.999, "cropping": 0, "stretch": 0,
     "saturation": 0, "hue_degrees": 0, "edge_weight": 2, "object_weight": 1, "focus": 2,
@@ -40,15 +40,15 @@ def _from_format_2(plan: Plan) -> Plan:
     if network.heads and isinstance(network.heads[0], RegionHead):
         flat |= {"new_layer_rate": 1, "first_scale": 1}
     settings = {
-        "time": plan["seconds"], "epochs": None, "batch": flat["batch"], "learning_rate": flat["learning_rate"],
-        "amp": flat["mixed_precision"], "flip": True, "seed": plan["seed"],
+        "time": plan["seconds"], "epochs": None, "seed": plan["seed"], "flip": True,
+        "batch": flat["batch"], "learning_rate": flat["learning_rate"], "amp": flat["mixed_precision"],
     }  # fmt: skip
     size = str(network.resize.size)
     if network.heads:
         settings |= {
-            "model": "yolov3-mobile", "pretrained": True, "anchors": "design", "loss": flat["name"], "size": size,
-            "resize": network.resize.mode, "augment": True, "val_split": plan.get("val_split"),
-            "unlabelled": "background",
+            "model": "yolov3-mobile", "pretrained": True, "anchors": "design", "loss": flat["name"],
+            "size": size, "resize": network.resize.mode, "augment": True,
+            "val_split": plan.get("val_split"), "unlabelled": "background",
         }  # fmt: skip
     else:
         settings |= {"model": "darknet19", "size": "224x224", "high_size": size}

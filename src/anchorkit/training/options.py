@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from anchorkit.data.reading import UNLABELLED_CHOICES
+from anchorkit.data.options import DataOptions, SkipBad, Unlabelled
 from anchorkit.duration import parse_duration
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
@@ -72,7 +72,7 @@ class RunOptions(Options):
     ] = DEFAULT_CACHE_MB
     tensorboard: Annotated[bool, Option("Also log to the folder `tensorboard` in the run's.")] = False
     seed: Annotated[int, Option("Seeds every random choice.", limits=(0, 2**63 - 1), stored=True)] = 0
-    skip_bad: Annotated[bool, Option("Leave out images that have errors, and go on.")] = False
+    skip_bad: SkipBad = False
     resume: Annotated[bool, Option("Go on from the checkpoint in the run's folder.")] = False
     overwrite: Annotated[bool, Option("Replace an earlier run, once this one has finished.")] = False
 
@@ -87,7 +87,7 @@ class RunOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(RunOptions):
+class TrainOptions(RunOptions, DataOptions):
     """The options of `train`."""
 
     model: Annotated[
@@ -134,18 +134,8 @@ class TrainOptions(RunOptions):
     augment: Annotated[
         bool, Option("Vary the pictures. Turn it off to check that a model can fit a few.", stored=True)
     ] = True
-    split: Annotated[str | None, Option("The split to train on, or `all`.", "NAME", "train")] = None
     val_split: Annotated[str | None, Option("The split to validate on.", "NAME", "val", stored=True)] = None
-    unlabelled: Annotated[
-        str | None,
-        Option(
-            "What images without a label file are. It is needed once they are over a fifth of a split.",
-            choices=UNLABELLED_CHOICES,
-            stored=True,
-        ),
-    ] = None
-    format: Annotated[str | None, Option("The labels' format, if it is not recognised.", "NAME")] = None
-    images: Annotated[Path | None, Option("Where the images are, if the labels do not say.", "DIR")] = None
+    unlabelled: Unlabelled = None
 
 
 @dataclass(frozen=True, kw_only=True)

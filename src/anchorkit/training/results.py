@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from anchorkit.metrics import Metrics
+from anchorkit.evaluation import Metrics
 from anchorkit.network import Model
 
 

@@ -58,7 +58,7 @@ def _setting(value: object) -> Setting:
 
 
 def _file_setting(path: Path) -> str:
-    """A model's files are known by their content, so that they may move. If they are gone, the name serves."""
+    """A model's files are known by their content, so they may move. If they are gone, the name serves."""
     weights = RunFolder(path).starting_weights if path.is_dir() else path.parent / f"{path.stem}.weights"
     files = [file for file in dict.fromkeys([path, weights]) if file.is_file()]
     summed = hashlib.sha256()

@@ -81,7 +81,7 @@ def _read_trained(path: Path, network: Network, names: tuple[str, ...]) -> Weigh
 
 
 def _frozen_layers(source: ModelSource, network: Network, trained: Weights, freeze: int | str | None) -> int:
-    """Return how many of the first layers do not learn. `backbone` is all that start trained, up to an output."""
+    """Return how many first layers do not learn. `backbone` is all that start trained, up to an output."""
     if freeze is None:
         return min(source.built_in.frozen, max(trained, default=-1) + 1) if source.built_in else 0
     untrained = [layer.index for layer in network.convolutions if layer.index not in trained]

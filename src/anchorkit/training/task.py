@@ -67,7 +67,7 @@ class Task(ABC, Generic[R]):
         return trained
 
     def start(self, options: RunOptions, group: ProcessGroup, *, replaces_model: bool) -> TrainState:
-        """Set up a new run. Unless the options differ, each process adds a batch, and CUDA mixes precision."""
+        """Set up a new run. By default each process adds a batch, and CUDA mixes precision."""
         setup = self.set_up(group)
         batch = options.batch or setup.recipe.optimiser.batch * group.size
         rate = options.learning_rate or setup.recipe.optimiser.learning_rate

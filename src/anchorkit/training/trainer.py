@@ -28,7 +28,7 @@ class DivergedError(ArithmeticError):
 
 
 class Trainer:
-    """Takes the optimiser's steps. `average` follows the weights of `net`, and is what is scored and saved."""
+    """Takes the optimiser's steps. `average` follows the weights of `net`, and is scored and saved."""
 
     def __init__(
         self, model: Model, recipe: Recipe, group: ProcessGroup, *, frozen: int, pretrained: Collection[int]

@@ -11,6 +11,7 @@ from anchorkit.anchors.matching import head_load
 from anchorkit.anchors.objectives import IOU
 from anchorkit.anchors.paste import Design
 from anchorkit.anchors.population import Population
+from anchorkit.anchors.request import Brief, DesignOptions, gather, settle
 from anchorkit.anchors.scoring import score
 from anchorkit.anchors.search import check_k
 from anchorkit.anchors.study import Study
@@ -22,7 +23,6 @@ from anchorkit.data.reading import read_splits
 from anchorkit.errors import AnchorkitError, choose, counted, notices
 from anchorkit.files import PathLike, check_free, check_output, encode_verbatim, write_file
 from anchorkit.geometry import Anchors, Floats
-from anchorkit.workflows.anchor_brief import Brief, DesignOptions, gather, settle
 from anchorkit.workflows.anchors import ceiling_of, parse_k
 
 

@@ -9,12 +9,12 @@ from anchorkit.anchors.ceiling import prove_ceiling
 from anchorkit.anchors.curve import choose_k, curve
 from anchorkit.anchors.design import design, target_for_k
 from anchorkit.anchors.population import Population
+from anchorkit.anchors.request import BoxesLike, BoxOptions, DesignOptions, gather, settle
 from anchorkit.anchors.scoring import AnchorScore, score
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.stock import parse_anchors
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Anchors, Resize, SizeLike
-from anchorkit.workflows.anchor_brief import BoxesLike, BoxOptions, DesignOptions, gather, settle
 
 
 def design_anchors(data: BoxesLike, k: int | str | None = None, **options: Unpack[DesignOptions]) -> Anchors:

@@ -2,10 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any, NamedTuple
 
 import cv2
@@ -17,10 +15,10 @@ from anchorkit.files import PathLike
 from anchorkit.geometry import Size
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.loading import ModelLike
+from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import encode_image, read_image, size_of
 
 _PHOTO = Size(768, 576)
-_ROUNDS = 3
 
 
 class Timing(NamedTuple):
@@ -43,20 +41,6 @@ class Bench(NamedTuple):
     detector: Detector
     image: Size
     default: str
-
-
-def median_seconds(jobs: Sequence[Callable[[], object]], seconds: float) -> list[float]:
-    """Each job's median time. They take turns, for about `seconds` each in all."""
-    times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(_ROUNDS):
-        for job, spent in zip(jobs, times, strict=True):
-            job()  # warms the caches and wakes the threads
-            end = (after := time.perf_counter()) + seconds / _ROUNDS
-            while after < end:
-                before = time.perf_counter()
-                job()
-                spent.append((after := time.perf_counter()) - before)
-    return list(map(median, times))
 
 
 def bench(

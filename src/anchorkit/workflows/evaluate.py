@@ -10,17 +10,17 @@ from anchorkit.data import DataLike, Dataset, as_dataset, require_images
 from anchorkit.data.names import read_names
 from anchorkit.data.reading import settle_unlabelled, warn_of_leak
 from anchorkit.errors import AnchorkitError, choose, notices
+from anchorkit.evaluation import PROTOCOLS, Metrics
+from anchorkit.evaluation.coco import COCO_LIMIT
+from anchorkit.evaluation.diagnosis import Diagnosis, diagnose
+from anchorkit.evaluation.labels import most_in_an_image, most_of_a_class, without_repeats
+from anchorkit.evaluation.saved import read_detections
+from anchorkit.evaluation.saved.coco import coco_results
+from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
 from anchorkit.inference.selection import EVALUATION_LIMIT
-from anchorkit.metrics import PROTOCOLS, Metrics
-from anchorkit.metrics.coco import COCO_LIMIT
-from anchorkit.metrics.diagnosis import Diagnosis, diagnose
-from anchorkit.metrics.truths import most_in_an_image, most_of_a_class, without_repeats
 from anchorkit.network import Model
-from anchorkit.results import read_detections
-from anchorkit.results.coco import coco_results
-from anchorkit.results.text import COLUMNS
 
 if TYPE_CHECKING:
     from anchorkit.inference.detector import Detector

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.claims import job
 from anchorkit.errors import AnchorkitError, notices
+from anchorkit.export.c_header import c_header
+from anchorkit.export.onnx import MAX_BATCH, Form, finish, half_graph
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import SizeLike
-from anchorkit.inference.c_header import c_header
-from anchorkit.inference.exporting import MAX_BATCH, Form, finish, half_graph
 from anchorkit.inference.selection import Selection
 from anchorkit.models import resolve_model
 from anchorkit.network import Model
 
 if TYPE_CHECKING:
     from anchorkit.data import DataLike
-    from anchorkit.workflows.quantise import Quantisation
+    from anchorkit.export.int8 import Quantisation
 
 
 @job()
@@ -83,7 +83,7 @@ def export_onnx(
         write_file(path, finish(proto, loaded, "float16" if half else "float32", form))
         return path
 
-    from anchorkit.workflows.quantise import quantise
+    from anchorkit.export.int8 import quantise
 
     content, outcome = quantise(loaded, calibrate, budget, form)
     write_file(path, content)

@@ -22,8 +22,8 @@ def train(
 ) -> Run:
     """Train a detector, and write its run folder.
 
-    The model that is kept is the moving average at the end, so no score ever chooses a checkpoint. Ctrl-C ends
-    training early, and the folder is still written.
+    The model that is kept is the moving average at the end, so no score ever chooses a checkpoint. Ctrl-C
+    ends training early, and the folder is still written.
 
     Args:
         data: A dataset, or its path.

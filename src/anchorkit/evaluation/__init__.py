@@ -1,8 +1,8 @@
 """Accuracy, from detections and labels alone."""
 
-from anchorkit.metrics.coco import coco_metrics
-from anchorkit.metrics.greedy import darknet_metrics, voc07_metrics, voc12_metrics
-from anchorkit.metrics.result import Metrics
+from anchorkit.evaluation.coco import coco_metrics
+from anchorkit.evaluation.greedy import darknet_metrics, voc07_metrics, voc12_metrics
+from anchorkit.evaluation.result import Metrics
 
 PROTOCOLS = {"coco": coco_metrics, "voc07": voc07_metrics, "voc12": voc12_metrics, "darknet": darknet_metrics}
 

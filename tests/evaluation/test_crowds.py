@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from anchorkit import Detections, read_dataset
+from anchorkit.evaluation import coco_metrics
 from anchorkit.geometry import pairwise_iou, suppress
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.metrics import coco_metrics
+from tests.evaluation.test_coco import reference_scores
 from tests.helpers import voc_folder
-from tests.metrics.test_coco import reference_scores
 from tests.references import coco
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from anchorkit import AnchorkitError, Detections, read_dataset
 from anchorkit.data.names import numbered_names
-from anchorkit.metrics import coco_metrics
-from anchorkit.metrics.classes import match_classes
+from anchorkit.evaluation import coco_metrics
+from anchorkit.evaluation.classes import match_classes
 from tests.helpers import voc_folder
 from tests.references import coco
 

@@ -8,10 +8,10 @@ from anchorkit.data import Dataset
 from anchorkit.data.documents import read_json
 from anchorkit.data.formats.coco import Annotation, Document, corners
 from anchorkit.errors import AnchorkitError
+from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.images import stem_of
+from anchorkit.evaluation.saved.numbering import Column, Label
 from anchorkit.geometry import Detections
-from anchorkit.results.images import stem_of
-from anchorkit.results.numbering import Column, Label
-from anchorkit.results.tally import Tally
 
 
 class _Result(Annotation, gc=False):

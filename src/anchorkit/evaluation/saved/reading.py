@@ -7,11 +7,11 @@ from pathlib import Path
 from anchorkit.data import Dataset
 from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError, choose
+from anchorkit.evaluation.saved import coco, json_files, text
+from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.numbering import NUMBERINGS, Numbering
 from anchorkit.files import text_start
 from anchorkit.geometry import Detections
-from anchorkit.results import coco, json_files, text
-from anchorkit.results.numbering import NUMBERINGS, Numbering
-from anchorkit.results.tally import Tally
 
 _JSON_READERS = {
     "coco": coco.read_results,

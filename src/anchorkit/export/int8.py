@@ -15,16 +15,16 @@ from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.data import DataLike
 from anchorkit.errors import AnchorkitError, notices
+from anchorkit.export.calibration import read_calibration
+from anchorkit.export.onnx import Form, assemble, finish
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.exporting import Form, assemble, finish
 from anchorkit.inference.scoring import measure
+from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import fit, read_image, to_channels
 from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
-from anchorkit.workflows.bench import median_seconds
-from anchorkit.workflows.calibration import read_calibration
 
 DEFAULT_BUDGET = 0.01
 # Agreement with the float model falls ten or more times as far as accuracy does, because every small

@@ -13,10 +13,10 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged, write_file
 from anchorkit.geometry import Detections, Pixels, Size
 from anchorkit.inference.detector import Detector
+from anchorkit.inference.sources import Item
 from anchorkit.media.images import encode_image, read_image, size_of
 from anchorkit.media.recording import video_writer
 from anchorkit.media.video import Frame, Video
-from anchorkit.workflows.detect_plan import Item
 
 _FEW = 8  # images that do not repay a second set of threads
 _PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source

@@ -7,8 +7,8 @@ import numpy as np
 from anchorkit.data import Dataset
 from anchorkit.data.names import are_numbered, numbered_names
 from anchorkit.errors import AnchorkitError
+from anchorkit.evaluation.saved.classes import dataset_classes, missed_classes
 from anchorkit.geometry import Detections, Ints
-from anchorkit.results.classes import dataset_classes, missed_classes
 
 
 def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:

@@ -8,9 +8,9 @@ from typing import Annotated
 import msgspec
 
 from anchorkit.data.documents import MAX_JSON_BYTES, decode_json
+from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.numbering import Column, Label
 from anchorkit.files import numbered_lines, read_text
-from anchorkit.results.numbering import Column, Label
-from anchorkit.results.tally import Tally
 
 _FILENAME = re.compile(r'"filename"\s*:\s*"(?:[^"\\]|\\.)*+"')
 _DARKNET_LAYOUT = re.compile(r'\{\r?\n "frame_id":\d+, \r?\n "filename":"')

@@ -6,11 +6,11 @@ from PIL import Image
 
 from anchorkit import AnchorkitError, Detector, Model, Network, evaluate, export_onnx
 from anchorkit.backends.onnx_int8 import groups_of
+from anchorkit.export.int8 import Outcome, Quantisation
 from anchorkit.models import MODELS
 from anchorkit.network.weights import ConvWeights
-from anchorkit.workflows.quantise import Outcome, Quantisation
+from tests.export.test_export import every_layer, runtimes
 from tests.helpers import cfg_text, noise, picture, run_onnx, write
-from tests.inference.test_export import every_layer, runtimes
 
 
 def test_outputs_that_meet_share_a_range():

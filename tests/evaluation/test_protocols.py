@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from anchorkit import Detections, evaluate_detections, read_dataset
-from anchorkit.metrics import PROTOCOLS
-from anchorkit.metrics.diagnosis import diagnose
+from anchorkit.evaluation import PROTOCOLS
+from anchorkit.evaluation.diagnosis import diagnose
 from tests.helpers import voc_folder
 
 ONE, TWO, NOTHING = [0, 0, 10, 10], [20, 20, 40, 40], [60, 0, 70, 10]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
+from anchorkit.evaluation.labels import most_of_a_class
+from anchorkit.evaluation.result import Metrics, counted_classes
 from anchorkit.geometry import Bools, Detections, Floats, Ints
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.metrics.result import Metrics, counted_classes
-from anchorkit.metrics.truths import most_of_a_class
 
 COCO_LIMIT = 100
 _CLASSES_AT_ONCE = 256  # hotcoco keeps tables for each class, however few boxes it has.

@@ -7,7 +7,7 @@ from anchorkit.inference.candidates import Candidates
 from anchorkit.inference.selection import Selection
 
 
-def thin(
+def postprocess(
     found: Candidates, source: Size, selection: Selection, beta: float | None, *, clip: bool
 ) -> Detections:
     """NMS of boxes in source pixels. Darknet measures distance IoU in fractions of the image, so we do."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from anchorkit.data.documents import data_rows, parse_number
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.results.numbering import Column, Label
-from anchorkit.results.tally import Tally
+from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.numbering import Column, Label
 
 COMP4 = re.compile(r"comp\d_(?:[0-9a-f-]{36}_)?det_[a-z]+_(.+)\.txt", re.IGNORECASE)
 

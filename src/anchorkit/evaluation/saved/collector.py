@@ -8,10 +8,10 @@ import numpy as np
 
 from anchorkit.data.names import tidy_name
 from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.evaluation.saved.classes import missed_classes
+from anchorkit.evaluation.saved.images import ImageIndex
+from anchorkit.evaluation.saved.numbering import Column, Label, Numbering
 from anchorkit.geometry import Detections
-from anchorkit.results.classes import missed_classes
-from anchorkit.results.images import ImageIndex
-from anchorkit.results.numbering import Column, Label, Numbering
 
 
 class Tally:

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from anchorkit.data import Dataset
+from anchorkit.evaluation.result import Metrics, counted_classes
 from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
 from anchorkit.geometry.neighbours import nearby_groups
-from anchorkit.metrics.result import Metrics, counted_classes
 
 MATCH_IOU = 0.5
 # Not exact tenths: the reference code steps by 0.1 in floating point, and a recall of 0.3 misses its 0.3.

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
+from anchorkit.evaluation.greedy import MATCH_IOU, Outcomes, ignored_by, match, precision_at
 from anchorkit.geometry import Bools, Boxes, Detections, Floats, Ints
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.metrics.greedy import MATCH_IOU, Outcomes, ignored_by, match, precision_at
 
 RECALLS = np.linspace(0, 1, 101)
 _WORST_IMAGES = 12
