@@ -1,34 +1,61 @@
-"""How far a long loop has got, for whoever asked to be told. The command line shows it as a bar."""
+"""The progress of loops over items. The command line shows it as a bar, and Python callers get a share.
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+A loop wraps its items in `tracked`. Whoever wants to know opens `shown_by` or `reported_to` around the
+call, so the functions in between pass nothing on.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
-# Opens a display, which takes the share that is done and a line of text.
+# A display is opened for one loop. It takes the share that is done and a line of text.
 Display = Callable[[], AbstractContextManager[Callable[[float, str], None]]]
+Listener = Callable[[float], None]
 T = TypeVar("T")
 
-_STEP = 500  # items between reports; a shorter loop shows nothing
+_STEP = 500  # A quick loop reports once in this many items, so a shorter one shows nothing.
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def shown_by(display: Display | None) -> AbstractContextManager[None]:
+    """Show every tracked loop of the block on `display`. None hides them."""
+    return _setting(_display, display)
+
+
+def reported_to(progress: Listener | None) -> AbstractContextManager[None]:
+    """Tell a user's `progress` function the share that is done, after each item of the block's slow loop."""
+    return _setting(_listener, progress)
+
+
+def tracked(items: Iterable[T], text: str, *, slow: bool = False, total: int | None = None) -> Iterator[T]:
+    """Yield the items, and report how many of them are done.
+
+    Args:
+        items: What the loop goes through.
+        text: What the loop does, such as "reading labels".
+        slow: Whether an item takes long, as decoding an image does. Each one is then reported.
+        total: The number of items, if they have no `len`.
+    """
+    total = total or length_hint(items)
+    step = 1 if slow else _STEP
+    display = _display.get() if total >= step else None
+    listener = _listener.get() if slow else None
+    with display() if display else nullcontext() as show:
+        for done, item in enumerate(items, 1):
+            yield item
+            if show and (done - 1) % step == 0:
+                show(done / total, text)
+            if listener:
+                listener(done / total)
 
 
 @contextmanager
-def shown_by(display: Display) -> Iterator[None]:
-    token = _display.set(display)
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _display.reset(token)
-
-
-def tracked(items: Collection[T], text: str) -> Iterator[T]:
-    display = _display.get()
-    if display is None or len(items) < _STEP:
-        yield from items
-        return
-    with display() as show:
-        for done, item in enumerate(items):
-            if done % _STEP == 0:
-                show(done / len(items), text)
-            yield item
+        variable.reset(token)

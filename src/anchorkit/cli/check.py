@@ -3,7 +3,7 @@
 from typer import Exit
 
 from anchorkit.cli import options
-from anchorkit.cli.output import progress_bar, say, say_json
+from anchorkit.cli.output import say, say_json
 from anchorkit.errors import counted, notices
 
 
@@ -19,16 +19,7 @@ def check(
     """List every problem in a dataset. Exits with 1 if any is an error."""
     from anchorkit.workflows.check import check_labels
 
-    with progress_bar() as show:
-        found = check_labels(
-            data,
-            split,
-            format=format,
-            images=images,
-            report=report,
-            overwrite=overwrite,
-            progress=lambda done: show(done, "decoding images"),
-        )
+    found = check_labels(data, split, format=format, images=images, report=report, overwrite=overwrite)
     if json:
         keys = "line", "severity", "message", "kind", "remedy", "count"
         problems = [{"file": str(p.file), **{key: getattr(p, key) for key in keys}} for p in found.problems]

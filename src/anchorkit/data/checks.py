@@ -1,6 +1,6 @@
 """Everything that is wrong with a dataset, including what only a look at all of it can show."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,6 +12,7 @@ from anchorkit.data.names import name_problems
 from anchorkit.data.splits import disjoint_splits
 from anchorkit.errors import AnchorkitError, Problem
 from anchorkit.media.images import read_image
+from anchorkit.progress import tracked
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Checkup:
         return groups
 
 
-def check_source(source: Source, splits: Sequence[str], progress: Callable[[float], None] | None) -> Checkup:
+def check_source(source: Source, splits: Sequence[str]) -> Checkup:
     whole = source.read(splits)
     # Decoding finds every unreadable image again, and here that is an error.
     problems = [problem for problem in whole.problems if problem.kind != "unreadable images"]
-    problems += _image_problems(whole, progress)
+    problems += _image_problems(whole)
     problems += name_problems(whole.names, source.path)
     if not any(image.labels for image in whole.images):
         problems.append(
@@ -60,9 +61,9 @@ def check_source(source: Source, splits: Sequence[str], progress: Callable[[floa
     return Checkup(len(whole), len(whole.xyxy), dict(zip(whole.names, counts, strict=True)), tuple(ordered))
 
 
-def _image_problems(dataset: Dataset, progress: Callable[[float], None] | None) -> Iterator[Problem]:
+def _image_problems(dataset: Dataset) -> Iterator[Problem]:
     known = {problem.file for problem in dataset.problems if problem.kind == "missing or unreadable images"}
-    for done, image in enumerate(dataset.images, 1):
+    for image in tracked(dataset.images, "decoding images", slow=True):
         if image.labels and image.labels.is_file() and not image.labels.stat().st_size:
             remedy = "Check that its image shows no object."
             yield Problem(
@@ -73,8 +74,6 @@ def _image_problems(dataset: Dataset, progress: Callable[[float], None] | None) 
                 read_image(image.path)
             except AnchorkitError as error:
                 yield Problem.from_error(error, "missing or unreadable images", image.path)
-        if progress:
-            progress(done / len(dataset))
 
 
 def _copy_problems(split: Dataset) -> Iterator[Problem]:

@@ -8,6 +8,7 @@ from anchorkit.data.checks import Checkup, check_source
 from anchorkit.data.formats import open_source
 from anchorkit.data.splits import pick_splits
 from anchorkit.files import PathLike, check_output, write_file
+from anchorkit.progress import reported_to
 
 
 @job()
@@ -25,7 +26,8 @@ def check_labels(
     if report:
         check_output(report, ".html", overwrite)
     source = open_source(Path(path), format, None if images is None else Path(images))
-    checkup = check_source(source, pick_splits(source.splits, split, "all", source.path), progress)
+    with reported_to(progress):
+        checkup = check_source(source, pick_splits(source.splits, split, "all", source.path))
     if report:
         from anchorkit.report.check_page import check_page
 
