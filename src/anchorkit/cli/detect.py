@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option
 from anchorkit.cli import options
 from anchorkit.cli.output import printable, progress_bar
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.inference.selection import TILE_OVERLAP, Selection
+from anchorkit.inference.options import TILE_OVERLAP, Selection
 from anchorkit.process import gentle_interrupt
 
 if TYPE_CHECKING:

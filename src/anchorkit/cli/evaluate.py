@@ -9,7 +9,7 @@ from anchorkit.cli import options
 from anchorkit.cli.output import progress_bar, say, say_json, say_table
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
-from anchorkit.inference.selection import TILE_OVERLAP, Selection
+from anchorkit.inference.options import TILE_OVERLAP, Selection
 
 if TYPE_CHECKING:
     from anchorkit.workflows.evaluate import Evaluation

@@ -10,7 +10,7 @@ from anchorkit.cli import options
 from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import check_output
-from anchorkit.inference.selection import Selection
+from anchorkit.inference.options import Selection
 
 if TYPE_CHECKING:
     from anchorkit.export.int8 import Quantisation

@@ -18,8 +18,8 @@ from anchorkit.files import PathLike
 from anchorkit.geometry import Detections, Floats, Pixels, Size, SizeLike
 from anchorkit.inference.candidates import RawDecoder, from_decoded
 from anchorkit.inference.loading import ModelLike, load
+from anchorkit.inference.options import Selection
 from anchorkit.inference.postprocess import postprocess
-from anchorkit.inference.selection import Selection
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
 from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels

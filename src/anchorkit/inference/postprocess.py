@@ -4,7 +4,7 @@ import numpy as np
 
 from anchorkit.geometry import Detections, Size, suppress
 from anchorkit.inference.candidates import Candidates
-from anchorkit.inference.selection import Selection
+from anchorkit.inference.options import Selection
 
 
 def postprocess(

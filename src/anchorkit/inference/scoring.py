@@ -9,7 +9,7 @@ from anchorkit.evaluation.classes import match_classes, renumber
 from anchorkit.evaluation.labels import most_in_an_image, without_repeats
 from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.selection import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
+from anchorkit.inference.options import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
 
 _DETECTIONS_A_TRUTH = 3  # A crowded image gets room for its false detections as well as its true ones.
 

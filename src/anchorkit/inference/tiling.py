@@ -9,7 +9,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.inference.selection import TILE_OVERLAP
+from anchorkit.inference.options import TILE_OVERLAP
 from anchorkit.media.images import GREY, size_of
 
 MAX_WINDOWS = 20_000

@@ -19,7 +19,7 @@ from anchorkit.evaluation.saved.coco import coco_results
 from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.selection import EVALUATION_LIMIT
+from anchorkit.inference.options import EVALUATION_LIMIT
 from anchorkit.network import Model
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from anchorkit.export.c_header import c_header
 from anchorkit.export.onnx import MAX_BATCH, Form, finish, half_graph
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import SizeLike
-from anchorkit.inference.selection import Selection
+from anchorkit.inference.options import Selection
 from anchorkit.models import resolve_model
 from anchorkit.network import Model
 
