@@ -44,12 +44,12 @@ def tracked(items: Iterable[T], text: str, *, slow: bool = False, total: int | N
     display = _display.get() if total >= step else None
     listener = _listener.get() if slow else None
     with display() if display else nullcontext() as show:
-        for done, item in enumerate(items, 1):
-            yield item
-            if show and (done - 1) % step == 0:
+        for done, item in enumerate(items):
+            if show and done % step == 0:
                 show(done / total, text)
+            yield item
             if listener:
-                listener(done / total)
+                listener((done + 1) / total)
 
 
 @contextmanager
