@@ -94,7 +94,8 @@ def with_keywords(function: Function, keywords: list[inspect.Parameter]) -> Func
     """Show `keywords` in a function's signature, in place of its `**options`. They still arrive there."""
     signature = inspect.signature(function)
     own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
-    ordered = sorted([*keywords, *own], key=lambda one: one.kind)
+    added = [one for one in keywords if one.name not in signature.parameters]
+    ordered = sorted([*added, *own], key=lambda one: one.kind)
     function.__signature__ = signature.replace(parameters=ordered)  # type: ignore[attr-defined]
     return function
 

@@ -1,25 +1,28 @@
 """`anchorkit check`"""
 
+from typing import Any
+
 from typer import Exit
 
+import anchorkit
 from anchorkit.cli import options
+from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json
+from anchorkit.data.options import CheckOptions
 from anchorkit.errors import counted, notices
 
 
-def check(
-    data: options.Data,
-    split: options.Split = None,
-    format: options.Format = None,
-    images: options.Images = None,
-    report: options.Report = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-) -> None:
-    """List every problem in a dataset. Exits with 1 if any is an error."""
-    from anchorkit.workflows.check import check_labels
+@takes(CheckOptions)
+def check(data: options.Data, *, json: options.Json = False, **given: Any) -> None:
+    """List every problem in a dataset.
 
-    found = check_labels(data, split, format=format, images=images, report=report, overwrite=overwrite)
+    Exits with 1 if any problem is an error.
+
+    \b
+    Example:
+      anchorkit check runs/demo/data --report check.html
+    """
+    found = anchorkit.check_labels(data, **given)
     if json:
         keys = "line", "severity", "message", "kind", "remedy", "count"
         problems = [{"file": str(p.file), **{key: getattr(p, key) for key in keys}} for p in found.problems]
@@ -32,13 +35,10 @@ def check(
             for remedy in dict.fromkeys(problem.remedy for problem in group if problem.remedy):
                 say(f"  Remedy: {remedy}")
             say()
-        totals = (
-            counted(found.images, "image"),
-            counted(found.boxes, "box"),
-            counted(len(found.classes), "class"),
-        )
-        say(f"{', '.join(totals)}: {counted(found.errors, 'error')}, {counted(found.warnings, 'warning')}.")
-    if report:
+        totals = f"{counted(found.images, 'image')}, {counted(found.boxes, 'box')}"
+        faults = f"{counted(found.errors, 'error')}, {counted(found.warnings, 'warning')}"
+        say(f"{totals}, {counted(len(found.classes), 'class')}: {faults}.")
+    if report := given.get("report"):
         notices.info(f"Wrote {report}")
     if found.errors:
         raise Exit(1)

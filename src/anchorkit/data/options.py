@@ -1,13 +1,15 @@
-"""The options that say how a dataset is read. Every command that takes DATA has them."""
+"""The options of every command that takes DATA, and the reading of a dataset by them."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from anchorkit.data.dataset import Dataset
-from anchorkit.data.reading import UNLABELLED_CHOICES, DataLike, read_dataset
-from anchorkit.errors import AnchorkitError
+from anchorkit.data.dataset import Dataset, Source
+from anchorkit.data.reading import UNLABELLED_CHOICES, DataLike, read_splits
+from anchorkit.data.splits import pick_splits
+from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import PathLike
-from anchorkit.options import Option, Options
+from anchorkit.options import Option, Options, documents
 
 SkipBad = Annotated[bool, Option("Leave out images that have errors, and go on.")]
 Unlabelled = Annotated[
@@ -21,27 +23,89 @@ Unlabelled = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataOptions(Options):
+class SourceOptions(Options):
+    """Which labels and images make up the dataset."""
+
     split: Annotated[str | None, Option("The split to use, or `all`.", "NAME")] = None
     format: Annotated[str | None, Option("The labels' format, if it is not recognised.", "NAME")] = None
     images: Annotated[PathLike | None, Option("Where the images are, if the labels do not say.", "DIR")] = (
         None
     )
+
+    def open(self, path: PathLike, purpose: str) -> tuple[Source, list[str]]:
+        """Return the dataset at `path` unread, and the splits to read, by default those for `purpose`."""
+        from anchorkit.data.formats import open_source  # slow to load, and `detect` needs none of it
+
+        source = open_source(Path(path), self.format, None if self.images is None else Path(self.images))
+        return source, pick_splits(source.splits, self.split, purpose, source.path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(SourceOptions):
     skip_bad: SkipBad = False
 
     def dataset(self, data: DataLike, purpose: str) -> Dataset:
         """Return `data` if it is already read. Otherwise read it, by default at the split for `purpose`."""
-        if not isinstance(data, Dataset):
-            return read_dataset(
-                data,
-                self.split,
-                format=self.format,
-                images=self.images,
-                skip_bad=self.skip_bad,
-                purpose=purpose,
-            )
-        if self.split or self.format or self.images:
-            raise AnchorkitError(
-                "a Dataset is one split already", "Give `split` and the like to read_dataset."
-            )
-        return data
+        if isinstance(data, Dataset):
+            if self.split or self.format or self.images:
+                remedy = "Give `split` and the like to read_dataset."
+                raise AnchorkitError("a Dataset is one split already", remedy)
+            return data
+        dataset = read_splits(*self.open(data, purpose), skip_bad=self.skip_bad)
+        if purpose == "train" and (crowds := int(dataset.crowd.sum())):
+            notices.warning(f"Left out of anchors and training: {counted(crowds, 'crowd box')}.")
+        return dataset
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(SourceOptions):
+    report: Annotated[PathLike | None, Option("Write a self-contained page.", "FILE.html")] = None
+    overwrite: Annotated[bool, Option("Replace an existing page.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertOptions(DataOptions):
+    val_share: Annotated[float, Option("Split the images anew, with this share for validation.", "SHARE")] = 0
+    test_share: Annotated[float, Option("Split the images anew, with this share for testing.", "SHARE")] = 0
+    seed: Annotated[int, Option("Fixes how the images are split anew.", limits=(0, 2**63 - 1))] = 0
+    unlabelled: Annotated[
+        str | None,
+        Option(
+            "Leave out images without a label file, or write them as background.", choices=UNLABELLED_CHOICES
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not (self.val_share >= 0 and self.test_share >= 0 and self.val_share + self.test_share < 1):
+            remedy = "Give fractions, such as --val-share 0.2."
+            raise AnchorkitError("the shares must leave images to train on", remedy)
+
+
+@documents(DataOptions)
+def read_dataset(
+    path: PathLike, split: str | None = None, *, purpose: str = "train", **options: Any
+) -> Dataset:
+    """Read a folder, file or zip of labels, recognising its format unless one is named.
+
+    An error in the labels is raised. With `skip_bad` it leaves out its whole image instead, so that no
+    object becomes background.
+
+    Args:
+        path: The dataset's folder, file or zip.
+        split: The split to read, or `all`.
+        purpose: Picks the split if none is named: `train`, `val` or `all`.
+        **options: The fields of `DataOptions`, which are named like the commands' options.
+
+    Returns:
+        The images of that split, with their boxes as the labels give them.
+
+    Example:
+        >>> data = anchorkit.read_dataset("runs/demo/data", split="val")
+        >>> data.names
+        ('disc', 'pillar', 'wedge')
+    """
+    return DataOptions.parse(split=split, **options).dataset(path, purpose)
+
+
+def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
+    return DataOptions(split=split, skip_bad=skip_bad).dataset(data, purpose)

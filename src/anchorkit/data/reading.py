@@ -1,14 +1,12 @@
-"""Opening a dataset, and deciding what its problems mean for the job in hand."""
+"""Reading a dataset's splits, and deciding what its problems mean for the job in hand."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from anchorkit.data.copies import shared_files
 from anchorkit.data.dataset import Dataset, ListsImages, Source
 from anchorkit.data.names import name_problems
-from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, Problem, choose, counted, notices
 from anchorkit.files import PathLike
 
@@ -21,38 +19,6 @@ _ERRORS_SHOWN = 3
 
 class EmptySplitError(AnchorkitError):
     """A split has no images, or no labels."""
-
-
-def read_dataset(
-    path: PathLike,
-    split: str | None = None,
-    *,
-    format: str | None = None,
-    images: PathLike | None = None,
-    skip_bad: bool = False,
-    purpose: str = "train",
-) -> Dataset:
-    """Read a folder or file of labels, recognising its format unless one is named.
-
-    Without `split`, `purpose` picks it: `train`, `val` or `all`. An error in the labels is raised or,
-    with `skip_bad`, leaves out its whole image, so that no object becomes background.
-    """
-    from anchorkit.data.formats import open_source  # slow to load, and `detect` needs none of it
-
-    source = open_source(Path(path), format, None if images is None else Path(images))
-    dataset = read_splits(source, pick_splits(source.splits, split, purpose, source.path), skip_bad=skip_bad)
-    if purpose == "train" and (crowds := int(dataset.crowd.sum())):
-        notices.warning(f"Left out of anchors and training: {counted(crowds, 'crowd box')}.")
-    return dataset
-
-
-def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
-    """`data` itself if it is already read, else what `read_dataset` gives."""
-    if not isinstance(data, Dataset):
-        return read_dataset(data, split, skip_bad=skip_bad, purpose=purpose)
-    if split is not None:
-        raise AnchorkitError("a Dataset is one split already", "Give `split` to read_dataset.")
-    return data
 
 
 def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dataset:
