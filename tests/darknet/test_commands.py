@@ -174,7 +174,7 @@ def test_each_image_has_its_own_labels_as_darknet_finds_them(cli):
     write(Path("images/a.txt"), "0 .5 .5 .5 .5")
     write(Path("labels/a.txt"), "0 .5 .5 .5 .5\n1 .5 .5 .5 .5")
     write(Path("list.txt"), "images/a.jpg\nbackground/a.jpg")
-    assert "unique_truth_count = 1 " in cli("detector", "map", *MODEL).out
+    assert "unique_truth_count = 1 " in cli("detector", "map", *MODEL, "--unlabelled", "background").out
     assert "2 images are named 'a'" in cli("detector", "valid", *MODEL).err
 
 
@@ -283,3 +283,13 @@ def test_no_output_replaces_an_input(cli, monkeypatch, command, kept):
         done = cli(*command.split())
     assert (done.code, f"{kept}: the output would replace an input" in done.err) == (2, True), done.err
     assert Path(kept).read_bytes() == before
+
+
+@pytest.mark.parametrize(("group", "count"), [("detector", 5), ("partial", 1), ("gen_anchors", 1)])
+def test_the_examples_in_the_help_have_only_arguments_that_their_commands_take(cli, group, count):
+    Path("obj.data").unlink()
+    examples = cli(group, "--help").out.partition("Example:\n")[2].splitlines()
+    assert len(examples) == count
+    for example in examples:
+        error = cli(*example.split()[1:]).err
+        assert ("no such file" in error, "not honoured" in error) == (True, False), error

@@ -1,219 +1,75 @@
 """Darknet's command line: `detector …`, `partial`, and the script `gen_anchors`."""
 
-import json
-import os
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+import io
+import logging
 from pathlib import Path
-from typing import NamedTuple
+from pkgutil import resolve_name
+from typing import NamedTuple, TextIO
 
-from typer import Context, Exit
+from typer import Context
 
-from anchorkit.claims import note_read
-from anchorkit.cli.darknet_arguments import Arguments, class_numbers, folded, parse, split_first_word
-from anchorkit.cli.darknet_log import Log, open_log
+from anchorkit.cli.output import printable
+from anchorkit.darknet.arguments import folded, parse, split_first_word
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_free, write_file
 
 
-def _calc_anchors(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.anchors import calc_anchors
-    from anchorkit.darknet.data_file import DataFile
-    from anchorkit.geometry import Size
-
-    k, width, height = (given.flags[name] for name in ("num_of_clusters", "width", "height"))
-    if width is None or height is None:
-        raise AnchorkitError("the input size is not given", "Add, for example, -width 416 -height 416.")
-    size = Size.parse((width, height))
-    design, boxes, counters = calc_anchors(DataFile(given.path(0)), k, size, skip_bad=given.flags["skip-bad"])
-    log(f"\n num_of_clusters = {k}, width = {width}, height = {height} ")
-    log(f" read labels from {len(boxes)} images ")
-    log(f" loaded \t image: {len(boxes)} \t box: {len(boxes.xyxy)}\n all loaded. ")
-    log(f"\n iterations = {design.rounds} \n\n{counters}\n\n avg IoU = {100 * design.mean_iou:.2f} % ")
-    log(f"\nSaving anchors to the file: anchors.txt \nanchors = {design.text}")
-
-
-def _gen_anchors(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.anchors import gen_anchors
-
-    flags = given.flags
-    if flags["filelist"] is None:
-        raise AnchorkitError("no list of images is given", "Add -filelist train.txt.")
-    folder = Path(flags["output_dir"])
-    designs = gen_anchors(Path(flags["filelist"]), folder, flags["num_clusters"], skip_bad=flags["skip-bad"])
-    for path, design in designs.items():
-        log(
-            f"{path}\niterations = {design.rounds}\nAnchors =  {design.text}\navg IoU = {design.mean_iou:f}\n"
-        )
-
-
-def _partial(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.partial import partial
-
-    if not given.words[3].isdecimal():
-        raise AnchorkitError(f"the number of layers is {given.words[3]!r}", "Give a whole number.")
-    kept = partial(given.path(0), given.path(1), given.path(2), int(given.words[3]))
-    notices.info(f"Saving weights to {given.path(2)}: {kept} convolutions.")
-
-
-def _train(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.data_file import DataFile
-    from anchorkit.darknet.mean_ap import Scoring
-    from anchorkit.darknet.train import Options, train
-
-    flags = given.flags
-    gpus = str(flags["i"] if flags["gpus"] is None else flags["gpus"])
-    if "," in gpus:
-        raise AnchorkitError(f"-gpus {gpus} asks for several GPUs", "Name one.")
-    options = Options(
-        clear=flags["clear"],
-        scoring=Scoring(flags["iou_thresh"], flags["thresh"]) if flags["map"] else None,
-        map_epochs=flags["mAP_epochs"],
-        device="cpu" if flags["nogpu"] or gpus.startswith("-") else None,
-        gpu=None if gpus == "None" else gpus,
-        seed=flags["seed"],
-        skip_bad=flags["skip-bad"],
-        unlabelled=flags["unlabelled"],
-    )
-    data = DataFile(given.path(0))
-    if flags["saveweights"]:
-        data.settings["saveweights"] = (str(flags["saveweights"]), 0)
-    if not train(data, given.path(1), given.path(2) if given.words[2:] else None, options, log):
-        raise Exit(130)
-
-
-def _map(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.data_file import DataFile
-    from anchorkit.darknet.detecting import load
-    from anchorkit.darknet.mean_ap import Scoring, measure, read_truth
-
-    flags = given.flags
-    data = DataFile(given.path(0))
-    scoring = Scoring(flags["iou_thresh"], flags["thresh"], flags["points"])
-    model = load(data, given.path(1), given.path(2), letterbox=flags["letter_box"])
-    truth = read_truth(data, model.names, "valid", skip_bad=flags["skip-bad"], unlabelled=flags["unlabelled"])
-    log("\n calculation mAP (mean average precision)...")
-    log(measure(model, truth, scoring)[1])
-
-
-def _valid(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.data_file import DataFile
-    from anchorkit.darknet.detecting import load
-    from anchorkit.darknet.valid import write_results
-
-    data = DataFile(given.path(0))
-    model = load(data, given.path(1), given.path(2), letterbox=given.flags["letter_box"])
-    first, *others = write_results(data, model, given.flags["out"])
-    notices.info(f"Wrote {first}" + f" and {len(others)} more" * bool(others))
-
-
-def _test(given: Arguments, log: Log) -> None:
-    from anchorkit.darknet.data_file import DataFile
-    from anchorkit.darknet.detecting import detector_for, load
-    from anchorkit.darknet.photos import Photo, Predictions
-
-    flags = given.flags
-    data = DataFile(given.path(0))
-    model = load(data, given.path(1), given.path(2), letterbox=flags["letter_box"])
-    skipped = class_numbers(flags["skipclasses"], len(model.names))
-    if not given.words[3:]:
-        with suppress(OSError, ValueError):  # a list that is redirected to stdin is an input too
-            note_read(os.fstat(sys.stdin.fileno()))
-    if flags["out"]:
-        lists = [Path(data.text(key, "")) for key in ("train", "valid", "difficult")]
-        check_free(Path(flags["out"]), overwrite=True, inputs=[*lists, *map(Path, given.words)])
-    detector = detector_for(model, flags["thresh"], flags["nms"])
-    if not flags["dont_show"]:
-        notices.info("No window opens: see predictions.jpg.")
-    predictions = Predictions()
-    frames: list[str] = []
-    failed = False
-    try:
-        for written in given.words[3:] or _typed_paths():
-            predictions.spare(Path(written))
-            try:
-                photo = Photo.detect(detector, written, skipped)
-                log("\n".join(photo.lines(flags["ext_output"])))
-                frames.append(json.dumps(photo.frame(len(frames) + 1)))
-                if flags["save_labels"]:
-                    photo.save_labels()
-                predictions.draw(photo)
-            except AnchorkitError as error:
-                notices.warning(f"error: {error}")
-                failed = True
-    finally:  # Ctrl-C is the usual way out of the prompt
-        if flags["out"] and frames:
-            write_file(Path(flags["out"]), "[\n" + ",\n".join(frames) + "\n]\n")
-    if failed:
-        raise Exit(2)
-
-
-def _typed_paths() -> Iterator[str]:
-    while True:
-        print("Enter Image Path: ", end="", flush=True)
-        if not (line := sys.stdin.readline()):
-            return
-        if written := line.strip("\ufeff\"' \t\r\n"):
-            yield written
-
-
 class _Command(NamedTuple):
-    run: Callable[[Arguments, Log], None]
+    """`function` is in `anchorkit.darknet`, and is imported when it runs. `flags` are those it honours."""
+
+    function: str
     usage: str
-    defaults: Mapping[str, object]
+    example: str
+    flags: str = ""
 
 
-_SCORING = {"thresh": 0.25, "iou_thresh": 0.5, "skip-bad": False, "unlabelled": None}
 _COMMANDS = {
     "detector calc_anchors": _Command(
-        _calc_anchors,
-        "DATA -width W -height H [-num_of_clusters 5]",
-        {"num_of_clusters": 5, "width": None, "height": None, "skip-bad": False},
+        "prepare:calc_anchors",
+        usage="DATA -width W -height H [-num_of_clusters 5]",
+        example="obj.data -num_of_clusters 6 -width 416 -height 416",
+        flags="num_of_clusters width height skip-bad",
     ),
     "detector train": _Command(
-        _train,
-        "DATA CFG [WEIGHTS] [-clear] [-map] [-mAP_epochs 4] [-gpus 0] [-nogpu] [-seed 0]",
-        {
-            **_SCORING,
-            "clear": False,
-            "map": False,
-            "mAP_epochs": 4,
-            "gpus": None,
-            "i": None,
-            "nogpu": False,
-            "seed": 0,
-            "saveweights": 0,
-        },
+        "train:detector_train",
+        usage="DATA CFG [WEIGHTS] [-clear] [-map] [-mAP_epochs 4] [-gpus 0] [-nogpu] [-seed 0]",
+        example="obj.data obj.cfg yolov3-tiny.conv.15 -map",
+        flags="thresh iou_thresh skip-bad unlabelled clear map mAP_epochs gpus i nogpu seed saveweights",
     ),
     "detector test": _Command(
-        _test,
-        "DATA CFG WEIGHTS [IMAGE] [-thresh .25] [-ext_output] [-out FILE] [-save_labels] [-letter_box]",
-        {
-            "thresh": 0.25,
-            "nms": 0.45,
-            "skipclasses": "",
-            "out": None,
-            **dict.fromkeys(["ext_output", "save_labels", "letter_box", "dont_show"], False),
-        },
+        "detecting:detector_test",
+        usage="DATA CFG WEIGHTS [IMAGE] [-thresh .25] [-ext_output] [-out FILE] [-save_labels] [-letter_box]",
+        example="obj.data obj.cfg backup/obj_final.weights photo.jpg -ext_output",
+        flags="thresh nms skipclasses out ext_output save_labels letter_box dont_show",
     ),
     "detector map": _Command(
-        _map,
-        "DATA CFG WEIGHTS [-points 0] [-iou_thresh .5] [-thresh .25]",
-        {**_SCORING, "points": 0, "letter_box": False},
+        "mean_ap:detector_map",
+        usage="DATA CFG WEIGHTS [-points 0] [-iou_thresh .5] [-thresh .25]",
+        example="obj.data obj.cfg backup/obj_final.weights -points 101",
+        flags="thresh iou_thresh skip-bad unlabelled points letter_box",
     ),
-    "detector valid": _Command(_valid, "DATA CFG WEIGHTS [-out NAME]", {"out": None, "letter_box": False}),
-    "partial": _Command(_partial, "CFG WEIGHTS OUT LAYERS", {}),
+    "detector valid": _Command(
+        "valid:detector_valid",
+        usage="DATA CFG WEIGHTS [-out NAME]",
+        example="obj.data obj.cfg backup/obj_final.weights",
+        flags="out letter_box",
+    ),
+    "partial": _Command(
+        "prepare:partial",
+        usage="CFG WEIGHTS OUT LAYERS",
+        example="yolov3-tiny.cfg yolov3-tiny.weights yolov3-tiny.conv.15 15",
+    ),
     "gen_anchors": _Command(
-        _gen_anchors,
-        "-filelist FILE [-output_dir generated_anchors/anchors] [-num_clusters 0]",
-        {"filelist": None, "output_dir": "generated_anchors/anchors", "num_clusters": 0, "skip-bad": False},
+        "prepare:gen_anchors",
+        usage="-filelist FILE [-output_dir generated_anchors/anchors] [-num_clusters 0]",
+        example="-filelist train.txt -output_dir anchors -num_clusters 5",
+        flags="filelist output_dir num_clusters skip-bad",
     ),
 }
 HELP = {
-    "detector": "Darknet's calc_anchors, train, test, map and valid, with its arguments.",
-    "partial": "Darknet's partial: keep the first layers of a weights file.",
-    "gen_anchors": "Anchors with the arguments and files of Darknet's gen_anchors.py.",
+    "detector": "Run Darknet's calc_anchors, train, test, map or valid.",
+    "partial": "Keep the first layers of Darknet weights.",
+    "gen_anchors": "Design anchors, in place of Darknet's gen_anchors.py.",
 }
 
 
@@ -224,21 +80,58 @@ def command(context: Context) -> None:
         word, rest = split_first_word(rest)
         typed = f"{group} {word}".rstrip()
         name = next((key for key in _COMMANDS if folded(key) == folded(typed)), typed)
-    usages = {key: f"{key} {one.usage}" for key, one in _COMMANDS.items() if key.startswith(group)}
-    listed = "\n".join(
-        f"  anchorkit {usage}" for key, usage in usages.items() if name not in usages or key == name
-    )
+    meant = [name] if name in _COMMANDS else [key for key in _COMMANDS if key.startswith(group)]
+    usages = "\n".join(f"  anchorkit {key} {_COMMANDS[key].usage}" for key in meant)
     if {"-h", "--help", "-help"} & set(rest):
-        print(f"{HELP[group]}\n\n{listed}")
-    elif name not in _COMMANDS:
-        raise AnchorkitError(f"`{name}` is not a command here", f"Use one of:\n{listed}")
-    else:
-        given = parse(rest, usages[name], {**_COMMANDS[name].defaults, "log": None})
-        with open_log(Path(given.flags["log"]) if given.flags["log"] else None) as log:
-            _COMMANDS[name].run(given, log)
+        examples = "\n".join(f"  anchorkit {key} {_COMMANDS[key].example}" for key in meant)
+        print(f"{HELP[group]}\n\nUsage:\n{usages}\n\nExample:\n{examples}")
+        return
+    if name not in _COMMANDS:
+        raise AnchorkitError(f"`{name}` is not a command here", f"Use one of:\n{usages}")
+    chosen = _COMMANDS[name]
+    given = parse(rest, f"{name} {chosen.usage}", chosen.flags.split())
+    log = _Log(Path(given.flags["log"]) if given.flags["log"] else None)
+    notices.addHandler(log)
+    try:
+        resolve_name(f"anchorkit.darknet.{chosen.function}")(given, log)
+        log.start_file()
+    finally:
+        notices.removeHandler(log)
+        log.stream.close()
 
 
 def with_command_first(arguments: list[str]) -> list[str]:
-    """Darknet takes its flags before its command too."""
+    """Move a Darknet command to the front, because Darknet takes its flags before its command too."""
     word, rest = split_first_word(arguments)
     return [word, *rest] if word in HELP else arguments
+
+
+class _Log(logging.Handler):
+    """Calling it prints a line. With a `path`, from `-log`, those lines and the notices are copied there.
+
+    The file is opened only at the first printed line, or at the end, and earlier notices wait in memory. By
+    then the command has read its inputs, so the file cannot replace one of them.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__()
+        self.path = path
+        self.stream: TextIO = io.StringIO()
+
+    def __call__(self, text: str) -> None:
+        line = "\t".join(map(printable, text.split("\t")))  # Darknet's lines have tabs
+        print(line, flush=True)
+        if self.path:
+            self.start_file()
+            print(line, file=self.stream)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.path:
+            print(printable(record.getMessage()), file=self.stream)
+
+    def start_file(self) -> None:
+        if self.path and isinstance(early := self.stream, io.StringIO):
+            check_free(self.path, overwrite=True)
+            write_file(self.path, "")
+            self.stream = self.path.open("a", encoding="utf-8", buffering=1)  # so that it can be followed
+            self.stream.write(early.getvalue())

@@ -17,7 +17,7 @@ from anchorkit.geometry import Size
 
 @dataclass
 class ImageList:
-    """A source whose images stay in the list's order. With a `nominal` size, none is opened."""
+    """A dataset source whose images keep the list's order. With a `nominal` size, no image is opened."""
 
     path: Path
     names: tuple[str, ...] | None = None
@@ -39,11 +39,11 @@ class ImageList:
         return self._source.collect(list(self._source.in_list(self.path, collector)), collector)
 
     def dataset(self, *, skip_bad: bool) -> Dataset:
-        """`read`, with its errors raised or skipped and its warnings told."""
+        """Read the dataset, raise or skip its errors, and log its warnings."""
         return read_splits(self, [], skip_bad=skip_bad)
 
     def with_boxes(self, dataset: Dataset) -> Dataset:
-        """This list's dataset, cleaned. It must have boxes."""
+        """Clean this list's dataset, and refuse it if it has no boxes."""
         cleaned = dataset.cleaned()
         if not len(cleaned.xyxy):
             raise AnchorkitError("the listed images have no boxes", "Check the label files.", self.path)
@@ -52,7 +52,8 @@ class ImageList:
 
 class DataFile:
     def __init__(self, path: Path) -> None:
-        self.path, self.settings = path, read_settings(path)
+        self.path = path
+        self.settings = read_settings(path)
         if not self.settings or {"width", "filters"} <= self.settings.keys():
             raise AnchorkitError("this is not a .data file", "Give the .data file first, then the cfg.", path)
 
@@ -70,11 +71,11 @@ class DataFile:
         return int(text)
 
     def folder(self, key: str) -> Path:
-        """Where output goes; by default, a folder named like the key."""
+        """Return an output folder. By default it is named like the key."""
         return Path(self.text(key, key).replace("\\", "/"))
 
     def file(self, key: str) -> Path:
-        """Failing the working folder, it is sought near the `.data` file."""
+        """Find an input file from the working folder, or else near the `.data` file."""
         if not self.text(key, ""):
             raise AnchorkitError(f"this has no `{key}`", f"Add a line `{key} = FILE`.", self.path)
         found = Folders().locate(self.text(key, ""), [Path(), self.path.parent, self.path.parent / ".."])
@@ -85,7 +86,7 @@ class DataFile:
         return found[0]
 
     def names(self, classes: int) -> tuple[str, ...]:
-        """For a network with this many classes."""
+        """Return the class names, which must fit a network with this many classes."""
         names = read_names(self.file("names"), literal=True) if self.text("names", "") else None
         stated = self.count("classes", classes)
         if (count := len(names) if names else stated) != classes:

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anchorkit.errors import AnchorkitError, excerpt, notices
+
+Log = Callable[[str], None]  # prints a command's lines
 
 # The flags of AlexeyAB's Darknet and of the maintained one, by the type of their value, and three of ours.
 _FLAGS: dict[type, str] = {
@@ -19,6 +21,18 @@ _FLAGS: dict[type, str] = {
     str: "out gpus chart prefix out_filename filelist output_dir log skipclasses http_post_host unlabelled",
 }
 _TYPES = {name: kind for kind, names in _FLAGS.items() for name in names.split()}
+# Any other flag is None unless it is given.
+_DEFAULTS = {
+    "num_of_clusters": 5,
+    "num_clusters": 0,
+    "output_dir": "generated_anchors/anchors",
+    "thresh": 0.25,
+    "iou_thresh": 0.5,
+    "nms": 0.45,
+    "points": 0,
+    "mAP_epochs": 4,
+    "seed": 0,
+}
 _ALIASES = {
     "noshow": "dont_show",
     "showdetails": "verbose",
@@ -31,12 +45,12 @@ _ALIASES = {
     "nmsthresh": "nms",
 }
 # Every command already does what these ask.
-_ALWAYS_MET = ("dont_show", "nogpu", "verbose", "nocolour", "fp32")
+_ALWAYS_MET = ("dont_show", "nogpu", "verbose", "nocolour", "fp32", "log")
 _FILE_ORDER = (".data", ".cfg", ".weights")
 
 
 def folded(name: str) -> str:
-    """A name as the maintained Darknet compares it: only its letters and digits, in lower case."""
+    """Return a name as the maintained Darknet compares it: only its letters and digits, in lower case."""
     return re.sub("[^a-z0-9]", "", name.lower())
 
 
@@ -76,20 +90,20 @@ def _tokens(given: Sequence[str]) -> Iterator[_Token]:
 
 
 def split_first_word(given: Sequence[str]) -> tuple[str, list[str]]:
-    """The first argument that is no flag nor a flag's value, or "" if there is none; and all the others."""
+    """Return the first argument that is neither a flag nor a flag's value (or ""), and all the others."""
     for token in _tokens(given):
         if token.flag is None:
             return token.value or "", [*given[: token.position], *given[token.position + 1 :]]
     return "", list(given)
 
 
-def parse(given: Sequence[str], usage: str, defaults: Mapping[str, object]) -> Arguments:
-    """`usage` names the words, optional ones in brackets, and `defaults` the flags that are honoured.
+def parse(given: Sequence[str], usage: str, honoured: Collection[str]) -> Arguments:
+    """Parse a command's arguments. `usage` names its words, with optional ones in brackets.
 
-    Another of Darknet's flags changes no result of this command, and is named in a notice.
+    A flag of Darknet's that is not `honoured` changes no result of this command, and is named in a notice.
     """
     words: list[str] = []
-    flags = dict(defaults)
+    flags: dict[str, Any] = dict.fromkeys(_TYPES) | _DEFAULTS
     remedy = f"Usage: anchorkit {usage}"
     for _, name, value in _tokens(given):
         if name is None:
@@ -105,7 +119,7 @@ def parse(given: Sequence[str], usage: str, defaults: Mapping[str, object]) -> A
             raise AnchorkitError(f"-{name} has no value", remedy)
         else:
             flags[name] = _converted(name, value)
-        if name not in defaults and name not in _ALWAYS_MET:
+        if name not in honoured and name not in _ALWAYS_MET:
             notices.warning(f"-{name} is not honoured by this command, which goes on without it.")
     expected = re.findall(r"\[?\b[A-Z]+\b\]?", re.split(r" \[?-", usage)[0])
     if not sum("[" not in word for word in expected) <= len(words) <= len(expected):
@@ -123,7 +137,7 @@ def _in_order(words: list[str]) -> list[str]:
 
 
 def class_numbers(text: str, classes: int) -> frozenset[int]:
-    """The classes that `-skipclasses` lists, as in `2,5-8`."""
+    """Return the classes that `-skipclasses` lists, as in `2,5-8`."""
     numbers: set[int] = set()
     for part in text.replace(",", " ").split():
         ends = re.fullmatch("([0-9]{1,9})(?:-([0-9]{1,9}))?", part)
@@ -142,9 +156,6 @@ def _converted(name: str, text: str) -> object:
             return value
     except (OverflowError, ValueError):
         pass
-    kind = (
-        "a whole number from 0"
-        if _TYPES[name] is int
-        else "a number from 0, with a point before any decimals"
-    )
-    raise AnchorkitError(f"-{name} is {excerpt(text)}", f"Give {kind}.")
+    decimal = "Give a number from 0, with a point before any decimals."
+    remedy = "Give a whole number from 0." if _TYPES[name] is int else decimal
+    raise AnchorkitError(f"-{name} is {excerpt(text)}", remedy)
