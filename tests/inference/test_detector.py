@@ -7,9 +7,8 @@ import pytest
 
 from anchorkit import AnchorkitError, Detector, Resize, Size, export_onnx
 from anchorkit.backends.onnx_runtime import OnnxRunner
-from anchorkit.inference.candidates import from_decoded
 from anchorkit.inference.options import Selection
-from anchorkit.inference.postprocess import postprocess
+from anchorkit.inference.postprocess import from_decoded, postprocess
 from anchorkit.media.images import read_image
 from tests.helpers import cfg_text, noise, picture, random_model, run_onnx, small_detector, write
 

@@ -1,43 +1,27 @@
 """`anchorkit bench`"""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
-
+import anchorkit
 from anchorkit.cli import options
+from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import counted
+from anchorkit.inference.options import BenchOptions
 
 _STAGES = ("read", "resize", "network", "select", "total")
+_PYTHON_ONLY = ("threshold", "iou", "max_detections", "resample", "tile", "tile_size", "tile_overlap")
 
 
-def bench(
-    model: options.ModelPath,
-    image: Annotated[Path | None, Option(metavar="FILE", help="[default: a generated 768x576 JPEG]")] = None,
-    runtime: Annotated[str | None, Option(metavar="NAME", help="Time only this one.")] = None,
-    seconds: Annotated[float, Option(help="About how long to time each runtime.")] = 3,
-    weights: options.Weights = None,
-    names: options.Names = None,
-    size: options.InputSize = None,
-    resize: options.ResizeMode = None,
-    threads: options.Threads = None,
-    json: options.Json = False,
-) -> None:
-    """Time each stage of detection, in each runtime that this machine has."""
-    from anchorkit.workflows.bench import bench as run_bench
+@takes(BenchOptions, without=_PYTHON_ONLY)
+def bench(model: options.ModelPath, *, json: options.Json = False, **given: Any) -> None:
+    """Time each stage of detection, in each runtime.
 
-    timings, detector, source, default = run_bench(
-        model,
-        image=image,
-        runtime=runtime,
-        seconds=seconds,
-        weights=weights,
-        names=names,
-        size=size,
-        resize=resize,
-        threads=threads,
-    )
+    \b
+    Example:
+      anchorkit bench runs/demo/run --threads 2
+    """
+    timings, detector, source, default = anchorkit.bench(model, **given)
     if json:
         say_json(
             size=detector.resize.size,
@@ -50,14 +34,9 @@ def bench(
         )
         return
     say(f"{source} to {detector.resize}; {detector.precision}, {counted(detector.threads, 'thread')}.\n")
-    rows = [
-        (
-            one.runtime,
-            f"{one.start_seconds:.2f}",
-            *(f"{getattr(one, stage):.2f}" for stage in _STAGES),
-            f"{one.images_per_second:.1f}",
-        )
-        for one in timings
-    ]
+    rows = []
+    for one in timings:
+        stages = [f"{getattr(one, stage):.2f}" for stage in _STAGES]
+        rows.append([one.runtime, f"{one.start_seconds:.2f}", *stages, f"{one.images_per_second:.1f}"])
     say_table(("runtime", "start s", *(f"{stage} ms" for stage in _STAGES), "files a second"), rows)
     say(f"\nThe total is from a decoded image to its boxes. A long job would use {default}.")

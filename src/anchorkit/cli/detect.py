@@ -6,42 +6,36 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from anchorkit.cli import options
+from anchorkit.cli.declared import takes
 from anchorkit.cli.output import printable, progress_bar
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.inference.options import TILE_OVERLAP, Selection
+from anchorkit.inference.options import DetectOptions
 from anchorkit.process import gentle_interrupt
 
 if TYPE_CHECKING:
     from anchorkit.inference.pipeline import Result
-    from anchorkit.inference.sources import Plan
+    from anchorkit.inference.sources import DetectionJob
 
 
+@takes(DetectOptions)
 def detect(
     model: options.ModelPath,
     sources: Annotated[
         list[str],
         Argument(metavar="SOURCE...", help="Images, folders of them, videos, cameras' numbers or streams."),
     ],
-    threshold: options.Threshold = Selection.threshold,
+    *,
     out: Annotated[
         list[Path] | None,
         Option(
-            metavar="PATH",
-            help="A folder, picture or video for drawn boxes; a .json or .jsonl file; or both.",
+            metavar="PATH", help="A folder, picture or video for drawn boxes; a .json or .jsonl; or both."
         ),
     ] = None,
-    weights: options.Weights = None,
-    names: options.Names = None,
-    size: options.InputSize = None,
-    resize: options.ResizeMode = None,
-    resample: options.Resample = "opencv",
-    iou: options.Iou = Selection.iou,
-    max_detections: options.MaxDetections = Selection.max_detections,
     every: Annotated[int, Option(min=1, metavar="N", help="Take every Nth frame of a video.")] = 1,
     max_frames: Annotated[
         int | None, Option(min=1, max=2**62, metavar="N", help="Stop a video after N frames.")
@@ -49,39 +43,24 @@ def detect(
     all_frames: Annotated[
         bool, Option("--all-frames", help="Keep every frame of a live source, even if that falls behind.")
     ] = False,
-    tile: options.Tile = False,
-    tile_size: options.TileSize = None,
-    tile_overlap: options.TileOverlap = TILE_OVERLAP,
-    runtime: options.Runtime = "auto",
-    threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    **given: Any,
 ) -> None:
-    """Find objects in images and videos."""
+    """Find objects in images and videos.
+
+    \b
+    Example:
+      anchorkit detect runs/demo/run photo.jpg --out found.jpg
+    """
     import cv2
 
     from anchorkit.inference.detector import Detector
     from anchorkit.inference.pipeline import Sampling, detect_all
-    from anchorkit.inference.sources import plan
+    from anchorkit.inference.sources import prepare_job
 
-    job = plan(sources, out or [], overwrite)
-    detector = Detector(
-        model,
-        weights=weights,
-        names=names,
-        size=size,
-        resize=resize,
-        resample=resample,
-        threshold=threshold,
-        iou=iou,
-        max_detections=max_detections,
-        tile=tile,
-        tile_size=tile_size,
-        tile_overlap=tile_overlap,
-        runtime=runtime,
-        threads=threads,
-        images=None if any(item.is_video for item in job.items) else len(job.items),
-    )
+    job = prepare_job(sources, out or [], overwrite)
+    detector = Detector(model, images=None if job.has_video else len(job.items), **given)
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     notices.info(f"Detecting at {detector}.")
     with (
@@ -96,22 +75,24 @@ def detect(
 
 
 def _report(
-    results: Iterable["Result | AnchorkitError"], job: "Plan", names: Sequence[str], json: bool
+    results: Iterable["Result | AnchorkitError"], job: "DetectionJob", names: Sequence[str], json: bool
 ) -> int:
-    """Print and save the results as they come. Returns how many sources failed."""
+    """Print and save the results as they come, and return how many sources failed."""
     from anchorkit.inference.pipeline import results_file
 
-    started, count, failed, unit = time.monotonic(), 0, 0, "image"
-    saves, films = bool(job.results or job.items[0].drawn), any(item.is_video for item in job.items)
+    started = time.monotonic()
+    count = failed = 0
+    unit = "image"
+    saves = bool(job.results or job.items[0].drawn)
     # On a terminal, lines that scroll past show the progress, unless a video's are going to a file.
-    prints = json or not (sys.stdout.isatty() and saves and films)
+    prints = json or not (sys.stdout.isatty() and saves and job.has_video)
 
     def pace() -> str:
         return f"{counted(count, unit)}, {count / (time.monotonic() - started):.1f} a second"
 
     with ExitStack() as stack:
         save = None
-        long = (films or len(job.items) > 1) and not (prints and sys.stdout.isatty())
+        long = (job.has_video or len(job.items) > 1) and not (prints and sys.stdout.isatty())
         show = stack.enter_context(progress_bar()) if long else None
         for result in results:
             if isinstance(result, AnchorkitError):
@@ -120,7 +101,8 @@ def _report(
                 notices.warning(f"error: {result}")
                 failed += 1
                 continue
-            count, unit = count + 1, "image" if result.frame is None else "frame"
+            count += 1
+            unit = "image" if result.frame is None else "frame"
             if job.results and not save:  # opened this late, so that no earlier file is replaced by nothing
                 save = stack.enter_context(results_file(job.results))
             line = result.json_line(names) if save or json else ""
@@ -141,7 +123,8 @@ def _report(
 
 
 def _text(result: "Result", names: Sequence[str]) -> str:
-    found, frame = result.found, "" if result.frame is None else f", frame {result.frame}"
+    found = result.found
+    frame = "" if result.frame is None else f", frame {result.frame}"
     lines = [f"{result.source}{frame}: {len(found)} found"]
     for box, score, class_id in zip(found.xyxy.tolist(), found.scores, found.class_ids, strict=True):
         lines.append(f"  {names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")

@@ -1,124 +1,62 @@
 """`anchorkit eval`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import anchorkit
 from anchorkit.cli import options
-from anchorkit.cli.output import progress_bar, say, say_json, say_table
+from anchorkit.cli.declared import takes
+from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
-from anchorkit.inference.options import TILE_OVERLAP, Selection
+from anchorkit.inference.options import EvaluateOptions, SavedOptions
 
 if TYPE_CHECKING:
     from anchorkit.workflows.evaluate import Evaluation
 
 _MOST_NAMED = 80  # classes without a true box; --json and the report name them all
+_FOR_MODELS = {one.name: one.default for one in EvaluateOptions.declared()}
+_FOR_SAVED = {one.name for one in SavedOptions.declared()}
+_IGNORED_FOR_SAVED = {"threads", "tile_overlap"}
 
 
+@takes(SavedOptions, without=tuple(_FOR_MODELS))
+@takes(EvaluateOptions)
 def evaluate(
     paths: Annotated[
         list[Path], Argument(metavar="[MODEL] DATA", help="A model, unless --detections; a dataset.")
     ],
-    detections: Annotated[
-        Path | None, Option(metavar="PATH", help="Score saved detections, not a model.")
-    ] = None,
-    detections_format: Annotated[
-        str | None, Option(metavar="xyxy|xywh|cxcywh|yolo", help="The columns of a text file an image.")
-    ] = None,
-    numbering: Annotated[
-        str | None,
-        Option(metavar="from-0|from-1|coco|ids|names", help="What saved detections' class numbers mean."),
-    ] = None,
-    protocol: Annotated[str, Option(metavar="coco|voc07|voc12|darknet", help="How mAP is defined.")] = "coco",
+    *,
+    detections: Annotated[Path | None, Option(metavar="PATH", help="Saved detections to score.")] = None,
     report: options.Report = None,
-    results: Annotated[
-        Path | None, Option(metavar="FILE.json", help="Save the detections as COCO results.")
-    ] = None,
-    split: options.Split = None,
-    format: options.Format = None,
-    images: options.Images = None,
-    skip_bad: options.SkipBad = False,
-    unlabelled: options.Unlabelled = None,
-    weights: options.Weights = None,
-    names: options.Names = None,
-    size: options.InputSize = None,
-    resize: options.ResizeMode = None,
-    resample: options.Resample = "opencv",
-    iou: options.Iou = Selection.iou,
-    max_detections: Annotated[
-        int | None,
-        Option(help="The most detections in one image.  [default: 300, or more for crowded images]"),
-    ] = Selection.max_detections,
-    tile: options.Tile = False,
-    tile_size: options.TileSize = None,
-    tile_overlap: options.TileOverlap = TILE_OVERLAP,
-    runtime: options.Runtime = "auto",
-    threads: options.Threads = None,
+    results: Annotated[Path | None, Option(metavar="FILE.json", help="Save as COCO results.")] = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    **given: Any,
 ) -> None:
-    """Measure the mAP of a model, or of saved detections, on a dataset's validation split."""
-    from anchorkit.data import read_dataset
-    from anchorkit.workflows import evaluate as workflow
+    """Measure the mAP of a model, or of saved detections.
 
+    \b
+    Example:
+      anchorkit eval runs/demo/run runs/demo/data --report eval.html
+    """
     if len(paths) != (1 if detections else 2):
         raise AnchorkitError("eval takes MODEL DATA, or --detections PATH DATA", "Give one of those.")
-    if detections and (
-        weights
-        or size
-        or resize
-        or tile
-        or tile_size
-        or (resample, runtime) != ("opencv", "auto")
-        or Selection(iou=iou, max_detections=max_detections) != Selection()
-    ):
+    for_models = given.keys() - _FOR_SAVED - _IGNORED_FOR_SAVED
+    if detections and any(given[name] != _FOR_MODELS[name] for name in for_models):
         raise AnchorkitError("saved detections are scored as they are", "Leave out the options for a model.")
-    if numbering and not detections:
+    if "numbering" in given and not detections:
         raise AnchorkitError("--numbering is for saved detections", "Leave it out, or give --detections.")
     for path, suffix in ((report, ".html"), (results, ".json")):
         if path:
             check_output(path, suffix, overwrite)
-    dataset = read_dataset(paths[-1], split, format=format, images=images, skip_bad=skip_bad, purpose="val")
+    relevant = {name: given[name] for name in given.keys() & (_FOR_SAVED if detections else _FOR_MODELS)}
     if detections:
-        found = workflow.evaluate_detections(
-            detections,
-            dataset,
-            protocol=protocol,
-            detections_format=detections_format,
-            names=names,
-            numbering=numbering,
-            unlabelled=unlabelled,
-        )
+        found = anchorkit.evaluate_detections(detections, *paths, **relevant)
     else:
-        from anchorkit.inference.detector import Detector
-
-        detector = Detector(
-            paths[0],
-            weights=weights,
-            names=names,
-            size=size,
-            resize=resize,
-            resample=resample,
-            iou=iou,
-            max_detections=max_detections,
-            tile=tile,
-            tile_size=tile_size,
-            tile_overlap=tile_overlap,
-            runtime=runtime,
-            threads=threads,
-            images=len(dataset),
-        )
-        with progress_bar() as show:
-            found = workflow.evaluate(
-                detector,
-                dataset,
-                protocol=protocol,
-                skip_bad=skip_bad,
-                unlabelled=unlabelled,
-                progress=lambda done: show(done, "detecting"),
-            )
+        found = anchorkit.evaluate(*paths, **relevant)
     (_say_json if json else _say_text)(found)
     for path, write in ((report, found.write_report), (results, found.write_results)):
         if path:

@@ -1,35 +1,34 @@
 """`anchorkit inspect`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
+import anchorkit
 from anchorkit.cli import options
+from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import counted
+from anchorkit.inference.options import ModelOptions
 
 if TYPE_CHECKING:
     from anchorkit.network.layers import Layer
     from anchorkit.workflows.inspect import Inspection
 
 _SHOWN = ("size", "stride", "groups", "group_id", "dilation", "activation")
+_Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder, a .cfg, an .onnx or a built-in name.")]
 
 
-def inspect(
-    model: Annotated[
-        Path, Argument(metavar="MODEL", help="A run folder, a .cfg, an .onnx or a built-in name.")
-    ],
-    weights: options.Weights = None,
-    names: options.Names = None,
-    size: options.InputSize = None,
-    resize: options.ResizeMode = None,
-    json: options.Json = False,
-) -> None:
-    """Show a model's layers, cost, heads and anchors, and likely mistakes in its cfg."""
-    from anchorkit.workflows.inspect import inspect_model
+@takes(ModelOptions)
+def inspect(model: _Model, *, json: options.Json = False, **given: Any) -> None:
+    """Show a model's layers, cost, anchors and likely mistakes.
 
-    found = inspect_model(model, weights=weights, names=names, size=size, resize=resize)
+    \b
+    Example:
+      anchorkit inspect runs/demo/run --size 320
+    """
+    found = anchorkit.inspect_model(model, **given)
     (_say_json if json else _say_text)(found)
 
 

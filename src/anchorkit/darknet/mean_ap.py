@@ -11,8 +11,7 @@ from anchorkit.data import Dataset, require_images
 from anchorkit.data.reading import settle_unlabelled
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.evaluation.greedy import all_points, at_recalls, match
-from anchorkit.evaluation.labels import without_repeats
-from anchorkit.evaluation.result import counted_classes
+from anchorkit.evaluation.metrics import counted_classes, without_repeats
 from anchorkit.geometry import Size
 from anchorkit.network import Model
 from anchorkit.progress import tracked

@@ -1,25 +1,76 @@
-"""Which of a dataset's classes each of a model's classes is."""
+"""The one rule that matches a detector's classes with a dataset's, for models and saved detections alike."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.data.names import are_numbered, numbered_names
-from anchorkit.errors import AnchorkitError
-from anchorkit.evaluation.saved.classes import dataset_classes, missed_classes
+from anchorkit.data.names import are_numbered, numbered_names, numbers_of, without_count
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Detections, Ints
 
 
+def dataset_classes(
+    names: Sequence[str], positions: Sequence[int], truth: Dataset, *, named: bool, file: Path | None = None
+) -> list[int]:
+    """Return the dataset's class for each of a detector's classes, or −1 where it has none.
+
+    Classes match by name whenever both sides have names, even if those are digits. They match by position
+    only if a side has none, and then not if the other side's digits would pair them differently.
+
+    Args:
+        names: What the detector calls the classes. If it is not `named`, these are their positions.
+        positions: Each class's place in the detector's list, from 0.
+        truth: The labels.
+        named: Whether the detector's classes have names.
+        file: The file to name in an error.
+    """
+    by_name = _by_name(names, truth)
+    if named and has_names(truth):
+        return by_name
+    by_position = [position if position < len(truth.names) else -1 for position in positions]
+    if by_position == by_name:
+        return by_position
+    nameless = "labels'" if named else "detector's"
+    if not missed_classes(by_name, truth):
+        raise AnchorkitError(
+            f"the {nameless} classes have no names, and could match the other side's digits or its order",
+            "List the labels' names in a classes.txt beside them."
+            if named
+            else "Give --names a file that lists the detector's classes in its order, one a line.",
+            file,
+        )
+    notices.warning(f"The {nameless} classes have no names, so they are matched by position.")
+    return by_position
+
+
+def has_names(truth: Dataset) -> bool:
+    """Whether the dataset's files name its classes."""
+    return not are_numbered(truth.names)
+
+
+def missed_classes(class_ids: Sequence[int], truth: Dataset) -> list[str]:
+    """Return the names of the classes that have labels but are not among `class_ids`."""
+    return [truth.names[index] for index in np.setdiff1d(truth.class_ids, class_ids)]
+
+
+def _by_name(names: Sequence[str], truth: Dataset) -> list[int]:
+    """Match by name. If nothing matches, try again without the numbers in names such as `0 cat`."""
+    exact = numbers_of(names, truth.names)
+    if max(exact, default=0) >= 0:
+        return exact
+    return numbers_of(without_count(names), without_count(truth.names))
+
+
 def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
-    """The dataset's id for each of the model's classes, or −1 if it has none, by `dataset_classes`.
+    """Return the dataset's id for each of the model's classes, or −1 if it has none, by `dataset_classes`.
 
     A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
     """
     # Stored models may hold 0, 1, … for classes without names. Digits that no label shares can only be that.
-    placeholders = tuple(model_names) == numbered_names(len(model_names)) and {*model_names}.isdisjoint(
-        truth.names
-    )
+    are_positions = tuple(model_names) == numbered_names(len(model_names))
+    placeholders = are_positions and set(model_names).isdisjoint(truth.names)
     named = not (are_numbered(model_names) or placeholders)
     ids = dataset_classes(model_names, range(len(model_names)), truth, named=named)
     if unmatched := missed_classes(ids, truth):
@@ -33,6 +84,5 @@ def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
 
 
 def renumber(found: Detections, ids: Ints) -> Detections:
-    """The detections in the dataset's classes, given `match_classes`."""
-    known = ids[found.class_ids] >= 0
-    return Detections(found.xyxy[known], ids[found.class_ids[known]], found.scores[known])
+    """Return the detections in the dataset's classes, given the `ids` from `match_classes`."""
+    return Detections(found.xyxy, ids[found.class_ids], found.scores).select(ids[found.class_ids] >= 0)

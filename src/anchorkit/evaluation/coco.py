@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.evaluation.labels import most_of_a_class
-from anchorkit.evaluation.result import Metrics, counted_classes
+from anchorkit.evaluation.metrics import Metrics, counted_classes, most_of_a_class
 from anchorkit.geometry import Bools, Detections, Floats, Ints
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching_pairs

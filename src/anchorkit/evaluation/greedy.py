@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.evaluation.result import Metrics, counted_classes
+from anchorkit.evaluation.metrics import Metrics, counted_classes
 from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
 from anchorkit.geometry.neighbours import nearby_groups
 

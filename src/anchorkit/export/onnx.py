@@ -11,8 +11,8 @@ from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats, suppress
-from anchorkit.inference.candidates import from_decoded
 from anchorkit.inference.options import Selection
+from anchorkit.inference.postprocess import from_decoded
 from anchorkit.models.onnx_file import describe
 from anchorkit.network import Model, Network
 

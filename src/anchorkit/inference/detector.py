@@ -1,4 +1,4 @@
-"""From pictures to their detections."""
+"""The `Detector`, which finds objects in images and videos."""
 
 import copy
 import os
@@ -8,22 +8,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union, cast
 
 import numpy as np
 
 from anchorkit.backends.runtimes import RUNTIMES, Runner, open_runner, pick
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import PathLike
-from anchorkit.geometry import Detections, Floats, Pixels, Size, SizeLike
-from anchorkit.inference.candidates import RawDecoder, from_decoded
-from anchorkit.inference.loading import ModelLike, load
-from anchorkit.inference.options import Selection
-from anchorkit.inference.postprocess import postprocess
+from anchorkit.geometry import Detections, Floats, Pixels, Size
+from anchorkit.inference.loading import load, serialised_graph
+from anchorkit.inference.options import DetectOptions, Selection
+from anchorkit.inference.postprocess import RawDecoder, from_decoded, postprocess
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
 from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels
 from anchorkit.media.video import Frame, Video
+from anchorkit.models import ModelLike
+from anchorkit.models.onnx_file import Export
+from anchorkit.options import documents
 from anchorkit.process import ordered_map, usable_cpus
 
 if TYPE_CHECKING:
@@ -38,76 +40,88 @@ _NOTHING = Detections(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0, np.fl
 
 
 class Detector:
-    """Finds objects with a run folder, a cfg, an exported `.onnx` or a loaded `Model`. Threads may share it.
+    """Finds objects in images and videos. Threads may share it.
 
-    `weights`, `names`, `size` and `resize` override the model's own. Without `clip`, boxes may pass the
-    image's edge, as Darknet's do. `images`, the size of the job, helps to choose the runtime. A `runner`
-    stands in for the runtime, as PyTorch does during training.
+    Args:
+        model: A run folder, a cfg, an exported `.onnx` or a loaded `Model`.
+        images: How many images will be run, if that is known. It helps to choose the runtime.
+        runner: A function that stands in for the runtime, as PyTorch does during training.
+        **options: The fields of `DetectOptions`, which are named like the options of `anchorkit detect`.
+            `__init__` explains each.
+
+    Attributes:
+        names: The class names, which `class_ids` index.
+        resize: The input size, and how images reach it.
+        runtime: The runtime that was chosen.
+
+    Example:
+        >>> detector = anchorkit.Detector("runs/demo/run", threshold=0.5)
+        >>> detector.names
+        ('disc', 'pillar', 'wedge')
+        >>> found = detector("runs/demo/data/images/val/0000.jpg")
     """
 
+    @documents(DetectOptions)
     def __init__(
         self,
-        model: ModelLike,
+        model: ModelLike | Export,
         *,
-        weights: PathLike | None = None,
-        names: PathLike | None = None,
-        size: SizeLike | None = None,
-        resize: str | None = None,
-        resample: str = "opencv",
-        threshold: float = Selection.threshold,
-        iou: float = Selection.iou,
-        max_detections: int | None = Selection.max_detections,
-        clip: bool = True,
-        tile: bool = False,
-        tile_size: SizeLike | None = None,
-        tile_overlap: float = Tiling.overlap,
-        runtime: str = "auto",
-        threads: int | None = None,
         images: int | None = None,
         runner: Runner | None = None,
+        **options: Any,
     ) -> None:
-        self.selection, self._clip = Selection(threshold, iou, max_detections), clip
-        resample = choose(resample, RESAMPLERS, "resampling")
-        if threads is not None and threads < 1:
-            raise AnchorkitError(f"threads is {threads}", "Give at least 1.")
-        loaded = load(model, weights, names, size, resize)
-        self.network, self.names, self.precision = loaded.network, loaded.names, loaded.precision
-        self.network.require_detector()
-        self.resize, self._fit, self.threads = (
-            self.network.resize,
-            RESAMPLERS[resample],
-            threads or usable_cpus(),
-        )
-        self._decoder = RawDecoder(self.network.heads) if loaded.raw else None
-        tiled = tile or tile_size is not None or tile_overlap != Tiling.overlap
-        self.tiling = Tiling(self.resize.override(tile_size).size, tile_overlap) if tiled else None
+        """Load the model, and start its runtime."""
+        self.selection = chosen = DetectOptions.parse(**options)
+        resample = choose(chosen.resample, RESAMPLERS, "resampling")
+        loaded, source = load(model, chosen)
+        loaded.network.require_detector()
+        self.network = loaded.network
+        self.names = loaded.names
+        self.resize = loaded.network.resize
+        self.precision = loaded.precision if isinstance(loaded, Export) else "float32"
+        self.threads = chosen.threads or usable_cpus()
+        tile_size = self.resize.override(chosen.tile_size).size
+        self.tiling = Tiling(tile_size, chosen.tile_overlap) if chosen.tiled else None
+        self._fit = RESAMPLERS[resample]
+        decoded = isinstance(loaded, Export) and not loaded.raw
+        self._decoder = None if decoded else RawDecoder(self.network.heads)
+        self._workers = 1 if runner else min(self.threads, _MOST_WORKERS)
         self._pooled: Detector | None = None
         self._lock = threading.Lock()
         if runner:
-            self.runtime, self._workers, self.run = "pytorch", 1, runner
+            self.runtime = "pytorch"
         else:
-            self.runtime = pick(runtime, self.network, self.precision, None if tiled else images)
-            graph = loaded.graph(np.float32 if resample == "darknet" else np.uint8, self.runtime)
-            self._open = partial(open_runner, self.runtime, graph, loaded.source, self.threads)
-            self._workers, self.run = min(self.threads, _MOST_WORKERS), self._open(1)
+            self.runtime = pick(chosen.runtime, self.network, self.precision, None if self.tiling else images)
+            graph = serialised_graph(loaded, np.float32 if resample == "darknet" else np.uint8, self.runtime)
+            self._open = partial(open_runner, self.runtime, graph, source, self.threads)
+        self.run = runner or self._open(1)
 
     def __str__(self) -> str:
         tiles = f", in tiles of {self.tiling.size}" if self.tiling else ""
         return f"{self.resize}{tiles}; {RUNTIMES.get(self.runtime, self.runtime)}, {self.precision}"
 
-    def with_selection(self, selection: Selection) -> "Detector":
-        """A detector that shares this one's network, and chooses among its boxes by `selection`."""
-        changed = copy.copy(self)
-        changed.selection, changed._pooled = selection, None
-        return changed
-
     def __call__(self, image: ImageLike, *, threshold: float | None = None, bgr: bool = False) -> Detections:
-        """Detections in one image, best first.
+        """Find the objects in one image.
 
-        `image` is a path, a Pillow image of any mode, or an H×W×3 uint8 array. An array is RGB, unless `bgr`;
-        the others are turned upright by their EXIF orientation. `threshold` overrides the detector's own.
+        Args:
+            image: A path, a Pillow image of any mode, or an H×W×3 uint8 array. The first two are turned
+                upright by their EXIF orientation.
+            threshold: Keep scores over this, in place of the detector's own threshold.
+            bgr: Whether an array is in OpenCV's order, and not RGB.
+
+        Returns:
+            The detections in source pixels, best first.
+
+        Example:
+            >>> detector = anchorkit.Detector("runs/demo/run")
+            >>> found = detector("runs/demo/data/images/val/0000.jpg", threshold=0.5)
+            >>> labels = [detector.names[class_id] for class_id in found.class_ids]
         """
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
+        return self.detect(image, selection, bgr=bgr)
+
+    def detect(self, image: ImageLike, selection: Selection, *, bgr: bool = False) -> Detections:
+        """Find the objects in one image, and choose among the boxes by `selection`."""
         bgr = bgr and not (isinstance(image, str | os.PathLike) or _is_pillow(image))
         pixels = _pixels(image)
 
@@ -119,41 +133,78 @@ class Detector:
     def batch(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
     ) -> list[Detections]:
-        """A list of the detections in each of `images`. `threshold` and `bgr` are as for one image."""
+        """Find the objects in many images, on all threads.
+
+        Args:
+            images: Paths, Pillow images or arrays.
+            threshold: Keep scores over this, in place of the detector's own threshold.
+            bgr: Whether arrays are in OpenCV's order, and not RGB.
+
+        Returns:
+            A list with the detections of each image, in order.
+
+        Example:
+            >>> paths = ["runs/demo/data/images/val/0000.jpg", "runs/demo/data/images/val/0001.jpg"]
+            >>> len(anchorkit.Detector("runs/demo/run").batch(paths))
+            2
+        """
         return list(self.stream(images, threshold=threshold, bgr=bgr))
 
     def stream(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
     ) -> Iterator[Detections]:
-        """Like `batch`, but lazy. Several images are worked on at once, and few are taken ahead."""
+        """Find the objects in many images lazily. Several are worked on at once, and few are taken ahead.
+
+        Args:
+            images: Paths, Pillow images or arrays. A generator may reuse its array for the next image.
+            threshold: Keep scores over this, in place of the detector's own threshold.
+            bgr: Whether arrays are in OpenCV's order, and not RGB.
+
+        Returns:
+            An iterator over the detections of each image, in order.
+
+        Example:
+            >>> from pathlib import Path
+            >>> paths = sorted(Path("runs/demo/data/images/val").iterdir())
+            >>> counts = [len(found) for found in anchorkit.Detector("runs/demo/run").stream(paths)]
+        """
         if isinstance(images, str | os.PathLike):
             raise AnchorkitError("this is one path", "Give a list of images, or call `video`.", Path(images))
 
-        def work(detector: Detector, image: ImageLike) -> Detections:
-            return detector(image, threshold=threshold, bgr=bgr)
+        work = partial(Detector.__call__, threshold=threshold, bgr=bgr)
 
-        def settled(image: ImageLike) -> ImageLike:
-            """A copy that no one else can change, close or read at the same time as a worker."""
+        def private_copy(image: ImageLike) -> ImageLike:
+            """Return a copy that no one else can change, close or read at the same time as a worker."""
             if _is_pillow(image):
                 return to_channels(_pixels(image), 3, bgr=bgr)
             return image.copy() if isinstance(image, np.ndarray) else image
 
         if not isinstance(images, Sequence):  # a generator may draw its next picture over this one
-            images = map(settled, images)
+            images = map(private_copy, images)
         elif any(map(_is_pillow, images)):
             at_once = len(images) > 2 * self._workers
-            return self.each(work, map(settled, images), at_once=at_once)
+            return self.each(work, map(private_copy, images), at_once=at_once)
         return self.each(work, images)
 
     def video(
         self, source: VideoLike, *, every: int = 1, all_frames: bool = False
     ) -> Iterator[tuple[Frame, Detections]]:
-        """Each frame of a video with its detections.
+        """Find the objects in each frame of a video.
 
-        `source` is a video file, a camera's number or a stream's address. Only each `every`th frame is taken.
-        A camera or live stream gives its newest frame, and drops those that came while the last was worked
-        on, unless `all_frames`. A damaged file gives every frame that can be decoded, and then raises an
-        `AnchorkitError` that counts the rest.
+        Args:
+            source: A video file, a camera's number or a stream's address.
+            every: Take one frame in this many.
+            all_frames: Keep every frame of a live source, even if that falls behind. Otherwise it gives its
+                newest frame, and drops those that came while the last was worked on.
+
+        Returns:
+            An iterator over each `Frame` with its detections. A damaged file gives every frame that can be
+            decoded, and then raises an `AnchorkitError` that counts the rest.
+
+        Example:
+            >>> detector = anchorkit.Detector("runs/demo/run")
+            >>> for frame, found in detector.video("street.mp4"):  # doctest: +SKIP
+            ...     print(frame.index, frame.seconds, len(found))
         """
         video = Video(source)
         return self.each(
@@ -165,27 +216,27 @@ class Detector:
     def each(
         self, work: Callable[["Detector", T], R], items: Iterable[T], *, at_once: bool = True
     ) -> Iterator[R]:
-        """`work(detector, item)` for each item, in order.
+        """Yield `work(detector, item)` for each item, in order.
 
-        A thread an image gets more done than all threads on each, though each image takes longer.
+        With `at_once`, each thread takes its own item. That gets more done than all threads on one item,
+        though each item takes longer.
         """
         if not at_once or (isinstance(items, Sequence) and len(items) <= 2 * self._workers):
             return (work(self, item) for item in items)
         with self._lock:
             if self._pooled is None:
                 self._pooled = copy.copy(self)
-                self._pooled.run = (
-                    self.run if self._workers == 1 or self.runtime == "cuda" else self._open(self._workers)
-                )
+                if self._workers > 1 and self.runtime != "cuda":
+                    self._pooled.run = self._open(self._workers)
             pooled = self._pooled
-        return ordered_map(lambda item: work(pooled, item), items, self._workers)
+        return ordered_map(partial(work, pooled), items, self._workers)
 
     def prepare(self, pixels: Pixels, bgr: bool = False) -> Pixels:
-        """The stage before `run`: 1×H×W×C at the network's size."""
+        """Return the image as `run` takes it: 1×H×W×C at the network's size."""
         return to_channels(self._fit(pixels, self.resize), self.network.channels, bgr=bgr)[None]
 
     def select(self, outputs: Sequence[Floats], source: Size, selection: Selection) -> Detections:
-        """The stage after `run`: threshold, decode and suppress."""
+        """Threshold, decode and suppress the outputs of `run`, for an image of the size `source`."""
         if self._decoder:
             found = self._decoder(outputs, selection.threshold)
         else:
@@ -193,11 +244,13 @@ class Detector:
         if not len(found.scores):
             return _NOTHING
         found = found._replace(xyxy=self.resize.to_source(found.xyxy, source))
-        return postprocess(found, source, selection, self.network.heads[-1].nms_beta, clip=self._clip)
+        return postprocess(
+            found, source, selection, self.network.heads[-1].nms_beta, clip=self.selection.clip
+        )
 
 
 def _is_pillow(image: object) -> bool:
-    """This does not import Pillow, which is already imported if anyone has one of its images."""
+    """Check without importing Pillow, which is already imported if anyone has one of its images."""
     return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 

@@ -1,18 +1,21 @@
 """The options of detection and evaluation. Every command imports them, so they need no heavy library."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
+from anchorkit.data.options import DataOptions, Unlabelled
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
+from anchorkit.network import Model, Network
 from anchorkit.options import Option, Options
 
 # mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
 EVALUATION_THRESHOLD = 0.001
 # It keeps the best this many in an image, as is usual, unless the labels show that images are crowded.
 EVALUATION_LIMIT = 300
-TILE_OVERLAP = 0.25
+
+Resizable = TypeVar("Resizable", Model, Network)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,13 +23,13 @@ class ModelOptions(Options):
     """What replaces a model's own files and input geometry."""
 
     weights: Annotated[PathLike | None, Option("Darknet weights, if not beside the cfg.", "FILE")] = None
-    names: Annotated[PathLike | None, Option("Class names, one a line, if not beside the cfg.", "FILE")] = (
-        None
-    )
+    names: Annotated[PathLike | None, Option("Class names, if not beside the cfg.", "FILE")] = None
     size: Annotated[SizeLike | None, Option("The network's input size.", "416|WxH", "the model's")] = None
-    resize: Annotated[
-        str | None, Option("How images reach that size.", "stretch|letterbox", "the model's")
-    ] = None
+    resize: Annotated[str | None, Option("How images reach that size.", "stretch|letterbox")] = None
+
+    def resized(self, model: Resizable) -> Resizable:
+        """Return the model or network with the `size` and `resize` that were given."""
+        return model.with_resize(model.resize.override(self.size, self.resize))
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class Selection(Options):
     """Which of a network's boxes become detections."""
 
     threshold: Annotated[float, Option("Keep scores over this.", "0..1")] = 0.25
-    iou: Annotated[
-        float, Option("Of two boxes of a class that overlap by more, the worse is dropped.", "0..1")
-    ] = 0.45
+    iou: Annotated[float, Option("Drop a box that overlaps a better one of its class by more.", "0..1")] = (
+        0.45
+    )
     max_detections: Annotated[int | None, Option("The most detections in one image.", "N", "no limit")] = None
 
     def __post_init__(self) -> None:
@@ -45,3 +48,69 @@ class Selection(Options):
                 raise AnchorkitError(f"{name} is {value}", "Give a number from 0 to 1, such as 0.5.")
         if self.max_detections is not None and self.max_detections < 1:
             raise AnchorkitError(f"max-detections is {self.max_detections}", "Give at least 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectOptions(Selection, ModelOptions):
+    """The options of a `Detector`. `detect`, `eval` and `bench` take theirs from here."""
+
+    resample: Annotated[str, Option("Whose bilinear resampling to use.", "opencv|darknet")] = "opencv"
+    clip: Annotated[bool, Option("Cut boxes at the image's edge. Darknet does not.", python_only=True)] = True
+    tile: Annotated[bool, Option("Cut large images into overlapping windows, and merge the boxes.")] = False
+    tile_size: Annotated[
+        SizeLike | None, Option("A window, in source pixels.", "416|WxH", "the input size")
+    ] = None
+    tile_overlap: Annotated[float, Option("The share of a window that the next one has too.", "SHARE")] = 0.25
+    runtime: Annotated[str, Option("What runs the network.", "auto|onnxruntime|openvino|cuda")] = "auto"
+    threads: Annotated[int | None, Option("Threads for the network.", "N", "all", limits=(1, 1024))] = None
+
+    @property
+    def tiled(self) -> bool:
+        """Whether images are cut into tiles. A tile size or another overlap implies it."""
+        return self.tile or self.tile_size is not None or self.tile_overlap != DetectOptions.tile_overlap
+
+    def for_detector(self) -> dict[str, Any]:
+        """Return the keywords for `Detector` that were given, without those that a subclass adds."""
+        return {
+            one.name: getattr(self, one.name) for one in DetectOptions.declared() if one.name in self.given
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchOptions(DetectOptions):
+    """The options of `bench`."""
+
+    image: Annotated[PathLike | None, Option("The image to time.", "FILE", "a generated 768x576 JPEG")] = None
+    runtime: Annotated[str, Option("Time only this runtime.", "NAME")] = "all"
+    seconds: Annotated[float, Option("About how long to time each runtime.", limits=(0.01, 3600))] = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions(DataOptions):
+    """Which labels are counted and how, whether the detections come from a model or from files."""
+
+    protocol: Annotated[str, Option("How mAP is defined.", "coco|voc07|voc12|darknet")] = "coco"
+    unlabelled: Unlabelled = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ScoringOptions, DetectOptions):
+    """The options of `evaluate`."""
+
+    threshold: Annotated[float, "This is fixed, so it is not an option."] = EVALUATION_THRESHOLD
+    max_detections: Annotated[
+        int | None, Option("The most detections in one image.", "N", f"{EVALUATION_LIMIT}, or more in crowds")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedOptions(ScoringOptions):
+    """The options of `evaluate_detections`."""
+
+    detections_format: Annotated[
+        str | None, Option("The columns of detections in a text file an image.", "xyxy|xywh|cxcywh|yolo")
+    ] = None
+    numbering: Annotated[
+        str | None, Option("What saved detections' class numbers mean.", "from-0|from-1|coco|ids|names")
+    ] = None
+    names: Annotated[PathLike | None, Option("A file of the detector's class names, in its order.")] = None

@@ -26,13 +26,16 @@ class Item(NamedTuple):
     label: str | None = None  # stands for a stream's address in results and messages
 
 
-class Plan(NamedTuple):
+class DetectionJob(NamedTuple):
+    """The inputs and outputs of one `detect` command."""
+
     items: list[Item]
-    results: Path | None  # for JSON
-    unreadable: int  # pictures in the folders whose format cannot be decoded
+    results: Path | None  # The JSON goes to this file.
+    unreadable: int  # This many pictures in the folders have a format that cannot be decoded.
+    has_video: bool
 
 
-def plan(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -> Plan:
+def prepare_job(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -> DetectionJob:
     """List the `sources`, and check that the `outs` are free, or may be replaced if `overwrite`."""
     folders = Folders()
     items = list({item.source: item for source in sources for item in _items(source, folders)}.values())
@@ -51,7 +54,9 @@ def plan(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -> Plan:
         drawn = _drawn(items, pictures[0])
         _claim(pictures[0], drawn, inputs, overwrite)
         items = [item._replace(drawn=path) for item, path in zip(items, drawn, strict=True)]
-    return Plan(items, results[0] if results else None, unreadable)
+    return DetectionJob(
+        items, results[0] if results else None, unreadable, any(item.is_video for item in items)
+    )
 
 
 def _claim(out: Path, drawn: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
@@ -119,7 +124,7 @@ def _items(source: str, folders: Folders) -> list[Item]:
 
 
 def _drawn(items: Sequence[Item], out: Path) -> list[Path]:
-    """`out` if it names a picture or a video, else a file for each item in that folder."""
+    """Return `out` if it names a picture or a video, and else a file for each item in that folder."""
     if out.suffix.lower() in (*_PICTURE_SUFFIXES, *VIDEO_FORMATS) and not out.is_dir():
         if len(items) > 1:
             raise AnchorkitError(f"one file cannot hold {len(items):,} pictures", "Give --out a folder.", out)
@@ -132,7 +137,8 @@ def _drawn(items: Sequence[Item], out: Path) -> list[Path]:
     if out.is_file() or (out.suffix[1:2].isalpha() and not out.is_dir()):
         remedy = "Give --out a folder, the name of a picture or video, or a .json or .jsonl file."
         raise AnchorkitError("this kind of file cannot be written", remedy, out)
-    paths, copies = [], dict[str, int]()
+    paths = []
+    copies: dict[str, int] = {}
     for item in items:
         writable, usual = (VIDEO_FORMATS, ".mp4") if item.is_video else (_PICTURE_SUFFIXES, ".jpg")
         path = wanted = out / (item.name if item.name.suffix.lower() in writable else f"{item.name}{usual}")

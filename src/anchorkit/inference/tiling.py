@@ -9,7 +9,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.inference.options import TILE_OVERLAP
+from anchorkit.inference.options import DetectOptions
 from anchorkit.media.images import GREY, size_of
 
 MAX_WINDOWS = 20_000
@@ -21,7 +21,7 @@ class Tiling:
     """Windows of `size` source pixels, each sharing at least the share `overlap` with the next."""
 
     size: Size
-    overlap: float = TILE_OVERLAP
+    overlap: float = DetectOptions.tile_overlap
 
     def __post_init__(self) -> None:
         if not 0.05 <= self.overlap <= 0.9:

@@ -11,18 +11,23 @@ import numpy as np
 
 from anchorkit.backends.runtimes import available, pick
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.files import PathLike
 from anchorkit.geometry import Size
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.loading import ModelLike
+from anchorkit.inference.options import BenchOptions
 from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import encode_image, read_image, size_of
+from anchorkit.models import ModelLike
+from anchorkit.options import documents
 
 _PHOTO = Size(768, 576)
 
 
 class Timing(NamedTuple):
-    """Medians for one image, in milliseconds. `total` leaves out `read`. The last is for many files."""
+    """One runtime's times.
+
+    The stages, from `read` to `total`, are medians for one image in milliseconds, and `total` leaves out
+    `read`. `images_per_second` is measured on many files at once.
+    """
 
     runtime: str
     start_seconds: float
@@ -43,31 +48,37 @@ class Bench(NamedTuple):
     default: str
 
 
-def bench(
-    model: ModelLike,
-    *,
-    image: PathLike | None = None,
-    runtime: str | None = None,
-    seconds: float = 3,
-    **options: Any,
-) -> Bench:
-    """Time every available runtime, or one, for about `seconds` each. Other keywords are `Detector`'s."""
-    if not 0.01 <= seconds <= 3600:
-        raise AnchorkitError(f"seconds is {seconds}", "Give from 0.01 to 3600.")
+@documents(BenchOptions)
+def bench(model: ModelLike, **options: Any) -> Bench:
+    """Time each stage of detection, in every runtime that this machine has or in one.
+
+    Args:
+        model: A run folder, a cfg, an export or a `Model`.
+        **options: The fields of `BenchOptions`, which include those of a `Detector`.
+
+    Returns:
+        The result, whose `timings` hold a `Timing` for each runtime.
+
+    Example:
+        >>> result = anchorkit.bench("runs/demo/run", runtime="onnxruntime", seconds=0.5)
+        >>> [timing.runtime for timing in result.timings]
+        ['onnxruntime']
+    """
+    chosen = BenchOptions.parse(**options)
     timings: list[Timing] = []
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(image) if image else _generated(Path(scratch, "photo.jpg"))
+        path = Path(chosen.image) if chosen.image else _generated(Path(scratch, "photo.jpg"))
         size = size_of(read_image(path))
-        for name in [runtime] if runtime else available():
+        for name in available() if chosen.runtime == "all" else [chosen.runtime]:
             started = time.perf_counter()
             try:
-                detector = Detector(model, runtime=name, **options)
+                detector = Detector(model, **chosen.for_detector() | {"runtime": name})
             except AnchorkitError as error:
                 if not timings:
                     raise
                 notices.warning(f"Left out {name}: {error.message}.")
                 continue
-            timings.append(_timed(detector, time.perf_counter() - started, path, seconds))
+            timings.append(_timed(detector, time.perf_counter() - started, path, chosen.seconds))
     return Bench(timings, detector, size, pick("auto", detector.network, detector.precision, None))
 
 
@@ -80,17 +91,17 @@ def _timed(detector: Detector, start_seconds: float, path: Path, seconds: float)
     )
     network, total = median_seconds([partial(detector.run, pixels), partial(detector, image)], seconds / 4)
     detector.batch(iter([image] * detector.threads))
-    count, started = max(4 * detector.threads, int(seconds / 3 / (read + total))), time.perf_counter()
+    count = max(4 * detector.threads, int(seconds / 3 / (read + total)))
+    started = time.perf_counter()
     detector.batch([path] * count)
     stages = (1000 * one for one in (read, resize, network, selecting, total))
     return Timing._make([detector.runtime, start_seconds, *stages, count / (time.perf_counter() - started)])
 
 
 def _generated(path: Path) -> Path:
-    """Blotches with some grain, which take about as long to decode as a photograph."""
+    """Write a JPEG of blotches and grain, which takes about as long to decode as a photograph."""
     rng = np.random.default_rng(0)
     smooth = cv2.resize(rng.uniform(20, 235, (24, 32, 3)), _PHOTO)
-    path.write_bytes(
-        encode_image((smooth + rng.uniform(-6, 6, (*smooth.shape[:2], 1))).astype(np.uint8), ".jpg")
-    )
+    grain = rng.uniform(-6, 6, (*smooth.shape[:2], 1))
+    path.write_bytes(encode_image((smooth + grain).astype(np.uint8), ".jpg"))
     return path

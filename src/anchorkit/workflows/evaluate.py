@@ -1,31 +1,31 @@
 """The mAP of a model, or of saved detections, on a dataset."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from anchorkit.data import DataLike, Dataset, as_dataset, require_images
+from anchorkit.data import DataLike, Dataset, require_images
 from anchorkit.data.names import read_names
 from anchorkit.data.reading import settle_unlabelled, warn_of_leak
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.evaluation import PROTOCOLS, Metrics
 from anchorkit.evaluation.coco import COCO_LIMIT
 from anchorkit.evaluation.diagnosis import Diagnosis, diagnose
-from anchorkit.evaluation.labels import most_in_an_image, most_of_a_class, without_repeats
+from anchorkit.evaluation.metrics import most_in_an_image, most_of_a_class, without_repeats
 from anchorkit.evaluation.saved import read_detections
 from anchorkit.evaluation.saved.coco import coco_results
 from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.options import EVALUATION_LIMIT
-from anchorkit.network import Model
+from anchorkit.inference.options import EVALUATION_LIMIT, EvaluateOptions, SavedOptions
+from anchorkit.models import ModelLike
+from anchorkit.options import documents
+from anchorkit.progress import Listener, reported_to, tracked
 
 if TYPE_CHECKING:
     from anchorkit.inference.detector import Detector
-
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,14 +53,30 @@ class Evaluation(Metrics):
         return self.without_truths(self.dataset.names)
 
     def write_report(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write a self-contained page to `path`, an `.html` file that may exist only with `overwrite`."""
+        """Write a self-contained page of the scores, curves, confusions and worst images.
+
+        Args:
+            path: An `.html` file.
+            overwrite: Whether to replace the file if it exists.
+
+        Example:
+            >>> anchorkit.evaluate("runs/demo/run", "runs/demo/data").write_report("eval.html")
+        """
         from anchorkit.report.eval_page import eval_page
 
         check_output(path, ".html", overwrite, inputs=self.inputs)
         write_file(Path(path), eval_page(self, self.dataset, self.diagnosis))
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the detections as COCO results to `path`, a `.json` that may exist only with `overwrite`."""
+        """Write the detections as COCO results.
+
+        Args:
+            path: A `.json` file.
+            overwrite: Whether to replace the file if it exists. Labels are never replaced.
+
+        Example:
+            >>> anchorkit.evaluate("runs/demo/run", "runs/demo/data").write_results("results.json")
+        """
         from anchorkit.data.formats import is_json_labels
 
         check_output(path, ".json", overwrite, inputs=self.inputs)
@@ -72,36 +88,40 @@ class Evaluation(Metrics):
         return f"<Evaluation: {self.protocol}, map50 {self.map50:.4f}, {self.images} images>"
 
 
+@documents(EvaluateOptions)
 def evaluate(
-    model: "PathLike | Model | Detector",
-    data: DataLike,
-    *,
-    split: str | None = None,
-    protocol: str = "coco",
-    skip_bad: bool = False,
-    unlabelled: str | None = None,
-    progress: Progress | None = None,
+    model: "ModelLike | Detector", data: DataLike, *, progress: Listener | None = None, **options: Any
 ) -> Evaluation:
-    """Detect at a threshold of 0.001 in every image, then score by the protocol.
+    """Measure a model's mAP: detect at a threshold of 0.001 in every image, then score by the protocol.
 
     Args:
-        model: A run folder, a cfg, an export, a `Model` or a `Detector`. Unless the detector has its own
-            `max_detections`, the best 300 in an image are kept, or more if the images are crowded.
-        data: A dataset, or its path.
-        split: The split to read from a path. By default it is the validation split.
-        protocol: `coco`, `voc07`, `voc12` or `darknet`.
-        skip_bad: Leave out the images that have errors, instead of raising the first.
-        unlabelled: `skip` or `background`, for images without a label file. It is needed when they are
-            over a fifth of the split.
+        model: A run folder, a cfg, an export, a `Model` or a `Detector`. A detector keeps its own options,
+            apart from its threshold.
+        data: A dataset, or its path. By default the validation split is read.
         progress: A function that is told the share of the images that is done.
+        **options: The fields of `EvaluateOptions`, which are named like the command's options.
+
+    Returns:
+        The evaluation, with its `map50`, `map`, `classes` and `diagnosis`.
+
+    Example:
+        >>> scores = anchorkit.evaluate("runs/demo/run", "runs/demo/data", protocol="voc12")
+        >>> list(scores.classes)
+        ['disc', 'pillar', 'wedge']
     """
     from anchorkit.inference.detector import Detector
     from anchorkit.inference.scoring import detect_all, evaluation_selection
 
-    protocol = choose(protocol, PROTOCOLS, "protocol")
-    detector = model if isinstance(model, Detector) else Detector(model)
-    written = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
-    dataset = require_images(_to_score(written, unlabelled), skip_bad=skip_bad)
+    chosen = EvaluateOptions.parse(**options)
+    protocol = choose(chosen.protocol, PROTOCOLS, "protocol")
+    written = chosen.dataset(data, "val")
+    if not isinstance(model, Detector):
+        detector = Detector(model, images=len(written), **chosen.for_detector())
+    elif chosen.for_detector():
+        raise AnchorkitError("a Detector has its own options", f"Give it {', '.join(chosen.for_detector())}.")
+    else:
+        detector = model
+    dataset = require_images(_to_score(written, chosen.unlabelled), skip_bad=chosen.skip_bad)
     selection = evaluation_selection(detector, dataset)
     notices.info(
         f"{len(dataset):,} images ({dataset.split}) at {detector}. "
@@ -114,49 +134,43 @@ def evaluate(
             else f"--max-detections {selection.max_detections} loses some"
         )
         notices.warning(f"An image has {most:,} true boxes, so {outcome}.")
-    return _scored(dataset, detect_all(detector, dataset, progress), protocol, written.files)
+    with reported_to(progress):
+        found = list(tracked(detect_all(detector, dataset), "detecting", slow=True, total=len(dataset)))
+    return _scored(dataset, found, protocol, written.files)
 
 
-def evaluate_detections(
-    detections: PathLike,
-    data: DataLike,
-    *,
-    split: str | None = None,
-    protocol: str = "coco",
-    detections_format: str | None = None,
-    names: PathLike | None = None,
-    numbering: str | None = None,
-    skip_bad: bool = False,
-    unlabelled: str | None = None,
-) -> Evaluation:
+@documents(SavedOptions)
+def evaluate_detections(detections: PathLike, data: DataLike, **options: Any) -> Evaluation:
     """Score the detections that any tool has saved. It needs no images where the labels give their sizes.
 
     Args:
         detections: A results file, or a folder of them.
-        data: A dataset, or its path.
-        split: The split to read from a path. By default it is the validation split.
-        protocol: `coco`, `voc07`, `voc12` or `darknet`.
-        detections_format: The columns of a text file an image: `xyxy`, `xywh`, `cxcywh` or `yolo`.
-        names: A file that lists the detector's classes, for detections that only number them.
-        numbering: What those numbers mean, where the files do not show it: `from-0`, `from-1`, `coco` for
-            COCO's ids from 1 to 90, `ids` for the labels' category ids, or `names` for digits that are names.
-        skip_bad: Leave out the images that have errors, instead of raising the first.
-        unlabelled: `skip` or `background`, for images without a label file. It is needed when they are
-            over a fifth of the split.
+        data: A dataset, or its path. By default the validation split is read.
+        **options: The fields of `SavedOptions`, which are named like the command's options. Where the files
+            do not show what their class numbers mean, `numbering` is `from-0`, `from-1`, `coco` for COCO's
+            ids from 1 to 90, `ids` for the labels' category ids, or `names` for digits that are names.
+
+    Returns:
+        The evaluation, with its `map50`, `map`, `classes` and `diagnosis`.
+
+    Example:
+        >>> anchorkit.evaluate("runs/demo/run", "runs/demo/data").write_results("saved.json")
+        >>> scores = anchorkit.evaluate_detections("saved.json", "runs/demo/data")
     """
-    protocol = choose(protocol, PROTOCOLS, "protocol")
-    written = as_dataset(data, split, skip_bad=skip_bad, purpose="val")
-    dataset = _to_score(written, unlabelled)
+    chosen = SavedOptions.parse(**options)
+    protocol = choose(chosen.protocol, PROTOCOLS, "protocol")
+    written = chosen.dataset(data, "val")
+    dataset = _to_score(written, chosen.unlabelled)
     notices.info(f"{len(dataset):,} images ({dataset.split}), with the detections as saved.")
-    listed = None if names is None else read_names(Path(names))
+    listed = None if chosen.names is None else read_names(Path(chosen.names))
     path = Path(detections)
-    found = read_detections(path, dataset, detections_format, listed, numbering)
-    saved = path.glob("*.json") if path.is_dir() and detections_format not in COLUMNS else [path]
+    found = read_detections(path, dataset, chosen.detections_format, listed, chosen.numbering)
+    saved = path.glob("*.json") if path.is_dir() and chosen.detections_format not in COLUMNS else [path]
     return _scored(dataset, found, protocol, [*written.files, *saved])
 
 
 def _to_score(written: Dataset, unlabelled: str | None) -> Dataset:
-    """The images and labels that count, with a warning if any of those images are also for training."""
+    """Return the images and labels that count, and warn if any of those images are also for training."""
     dataset = without_repeats(settle_unlabelled(written, unlabelled))
     warn_of_leak(dataset)
     return dataset

@@ -3,20 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import PathLike
-from anchorkit.geometry import SizeLike
-from anchorkit.models import resolve_model
-from anchorkit.network import Model, Network
+from anchorkit.inference.options import ModelOptions
+from anchorkit.models import ModelLike, resolve_model
+from anchorkit.network import Network
 from anchorkit.network.mistakes import Mistake, likely_mistakes
 from anchorkit.network.store import read_model_names
 from anchorkit.network.weights import WeightsFile
+from anchorkit.options import documents
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """`seen` is the number of images that the weights were trained on; None without weights that fit."""
+    """A model's network, and the likely mistakes in its files.
+
+    `seen` is the number of images that the weights were trained on. It is None without weights that fit.
+    """
 
     network: Network
     mistakes: tuple[Mistake, ...]
@@ -31,28 +35,34 @@ class Inspection:
         return self.network.flops
 
 
-def inspect_model(
-    model: PathLike | Model,
-    *,
-    weights: PathLike | None = None,
-    names: PathLike | None = None,
-    size: SizeLike | None = None,
-    resize: str | None = None,
-) -> Inspection:
-    """Of a cfg, a run folder, an export or a built-in name. Any weights and names are checked too."""
-    source = resolve_model(model, weights, names)
-    network = source.network()
-    network = network.with_resize(network.resize.override(size, resize))
+@documents(ModelOptions)
+def inspect_model(model: ModelLike, **options: Any) -> Inspection:
+    """Describe a model's network, and check its cfg, weights and names for likely mistakes.
+
+    Args:
+        model: A run folder, a cfg, an export, a built-in name or a `Model`.
+        **options: The fields of `ModelOptions`, which are named like the command's options.
+
+    Returns:
+        The inspection, with its `network`, `parameters`, `flops` and `mistakes`.
+
+    Example:
+        >>> anchorkit.inspect_model("runs/demo/run").network.classes
+        3
+    """
+    chosen = ModelOptions.parse(**options)
+    source = resolve_model(model, chosen.weights, chosen.names)
+    network = chosen.resized(source.network())
     mistakes = likely_mistakes(network)
     seen = source.loaded.seen if source.loaded else None
     if source.weights:
-        with _noting(mistakes, given=weights is not None):
+        with _noting(mistakes, given="weights" in chosen.given):
             stored = WeightsFile.read(source.weights)
             stored.unpack(network)
             seen = stored.seen
     names_file = source.names or (source.cfg and source.cfg.with_suffix(".names"))
-    if names_file and (names or names_file.exists()):
-        with _noting(mistakes, given=names is not None):
+    if names_file and (source.names or names_file.exists()):
+        with _noting(mistakes, given="names" in chosen.given):
             read_model_names(names_file, network.classes)
     return Inspection(network, tuple(mistakes), seen)
 

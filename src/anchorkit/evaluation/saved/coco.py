@@ -8,7 +8,7 @@ from anchorkit.data import Dataset
 from anchorkit.data.documents import read_json
 from anchorkit.data.formats.coco import Annotation, Document, corners
 from anchorkit.errors import AnchorkitError
-from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.collector import DetectionCollector
 from anchorkit.evaluation.saved.images import stem_of
 from anchorkit.evaluation.saved.numbering import Column, Label
 from anchorkit.geometry import Detections
@@ -18,22 +18,22 @@ class _Result(Annotation, gc=False):
     category_name: str | int | None = None
 
 
-def read_results(path: Path, tally: Tally) -> Column:
+def read_results(path: Path, collector: DetectionCollector) -> Column:
     """Read a bare list. A row's `file_name` and `category_name` come before its ids."""
     results = read_json(path, list[_Result], "COCO results")
-    images = _images(results, path, tally)
-    named = tally.numbering.choice in (None, "names") and all(
+    images = _images(results, path, collector)
+    named = collector.numbering.choice in (None, "names") and all(
         result.category_name is not None for result in results
     )
     for result in results:
         label = Label(str(result.category_name if named else result.category_id))
-        _add(result, images[str(result.image_id), result.file_name], label, path, tally)
+        _add(result, images[str(result.image_id), result.file_name], label, path, collector)
     if named:
         return Column.NAME
     return Column.ULTRALYTICS_CATEGORY if any(result.file_name for result in results) else Column.CATEGORY
 
 
-def read_scored_file(path: Path, tally: Tally) -> Column:
+def read_scored_file(path: Path, collector: DetectionCollector) -> Column:
     """Read a whole COCO file with scores. Its ids are its own, so images and classes match by name."""
     document = read_json(path, Document, "COCO results")
     images = {str(image.id): image.file_name for image in document.images}
@@ -43,21 +43,25 @@ def read_scored_file(path: Path, tally: Tally) -> Column:
             raise AnchorkitError(
                 f"annotation {result.id} has an unlisted image or category", "List it.", path
             )
-        _add(result, images[str(result.image_id)], labels[str(result.category_id)], path, tally)
+        _add(result, images[str(result.image_id)], labels[str(result.category_id)], path, collector)
     return Column.NAME
 
 
-def _add(result: Annotation, image: int | str, label: Label, path: Path, tally: Tally) -> None:
+def _add(
+    result: Annotation, image: int | str, label: Label, path: Path, collector: DetectionCollector
+) -> None:
     if result.score is None:
         raise AnchorkitError("a detection has no score", "Give --detections results, not labels.", path)
     if result.category_id is None:
         raise AnchorkitError("a detection has no category_id", "Give each its class.", path)
-    tally.add(image, label, result.score, corners(result, path), (path, None))
+    collector.add(image, label, result.score, corners(result, path), (path, None))
 
 
-def _images(results: Sequence[_Result], path: Path, tally: Tally) -> dict[tuple[str, str | None], int | str]:
+def _images(
+    results: Sequence[_Result], path: Path, collector: DetectionCollector
+) -> dict[tuple[str, str | None], int | str]:
     """For each pair of an image id and a file name, the image's index, or the text to look it up by."""
-    truth = tally.truth
+    truth = collector.truth
     has_ids = any(image.id is not None for image in truth.images)
     by_id = {str(image_id): index for index, image_id in enumerate(_image_ids(truth))}
     pairs = dict.fromkeys((str(result.image_id), result.file_name) for result in results)
@@ -70,7 +74,7 @@ def _images(results: Sequence[_Result], path: Path, tally: Tally) -> dict[tuple[
             image = by_id.get(key, f"id {key}" if has_ids and key.isdecimal() else key)
         elif not has_ids or key not in by_id or key == str(_stem_id(file_name)):
             image = file_name
-        elif by_id[key] in tally.images.candidates(file_name):
+        elif by_id[key] in collector.images.candidates(file_name):
             image = by_id[key]
         else:
             raise AnchorkitError(

@@ -8,13 +8,13 @@ import numpy as np
 
 from anchorkit.data.names import tidy_name
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.evaluation.saved.classes import missed_classes
+from anchorkit.evaluation.classes import missed_classes
 from anchorkit.evaluation.saved.images import ImageIndex
 from anchorkit.evaluation.saved.numbering import Column, Label, Numbering
 from anchorkit.geometry import Detections
 
 
-class Tally:
+class DetectionCollector:
     """Collects one tool's detections. Classes are settled at the end, when all that it uses are known."""
 
     def __init__(self, numbering: Numbering) -> None:

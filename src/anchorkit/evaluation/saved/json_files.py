@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from anchorkit.data.documents import MAX_JSON_BYTES, decode_json
-from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.collector import DetectionCollector
 from anchorkit.evaluation.saved.numbering import Column, Label
 from anchorkit.files import numbered_lines, read_text
 
@@ -50,7 +50,7 @@ class _Line(msgspec.Struct):
     detections: list[_Detection]
 
 
-def read_darknet(path: Path, tally: Tally) -> Column:
+def read_darknet(path: Path, collector: DetectionCollector) -> Column:
     """Read the file that `darknet detector test -out` writes."""
     text = _with_escaped_paths(read_text(path, MAX_JSON_BYTES))
     for frame in decode_json(text, list[_Frame], "Darknet's results", path):
@@ -58,7 +58,7 @@ def read_darknet(path: Path, tally: Tally) -> Column:
             x, y, width, height = msgspec.structs.astuple(found.relative_coordinates)
             xyxy = x - width / 2, y - height / 2, x + width / 2, y + height / 2
             label = Label(found.name, found.class_id)
-            tally.add(frame.filename, label, found.confidence, xyxy, (path, None), fractions=True)
+            collector.add(frame.filename, label, found.confidence, xyxy, (path, None), fractions=True)
     return Column.NAME
 
 
@@ -73,7 +73,7 @@ def _with_escaped_paths(text: str) -> str:
     return _FILENAME.sub(lambda name: name[0].replace("\\", "\\\\"), text)
 
 
-def read_lines(path: Path, tally: Tally) -> Column:
+def read_lines(path: Path, collector: DetectionCollector) -> Column:
     """Read what `anchorkit detect` saves: an object an image, each on its own line or all in one list."""
     text = read_text(path, MAX_JSON_BYTES)
     what = "the results of `anchorkit detect`"
@@ -84,5 +84,7 @@ def read_lines(path: Path, tally: Tally) -> Column:
         images = ((line, decode_json(row, _Line, what, path, line)) for line, row in numbered_lines(text))
     for line, image in images:
         for found in image.detections:
-            tally.add(image.source, Label(found.name, found.class_id), found.score, found.box, (path, line))
+            collector.add(
+                image.source, Label(found.name, found.class_id), found.score, found.box, (path, line)
+            )
     return Column.NAME

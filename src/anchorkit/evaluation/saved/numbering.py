@@ -9,7 +9,7 @@ from typing import NamedTuple
 from anchorkit.data import Dataset
 from anchorkit.data.names import are_numbered, numbers_of
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.evaluation.saved.classes import dataset_classes, has_names
+from anchorkit.evaluation.classes import dataset_classes, has_names
 
 # COCO's 80 classes have ids from 1 to 90. Darknet's `detector valid` writes them for any smaller model too.
 COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})

@@ -8,7 +8,7 @@ from anchorkit.data import Dataset
 from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.evaluation.saved import coco, json_files, text
-from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.collector import DetectionCollector
 from anchorkit.evaluation.saved.numbering import NUMBERINGS, Numbering
 from anchorkit.files import text_start
 from anchorkit.geometry import Detections
@@ -45,18 +45,20 @@ def read_detections(
         _recognise(path, texts, documents) if format is None else choose(format, DETECTION_FORMATS, "format")
     )
     choice = None if numbering is None else choose(numbering, NUMBERINGS, "numbering")
-    tally = Tally(Numbering(truth, path, names, choice))
+    collector = DetectionCollector(Numbering(truth, path, names, choice))
     if kind in _JSON_READERS:
         if len(documents) != 1:
             raise AnchorkitError(f"this folder has {len(documents)} JSON files", "Give one.", path)
-        column = _JSON_READERS[kind](documents[0], tally)
+        column = _JSON_READERS[kind](documents[0], collector)
     elif not texts:
         raise AnchorkitError("this folder has no text files", "Check --detections.", path)
     elif kind == "comp4":
-        column = text.read_comp4([file for file in texts if text.COMP4.fullmatch(file.name)] or texts, tally)
+        column = text.read_comp4(
+            [file for file in texts if text.COMP4.fullmatch(file.name)] or texts, collector
+        )
     else:
-        column = text.read_by_image(path, texts, text.COLUMNS[kind], tally)
-    return tally.finish(column)
+        column = text.read_by_image(path, texts, text.COLUMNS[kind], collector)
+    return collector.finish(column)
 
 
 def _recognise(path: Path, texts: Sequence[Path], documents: Sequence[Path]) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anchorkit.data.documents import data_rows, parse_number
 from anchorkit.errors import AnchorkitError, excerpt
-from anchorkit.evaluation.saved.collector import Tally
+from anchorkit.evaluation.saved.collector import DetectionCollector
 from anchorkit.evaluation.saved.numbering import Column, Label
 
 COMP4 = re.compile(r"comp\d_(?:[0-9a-f-]{36}_)?det_[a-z]+_(.+)\.txt", re.IGNORECASE)
@@ -30,7 +30,7 @@ COLUMNS = {
 }
 
 
-def read_comp4(files: Sequence[Path], tally: Tally) -> Column:
+def read_comp4(files: Sequence[Path], collector: DetectionCollector) -> Column:
     """Corners are taken as written: VOC's labels count from 1 too."""
     seen: dict[str, Path] = {}
     for file in files:
@@ -41,11 +41,13 @@ def read_comp4(files: Sequence[Path], tally: Tally) -> Column:
                 f"{seen[label].name} is for {label!r} too", "Keep one run's files together.", file
             )
         for line, image, (score, *xyxy) in _rows(file, "image score x0 y0 x1 y1"):
-            tally.add(image, Label(label), score, xyxy, (file, line))
+            collector.add(image, Label(label), score, xyxy, (file, line))
     return Column.NAME
 
 
-def read_by_image(root: Path, files: Sequence[Path], columns: Columns, tally: Tally) -> Column:
+def read_by_image(
+    root: Path, files: Sequence[Path], columns: Columns, collector: DetectionCollector
+) -> Column:
     """Each file is named for its image. Its own folder, and any others below `root`, tell namesakes apart."""
     for file in files:
         folders = file.relative_to(root).parts[:-1] or (file.parent.name,)
@@ -59,7 +61,7 @@ def read_by_image(root: Path, files: Sequence[Path], columns: Columns, tally: Ta
                     )
                 x, y = x - across / 2, y - down / 2
             xyxy = (x, y, x + across, y + down) if columns.sides else (x, y, across, down)
-            tally.add(image, Label(label), score, xyxy, (file, line), fractions=columns.centred_fractions)
+            collector.add(image, Label(label), score, xyxy, (file, line), fractions=columns.centred_fractions)
     return Column.NAME_OR_POSITION if columns.score_first else Column.POSITION
 
 
