@@ -25,22 +25,9 @@ Weights = Annotated[Path | None, Option(metavar="FILE", help="Darknet weights, i
 Names = Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line, if not beside the cfg.")]
 InputSize = Annotated[str | None, Option(metavar="416|WxH", help="The network's input size.")]
 ResizeMode = Annotated[str | None, Option(metavar="stretch|letterbox", help="How images reach that size.")]
-Resample = Annotated[str, Option(metavar="opencv|darknet", help="Whose bilinear resampling to use.")]
 
 Threshold = Annotated[float, Option(help="Keep scores over this.")]
 Iou = Annotated[float, Option(help="Of two boxes of a class that overlap by more, the worse is dropped.")]
-MaxDetections = Annotated[int | None, Option(help="The most detections in one image.  [default: no limit]")]
-Tile = Annotated[
-    bool, Option("--tile", help="Cut large images into overlapping windows, and merge the boxes.")
-]
-TileSize = Annotated[
-    str | None, Option(metavar="416|WxH", help="In source pixels.  [default: the input size]")
-]
-TileOverlap = Annotated[float, Option(help="The share of a window that the next one has too.")]
-Runtime = Annotated[str, Option(metavar="auto|onnxruntime|openvino|cuda", help="What runs the network.")]
-Threads = Annotated[
-    int | None, Option(min=1, max=1024, help="Threads for the network.  [default: all it may use]")
-]
 
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]
