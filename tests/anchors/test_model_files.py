@@ -62,8 +62,8 @@ def test_only_the_values_change(data, tmp_path, name, line_end):
 
 def test_uneven_masks_and_classes_carry_their_filters(data, tmp_path):
     cfg = write(tmp_path / "in.cfg", MODELS["yolov3-tiny"].build(80).to_cfg())
-    uneven = study_anchors(data, cfg=cfg, write=cfg, overwrite=True, uneven=True, set_classes=True)
-    assert [(head.mask, head.shape.channels) for head in read_network(cfg).heads] == [
+    uneven = study_anchors(data, cfg=cfg, write=tmp_path / "out.cfg", uneven=True, set_classes=True)
+    assert [(head.mask, head.shape.channels) for head in read_network(tmp_path / "out.cfg").heads] == [
         ((1, 2, 3, 4, 5), 30),
         ((0,), 6),
     ]
@@ -147,17 +147,24 @@ def test_files_without_anchors_to_set(data, tmp_path, name, text, cause):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_model_file_is_never_written_over(data, tmp_path):
+    cfg = write(tmp_path / "in.yaml", YOLOV5)
+    with pytest.raises(AnchorkitError, match="would replace an input"):
+        study_anchors(data, cfg=cfg, write=cfg, overwrite=True)
+    assert cfg.read_text() == YOLOV5
+
+
 def test_unknown_modules_never_cost_a_head(data, tmp_path, caplog):
     cfg = write(
         tmp_path / "in.yaml", YOLOV5.replace("Conv", "ShuffleBlock").replace("nc: 80", "nc: &n 80\nalso: *n")
     )
     assert study_anchors(data, cfg=cfg, strides="8,16").target.strides == (8, 16)
-    assert study_anchors(data, cfg=cfg, write=cfg, overwrite=True, set_classes=True).target.strides == (
+    assert study_anchors(data, cfg=cfg, write=tmp_path / "out.yaml", set_classes=True).target.strides == (
         16,
         32,
     )
     assert "uses ShuffleBlock, so its strides are taken as 16, 32" in caplog.text
-    written = yaml.safe_load(cfg.read_bytes())
+    written = yaml.safe_load((tmp_path / "out.yaml").read_bytes())
     assert (len(written["anchors"]), written["nc"], written["also"]) == (2, 1, 1)
 
 

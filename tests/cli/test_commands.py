@@ -138,7 +138,7 @@ def test_the_demo_runs_every_stage_and_keeps_earlier_ones(cli, tmp_path, monkeyp
         ("detect short.cfg gone.jpg", "gone.jpg: no such file"),
         ("detect short.cfg voc", "short.weights: the file has 24 bytes, but short.cfg needs"),
         ("detect short.cfg voc --threshold 25", "from 0 to 1"),
-        ("detect short.cfg voc --out found.csv", "a .jsonl file"),
+        ("detect short.cfg voc --out found.csv", ".jsonl file"),
         ("eval wrong.cfg voc", "Set filters=14"),
         ("export gone.cfg --out a.onnx", "gone.cfg: no such file"),
     ],

@@ -11,7 +11,7 @@ from anchorkit import AnchorkitError, read_dataset
 from anchorkit.media.numbering import Numbering
 from anchorkit.media.recording import video_writer
 from anchorkit.media.video import Video
-from tests.helpers import random_model, small_detector, write
+from tests.helpers import need, random_model, small_detector, write
 from tests.media.samples import number_in, numbered_frame, numbered_video, saved_cfg, serving
 
 
@@ -123,9 +123,9 @@ _SHOW_FRAME = """async seconds => {
 
 @pytest.mark.parametrize(("suffix", "program"), [(".mp4", None), (".mp4", "ffmpeg"), (".webm", None)])
 def test_drawn_videos_play_in_a_browser(browser, tmp_path, capfd, monkeypatch, suffix, program):
-    if program and not shutil.which(program):
-        pytest.skip("ffmpeg is optional, and is not installed")
-    if not program:
+    if program:
+        need(shutil.which(program), program)
+    else:
         monkeypatch.setenv("PATH", "")
     with video_writer(tmp_path / f"a{suffix}", 30) as add:
         for number in range(121):  # two whole groups of AV1 frames, and one frame more

@@ -40,6 +40,8 @@ class Scoring:
 def detector_map(given: Arguments, log: Log) -> None:
     scoring = Scoring(given.flags["iou_thresh"], given.flags["thresh"], given.flags["points"])
     data, model = load(given)
+    # This command's purpose is Darknet's own score, for which an image without labels is background.
+    given.flags["unlabelled"] = given.flags["unlabelled"] or "background"
     truth = read_labels(data, model.names, "valid", given)
     log("\n calculation mAP (mean average precision)...")
     log(measure(model, truth, scoring)[1])
