@@ -29,6 +29,7 @@ class Option:
         parse: Checks a value, and returns it in its usual form.
         stored: Whether a checkpoint records it, so that a resumed run keeps it.
         python_only: Whether the command line lacks it.
+        aliases: Other flags that the command line takes for it.
     """
 
     help: str
@@ -39,6 +40,7 @@ class Option:
     parse: Callable[[Any], Any] | None = None
     stored: bool = False
     python_only: bool = False
+    aliases: tuple[str, ...] = ()
 
     def checked(self, name: str, value: Any) -> Any:
         """Return the value in its usual form, or raise an error that names the option."""

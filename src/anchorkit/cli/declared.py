@@ -39,12 +39,12 @@ def _parameter(declared: Declared) -> inspect.Parameter:
     types = set(get_args(annotation) or [annotation]) - {NoneType}
     kind = types.pop() if len(types) == 1 and types <= {bool, int, float} else str
     flag = "--" + name.replace("_", "-")
-    metavar = option.metavar or "|".join(option.choices) or "N"
+    metavar = None if kind is bool else option.metavar or "|".join(option.choices) or "N"
     if kind is bool and default is not False:
         flag += f"/--no-{flag[2:]}"
     shown = option.default_text or ("on" if default is True else None if default is False else default)
     text = option.help if shown is None else f"{option.help}  [default: {shown}]"
-    details = typer.Option(flag, metavar=None if kind is bool else metavar, help=text, show_default=False)
+    details = typer.Option(flag, *option.aliases, metavar=metavar, help=text, show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, details]
     )
