@@ -17,7 +17,7 @@ else:
         _messages[f"{name}Proto"] for name in ("Graph", "Model", "Node", "ValueInfo")
     )
 
-__all__ = ["GraphProto", "ModelProto", "add_tensor", "declare", "make_node", "type_code"]
+__all__ = ["GraphProto", "ModelProto", "NodeProto", "add_tensor", "declare", "make_node", "type_code"]
 
 _TYPE_CODES = {"f4": 1, "u1": 2, "i1": 3, "i4": 6, "i8": 7, "f2": 10}
 _ATTRIBUTE_FIELDS = {float: ("f", "FLOAT"), int: ("i", "INT"), bytes: ("s", "STRING"), list: ("ints", "INTS")}
