@@ -32,6 +32,26 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_published_files(tmp_path_factory):
+    """Keep every test, and every process that it starts, from the authors' servers and the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ANCHORKIT_OFFLINE", "1")
+        patch.setenv("ANCHORKIT_MODELS", str(tmp_path_factory.mktemp("no-models")))
+        yield
+
+
+@pytest.fixture
+def published(shared, tmp_path_factory, monkeypatch):
+    """A models folder with the real files of yolox-nano, yolo-fastest and yolo-fastest-xl."""
+    folder = tmp_path_factory.mktemp("models")
+    for pattern in ("yolox-nano/*.onnx", "yolo-fastest-1.1*/*.weights"):
+        for path in (shared / "models").glob(pattern):
+            (folder / path.name).symlink_to(path)
+    monkeypatch.setenv("ANCHORKIT_MODELS", str(folder))
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     def run(*arguments):

@@ -24,6 +24,10 @@ class RunFolder:
     path: Path
 
     @property
+    def cfg(self) -> Path:
+        return self.path / _CFG
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / _CHECKPOINT
 
@@ -46,8 +50,8 @@ class RunFolder:
 
     def require_model(self) -> Path:
         """Return the path of the run's cfg, which must exist."""
-        if (self.path / _CFG).exists():
-            return self.path / _CFG
+        if self.cfg.exists():
+            return self.cfg
         if self.checkpoint.exists():
             raise AnchorkitError(
                 "this run has not finished", "Wait for it, or train it on with --resume.", self.path

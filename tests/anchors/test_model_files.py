@@ -36,7 +36,7 @@ def without_values(content):
     return re.sub(rb"(?im)^(\s*(?:anchors|num|mask|filters|classes)\s*=[ \t]*)[\d., ]*\d", rb"\1", content)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("yolo")])
+@pytest.mark.parametrize("name", [name for name, row in MODELS.items() if row.is_detector and row.write])
 def test_the_outline_agrees_with_the_network(name):
     network = MODELS[name].build(3)
     heads = outline_heads(network.sections, Size(416, 416))

@@ -53,8 +53,8 @@ class CfgWriter:
         self.conv(channels, 1, "relu")
         return self.add("shortcut", **{"from": -3}, activation="linear")
 
-    def linear(self, filters: int) -> int:
-        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation="linear")
+    def linear(self, filters: int, activation: str = "linear") -> int:
+        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation)
 
     def pool(self, stride: int = 2) -> int:
         return self.add("maxpool", size=2, stride=stride)
@@ -72,11 +72,12 @@ class CfgWriter:
         self.linear(5 * (classes + 5))
         return self.add("region", anchors=anchors, classes=classes, **_REGION_OPTIONS | changes)
 
-    def yolo(self, classes: int, anchors: str, mask: Sequence[int], **more: int) -> int:
-        self.linear(len(mask) * (classes + 5))
+    def yolo(self, classes: int, anchors: str, mask: Sequence[int], **more: object) -> int:
+        # With `new_coords`, the sigmoid belongs to the convolution instead of the head.
+        self.linear(len(mask) * (classes + 5), "logistic" if more.get("new_coords") else "linear")
         return self.add(
             "yolo", mask=",".join(map(str, mask)), anchors=anchors, classes=classes, num=len(anchors.split()),
-            jitter=0.3, ignore_thresh=0.7, truth_thresh=1, **more,
+            **{"jitter": 0.3, "ignore_thresh": 0.7, "truth_thresh": 1, **more},
         )  # fmt: skip
 
 
@@ -148,12 +149,12 @@ def classifier(body: Callable[[CfgWriter], object]) -> Callable[[CfgWriter, int]
     return write
 
 
-def yolov2(cfg: CfgWriter, classes: int) -> None:
+def yolov2(cfg: CfgWriter, classes: int, anchors: str = YOLOV2_ANCHORS) -> None:
     fine = darknet19_body(cfg)
     cfg.conv(1024, 3)
     cfg.passthrough(fine, 64, "leaky", cfg.conv(1024, 3))
     cfg.conv(1024, 3)
-    cfg.region(classes, YOLOV2_ANCHORS)
+    cfg.region(classes, anchors)
 
 
 def yolov2_tiny(cfg: CfgWriter, classes: int) -> None:
@@ -162,16 +163,20 @@ def yolov2_tiny(cfg: CfgWriter, classes: int) -> None:
     cfg.region(classes, YOLOV2_TINY_ANCHORS, jitter=0.2)
 
 
-def yolov3_tiny(cfg: CfgWriter, classes: int) -> None:
-    fine = tiny_body(cfg)
+def tiny_heads(cfg: CfgWriter, classes: int, fine: int, fine_mask: Sequence[int], **options: object) -> None:
+    """Add the two heads of YOLOv3-tiny and YOLOv4-tiny. `fine` is the body's layer at stride 16."""
     coarse = cfg.conv(256, 1)
     cfg.conv(512, 3)
-    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (3, 4, 5), random=1)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (3, 4, 5), **options)
     cfg.route(coarse)
     cfg.conv(128, 1)
     cfg.route(cfg.add("upsample", stride=2), fine)
     cfg.conv(256, 3)
-    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (0, 1, 2), random=1)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, fine_mask, **options)
+
+
+def yolov3_tiny(cfg: CfgWriter, classes: int) -> None:
+    tiny_heads(cfg, classes, tiny_body(cfg), (0, 1, 2), random=1)
 
 
 def yolov3(cfg: CfgWriter, classes: int) -> None:

@@ -46,6 +46,15 @@ def describe(proto: ModelProto, model: Model, outputs: str, precision: str, **mo
         proto.metadata_props.add(key=key, value=text)
 
 
+def is_foreign(path: Path) -> bool:
+    """Whether this is a whole ONNX file that another program wrote: it has none of our metadata."""
+    try:
+        proto = ModelProto.FromString(read_bytes(path, MAX_WEIGHTS_BYTES))
+    except DecodeError:
+        return False
+    return bool(proto.graph.node) and all(entry.key != "anchorkit_format" for entry in proto.metadata_props)
+
+
 def read_export(path: Path) -> Export:
     data = read_bytes(path, MAX_WEIGHTS_BYTES)
     try:

@@ -1,10 +1,12 @@
-"""The table of built-in models."""
+"""The table of named models: the networks that anchorkit builds, and those with published weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from anchorkit.models import architectures, imagenet
+from anchorkit.errors import AnchorkitError
+from anchorkit.models import architectures, imagenet, published, published_networks
 from anchorkit.models.architectures import CfgWriter, classifier
+from anchorkit.models.published import Published
 from anchorkit.models.recipe import Augmentation, Optimiser, Recipe
 from anchorkit.network import Network
 from anchorkit.network.weights import Weights
@@ -12,28 +14,36 @@ from anchorkit.network.weights import Weights
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """A built-in model, with all that training needs to know about it.
+    """A named model, with all that training needs to know about it.
 
     Attributes:
-        write: Adds the layers to a cfg, for a number of classes.
-        backbone: The name of the classifier that shares a detector's first layers. A classifier has None.
+        write: Adds the layers to a cfg, for a number of classes. YOLOX has None: its file holds its network.
+        backbone: The name of the classifier that shares a detector's first layers, if there is one.
         side: The input's width and height.
         any_size: Whether `train` chooses the input size from the data instead.
         pretrained: Gives published weights for the network's first layers.
         frozen: How many of the first layers do not learn, if they start trained.
         recipe: The recipe for a run that starts from trained weights.
+        published: The whole model's weights as its authors published them, if the name stands for those.
     """
 
-    write: Callable[[CfgWriter, int], None]
+    write: Callable[[CfgWriter, int], None] | None
     backbone: str | None = None
     side: int = 416
     any_size: bool = False
     pretrained: Callable[[Network], Weights] | None = None
     frozen: int = 0
     recipe: Recipe = field(default_factory=Recipe)
+    published: Published | None = None
+
+    @property
+    def is_detector(self) -> bool:
+        return self.published.detects if self.published else self.backbone is not None
 
     def build(self, classes: int) -> Network:
         """Return the network for this many classes."""
+        if self.write is None:
+            raise AnchorkitError("this model's network is in its published file", "Use `load_model`.")
         cfg = CfgWriter(self.side)
         self.write(cfg, classes)
         return Network(cfg.sections)
@@ -44,6 +54,29 @@ _MOBILENET_FROZEN = 12
 
 DEFAULT_MODEL = "yolov3-mobile"
 MODELS = {
+    "yolox-nano": BuiltIn(None, published=published.YOLOX_NANO),
+    "yolox-tiny": BuiltIn(None, published=published.YOLOX_TINY),
+    "yolox-s": BuiltIn(None, side=640, published=published.YOLOX_S),
+    "yolo-fastest": BuiltIn(published_networks.yolo_fastest, side=320, published=published.YOLO_FASTEST),
+    "yolo-fastest-xl": BuiltIn(
+        published_networks.yolo_fastest_xl, side=320, published=published.YOLO_FASTEST_XL
+    ),
+    "yolov2-voc": BuiltIn(architectures.yolov2, "darknet19", published=published.YOLOV2_VOC),
+    "yolov2-coco": BuiltIn(published_networks.yolov2_coco, "darknet19", published=published.YOLOV2_COCO),
+    "yolov2-tiny-voc": BuiltIn(
+        architectures.yolov2_tiny, "darknet-tiny", published=published.YOLOV2_TINY_VOC
+    ),
+    "yolov2-tiny-coco": BuiltIn(
+        published_networks.yolov2_tiny_coco, "darknet-tiny", published=published.YOLOV2_TINY_COCO
+    ),
+    "yolov3-tiny-coco": BuiltIn(
+        published_networks.yolov3_tiny_coco, "darknet-tiny", published=published.YOLOV3_TINY_COCO
+    ),
+    "yolov4-tiny-coco": BuiltIn(published_networks.yolov4_tiny, published=published.YOLOV4_TINY_COCO),
+    "yolov7-tiny-coco": BuiltIn(published_networks.yolov7_tiny, published=published.YOLOV7_TINY_COCO),
+    "darknet19-imagenet": BuiltIn(
+        classifier(architectures.darknet19_body), side=224, published=published.DARKNET19_IMAGENET
+    ),
     "yolov3-mobile": BuiltIn(
         architectures.yolov3_mobile,
         "mobilenetv2",
@@ -69,5 +102,5 @@ MODELS = {
     "darknet-tiny": BuiltIn(classifier(architectures.tiny_body), side=224),
     "mobilenetv2": BuiltIn(classifier(architectures.mobilenet_body), side=224),
 }
-DETECTORS = [name for name, row in MODELS.items() if row.backbone]
-CLASSIFIERS = [name for name, row in MODELS.items() if not row.backbone]
+DETECTORS = [name for name, row in MODELS.items() if row.is_detector]
+CLASSIFIERS = [name for name, row in MODELS.items() if not (row.is_detector or row.published)]

@@ -22,7 +22,7 @@ def read_model(cfg: Path, weights: Path, names: Path | None) -> Model:
     if not weights.exists():
         raise AnchorkitError("no such weights file", "Name the weights with --weights.", weights)
     stored = WeightsFile.read(weights)
-    return Model(network, stored.unpack(network), _find_names(cfg, names, network.classes), stored.seen)
+    return Model(network, stored.unpack(network), names_beside(cfg, names, network.classes), stored.seen)
 
 
 @job()
@@ -57,7 +57,8 @@ def read_model_names(path: Path, classes: int) -> tuple[str, ...]:
     return names
 
 
-def _find_names(cfg: Path, given: Path | None, classes: int) -> tuple[str, ...]:
+def names_beside(cfg: Path, given: Path | None, classes: int) -> tuple[str, ...]:
+    """Return the `given` names, or those with the stem of a model's file, or the only ones that fit."""
     own = given or cfg.with_suffix(".names")
     if given is not None or own.exists():
         return read_model_names(own, classes)
