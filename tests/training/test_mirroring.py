@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from anchorkit import read_dataset
 from anchorkit.training import mirroring
@@ -118,6 +118,17 @@ def test_repeated_frames_do_not_hide_a_conflict(arrows):
     for copy in (1, 2):
         repeated = repeated.with_boxes_of(replace(few, image_ids=few.image_ids + copy * len(few)))
     assert mirror_conflict(repeated).names == ("east", "west")
+
+
+def test_mirrored_copies_in_a_class_of_their_own_conflict(tmp_path):
+    """The pictures are random, so only each one's copy shows that the classes are mirror images."""
+    yolo_folder(tmp_path, {str(number): f"{number % 2} 0.5 0.5 1 1" for number in range(40)})
+    paths = sorted((tmp_path / "images").iterdir(), key=lambda path: int(path.stem))
+    assert mirror_conflict(read_dataset(tmp_path).cleaned()) is None
+    for original, copy in zip(paths[::2], paths[1::2], strict=True):
+        with Image.open(original) as image:
+            ImageOps.mirror(image).save(copy)
+    assert mirror_conflict(read_dataset(tmp_path).cleaned()).names == ("cat", "dog")
 
 
 def test_equal_figures_on_two_sides_conflict(tmp_path):

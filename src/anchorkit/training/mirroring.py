@@ -70,7 +70,7 @@ def mirror_conflict(dataset: Dataset, seed: int = 0) -> MirrorConflict | None:
         seed: Chooses the sample. The same data and seed give the same answer.
 
     Returns:
-        The pair with the strongest evidence, or None if mirroring is safe.
+        The clearest such pair, or None if mirroring is safe.
     """
     rng = np.random.default_rng(seed)
     rows = _sample(dataset, rng)
@@ -244,5 +244,8 @@ def _describe(crop: Pixels) -> Floats:
     edges = ((dx + 1j * dy) ** 2).sum(axis=2)
     offsets = np.angle(edges)[..., None] - np.linspace(0, 2 * np.pi, _DIRECTIONS, False, dtype=np.float32)
     votes = np.sqrt(np.abs(edges))[..., None] * np.maximum(np.cos(offsets), 0) ** 2
-    cells = cv2.resize(cv2.GaussianBlur(votes, (0, 0), 1.5), (_CELLS, _CELLS)).ravel().astype(np.float64)
-    return cells / max(float(np.linalg.norm(cells)), 1e-6)
+    cells = cv2.resize(cv2.GaussianBlur(votes, (0, 0), 1.5), (_CELLS, _CELLS))
+    # The middle counts most, since the rim is often background, or the frame that two signs share.
+    weights = cv2.getGaussianKernel(_CELLS, 3)
+    vector = (cells * np.outer(weights, weights)[..., None]).ravel()
+    return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-6), np.float64)
