@@ -1,7 +1,8 @@
 """What anchorkit tells its user: errors, problems found in a dataset, and notices."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,16 @@ Severity = Literal["error", "warning"]
 # The command line prints this logger to stderr. Programs see it once they configure logging.
 notices = logging.getLogger("anchorkit")
 notices.addHandler(logging.NullHandler())
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop the notices of a block whose work is not the user's concern, such as a trial reading."""
+    notices.addFilter(silence := lambda record: False)
+    try:
+        yield
+    finally:
+        notices.removeFilter(silence)
 
 
 def _located(message: str, file: Path | None, line: int | None) -> str:

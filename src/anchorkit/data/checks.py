@@ -87,7 +87,8 @@ def _copy_problems(split: Dataset) -> Iterator[Problem]:
 def _split_problems(splits: dict[str, Dataset], whole: Dataset, source: Source) -> Iterator[Problem]:
     for (first, earlier), (second, later) in combinations(splits.items(), 2):
         for path in shared_files(earlier.image_paths, later.image_paths):
-            message, remedy = f"it is in both {first} and {second}", "Keep it in one, or scores will flatter."
+            message = f"it is in both {first} and {second}"
+            remedy = "Keep it in one, or scores will flatter."
             yield Problem("warning", "images in two splits", message, path, None, remedy)
     labelled = {whole.names[index] for index in np.unique(whole.class_ids)}
     for split, dataset in splits.items():
@@ -97,5 +98,6 @@ def _split_problems(splits: dict[str, Dataset], whole: Dataset, source: Source) 
             )
             continue
         for name in sorted(labelled - {dataset.names[index] for index in np.unique(dataset.class_ids)}):
-            message, remedy = f"{split} has no {name!r}", "Move some images of that class into the split."
+            message = f"{split} has no {name!r}"
+            remedy = "Move some images of that class into the split."
             yield Problem("warning", "classes missing from a split", message, source.path, None, remedy)

@@ -26,10 +26,8 @@ def read_class_folders(root: Path, *, skip_bad: bool) -> ClassFolders:
     splits = {
         name: homes for name, homes in folders.split_folders(root).items() if folders.subfolders(homes[0])
     }
-    train, val = (
-        _by_class(splits.get(name, usual), folders, skip_bad)
-        for name, usual in (("train", [root]), ("val", []))
-    )
+    train = _by_class(splits.get("train", [root]), folders, skip_bad)
+    val = _by_class(splits.get("val", []), folders, skip_bad)
     if not 2 <= len(train) <= MAX_CLASSES or (splits and "train" not in splits):
         remedy = (
             "Give a folder with a subfolder of images for each class, or with `train` and `val` like that."

@@ -167,27 +167,22 @@ class Collector:
     ) -> Bools:
         """Record the boxes' problems, mark `faulty` images, and return which boxes are redundant."""
 
-        def report(found: Bools, kind: str, what: str, remedy: str, *, error: bool = False) -> None:
+        def report(found: Bools, kind: str, what: str, remedy: str, severity: Severity = "warning") -> None:
             rows = np.flatnonzero(found)
             for row in rows[:MAX_LISTED]:
-                image, line, box = self._images[image_ids[row]], int(lines[row]), tuple(xyxy[row].tolist())
-                corners, where = (
-                    ", ".join(f"{value:.6g}" for value in box),
-                    "" if line else f" of {image.name}",
-                )
-                message = f"box ({corners}){where} {what}"
-                severity: Severity = "error" if error else "warning"
-                self.problems.append(
-                    Problem(severity, kind, message, image.file, line or None, remedy, 1, image.path, box)
-                )
+                image = self._images[image_ids[row]]
+                line = int(lines[row]) or None
+                box = tuple(xyxy[row].tolist())
+                where = "" if line else f" of {image.name}"
+                message = f"box ({', '.join(f'{value:.6g}' for value in box)}){where} {what}"
+                problem = Problem(severity, kind, message, image.file, line, remedy, 1, image.path, box)
+                self.problems.append(problem)
             if len(rows) > MAX_LISTED:
                 self.problems[-1] = replace(self.problems[-1], count=len(rows) - MAX_LISTED + 1)
 
         x0, y0, x1, y1 = xyxy.T
         reversed_ = (x1 < x0) | (y1 < y0)
-        report(
-            reversed_, "reversed boxes", "has a negative side", "Put the smaller corner first.", error=True
-        )
+        report(reversed_, "reversed boxes", "has a negative side", "Put the smaller corner first.", "error")
         faulty[image_ids[reversed_]] = True
 
         sound = ~faulty[image_ids]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,13 +40,9 @@ class Source(Protocol):
     def read(self, splits: Sequence[str]) -> "Dataset":
         """The images of these splits, or all for an unsplit source. Faults become `problems`."""
 
-
-@runtime_checkable
-class ListsImages(Protocol):
-    """A source that can say where its images are much faster than it can be read."""
-
     def image_paths(self, splits: Sequence[str]) -> list[Path]:
-        """Return the files of these splits' images."""
+        """Return the files of these splits' images. Most formats need not read the labels for it."""
+        return self.read(splits).image_paths
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,12 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError
 from anchorkit.media.headers import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
+
+T = TypeVar("T")
 
 MAX_FOLDER_DEPTH = 32
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2", "images-optional")
@@ -132,13 +135,17 @@ class Folders:
                 found.setdefault(name, []).append(path)
         return found
 
-    def all_split_folders(self, folder: Path) -> dict[str, list[Path]]:
-        """`split_folders` and, if there are any, their neighbours like `eval`, which may be splits too."""
-        found = self.split_folders(folder)
-        for path in self.subfolders(folder) if found else ():
+    def by_split(self, folder: Path, find: Callable[[Path], Iterable[T]]) -> dict[str, list[T]]:
+        """Return what `find` gives in each split's folders, for the splits where it gives anything.
+
+        Beside a folder with a split's usual name, one like `eval` may be a split too.
+        """
+        places = self.split_folders(folder)
+        for path in self.subfolders(folder) if places else ():
             if not standard_split(path.name) and path.name.lower() not in (*IMAGE_FOLDERS, *LABEL_FOLDERS):
-                found.setdefault(path.name.lower(), []).append(path)
-        return found
+                places.setdefault(path.name.lower(), []).append(path)
+        found = {split: [one for path in paths for one in find(path)] for split, paths in places.items()}
+        return {split: items for split, items in found.items() if items}
 
     def split_lists(self, folder: Path) -> dict[str, Path]:
         """Text files named like splits, by standard name. The labels of `train.jpg` are no list."""

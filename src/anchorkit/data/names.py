@@ -105,6 +105,6 @@ def name_problems(names: Sequence[str], path: Path) -> Iterator[Problem]:
     for name in names:
         if (other := seen.get(name.lower())) and name != "dont_show":  # how Darknet's users hide classes
             severity: Severity = "error" if other == name else "warning"
-            message = f"two classes are named {name!r}" + f" and {other!r}" * (other != name)
+            message = f"two classes are named {name!r}" + ("" if other == name else f" and {other!r}")
             yield Problem(severity, "classes named alike", message, path, None, "Merge them, or rename one.")
         seen[name.lower()] = name

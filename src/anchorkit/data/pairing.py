@@ -116,9 +116,8 @@ def pair(
         elif namesakes and said.filename:
             stale |= fold(PureWindowsPath(said.filename).stem) != fold(namesakes[0].stem)
 
-    for key in _granted(
-        wishes, chosen, {key: stated.get(labels[key], Stated()).size for key in wishes}, stale
-    ):
+    sizes = {key: stated.get(labels[key], Stated()).size for key in wishes}
+    for key in _granted(wishes, chosen, sizes, stale):
         if chosen[key]:
             message = (
                 f"it names {wishes[key][0].name}, so its boxes go there and not to {chosen[key][0].name}"
@@ -199,7 +198,8 @@ def _granted(wishes: Pictures, chosen: Pictures, sizes: Mapping[str, Size | None
     for key, named in wishes.items():
         free = held.isdisjoint(named)
         if not chosen[key]:
-            granted += [key] * free
+            if free:
+                granted.append(key)
             continue
         alone = free and all(claims[image] == 1 for image in named)
         fits_named = _has_size(named[0], sizes[key]) if alone else False
@@ -264,7 +264,8 @@ class ImageFinder:
     """Finds the images that a label file names, in the first of `homes` that has them."""
 
     def __init__(self, homes: Sequence[Path], folders: Folders) -> None:
-        self._homes, self._folders = homes, folders
+        self._homes = homes
+        self._folders = folders
         self._taken: dict[Path, str] = {}
 
     def find(self, written: str) -> Path | None:

@@ -8,23 +8,12 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from anchorkit.data import pairing
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, LABEL_FOLDERS, PICTURE_SUFFIXES, Folders, fold
-from anchorkit.data.label_files import is_results
-from anchorkit.data.pairing import (
-    AMBIGUOUS,
-    Index,
-    Pictures,
-    Stated,
-    ambiguities,
-    images_for,
-    index,
-    index_pictures,
-    is_label_file,
-    pair,
-    rekey,
-)
+from anchorkit.data.pairing import AMBIGUOUS, Index, Pictures, Stated, images_for, is_label_file
+from anchorkit.data.per_split import is_results
 from anchorkit.data.records import Record, number_classes
 from anchorkit.data.splits import DEFAULT, UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, excerpt
@@ -101,7 +90,7 @@ class PerImageSource:
         class_ids = number_classes((), parsed.values())
         collector = Collector()
         entries = self._entries(splits, collector)
-        doubts = ambiguities(entries)
+        doubts = pairing.ambiguities(entries)
         for place, entry in enumerate(tracked(entries, "finding images")):
             record = parsed[entry.labels] if entry.labels else Record()
             if record.foreign and not entry.path:
@@ -119,16 +108,13 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
     if path.is_file():
         if path.suffix.lower() != kind.suffix or not kind.recognises(path):
             return None
-        pictures = index_pictures(images or _image_folder(path.parent, folders), folders)
-        return PerImageSource(
-            kind, path, {"": [_Part(rekey({path.stem: path}, pictures), pictures, True)]}, {}
-        )
+        pictures = pairing.index_pictures(images or _image_folder(path.parent, folders), folders)
+        labels = pairing.rekey({path.stem: path}, pictures)
+        return PerImageSource(kind, path, {"": [_Part(labels, pictures, pooled=True)]}, {})
     root = _root(path, folders)
-    parts = {
-        split: found
-        for split, places in folders.all_split_folders(root).items()
-        if (found := [part for place in places if (part := _part(kind, place, images, folders, pooled=True))])
-    }
+    parts = folders.by_split(
+        root, lambda place: filter(None, [_part(kind, place, images, folders, pooled=True)])
+    )
     whole = _part(kind, root, images, folders, pooled=bool(parts), deep=not parts)
     lists = _split_lists(root, folders)
     if whole is None and lists and list(parts) == ["train"]:
@@ -175,12 +161,12 @@ def _part(
         first = (file for file in folders.walk(place, kind.suffix) if file.stat().st_size)
         if not any(map(kind.recognises, islice(first, 4 * _PROBED))):
             continue
-        files = index(place, [kind.suffix], folders)
+        files = pairing.index(place, [kind.suffix], folders)
         home = images_for(place, images, folders) if images else _image_folder(place, folders)
-        pictures = index_pictures(home, folders)
+        pictures = pairing.index_pictures(home, folders)
         labels = {
             key: file
-            for key, file in rekey(files, pictures).items()
+            for key, file in pairing.rekey(files, pictures).items()
             if key in pictures or (is_label_file(file) and not is_results(file))
         }
         filled = (file for file in labels.values() if file.stat().st_size)
@@ -194,10 +180,8 @@ def _image_folder(labels: Path, folders: Folders) -> Path:
         return labels
     if standard_split(labels.name) and labels.parent.name.lower() in LABEL_FOLDERS:
         return folders.mirror(labels, LABEL_FOLDERS, IMAGE_FOLDERS)
-    return (
-        folders.child(labels.parent if labels.name.lower() in LABEL_FOLDERS else labels, *IMAGE_FOLDERS)
-        or labels
-    )
+    root = labels.parent if labels.name.lower() in LABEL_FOLDERS else labels
+    return folders.child(root, *IMAGE_FOLDERS) or labels
 
 
 def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
@@ -233,7 +217,7 @@ def _split_lists(root: Path, folders: Folders) -> dict[str, Path]:
 
 def _pair(part: _Part, parsed: dict[Path, Record], collector: Collector) -> dict[str, ImageEntry]:
     stated = {file: Stated(parsed[file].filename, parsed[file].size) for file in part.labels.values()}
-    entries = pair(part.labels, part.images, stated, collector)
+    entries = pairing.pair(part.labels, part.images, stated, collector)
     return {key: entry for key, entry in sorted(entries.items()) if entry.labels or not part.pooled}
 
 

@@ -1,23 +1,110 @@
-"""Formats with one label file a split, whose parser gives a record an image."""
+"""Formats with one label file a split: where those files and their images are, and how they are read."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from anchorkit.data.collector import Collector
-from anchorkit.data.dataset import Dataset, ImageEntry
-from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import FileSource, LabelFiles, find_label_files, image_finder
+from anchorkit.data.dataset import Dataset, ImageEntry, Source
+from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.names import Unnamed, are_numbered
-from anchorkit.data.pairing import ImageFinder
+from anchorkit.data.pairing import ImageFinder, images_for
 from anchorkit.data.records import Record, number_classes
+from anchorkit.data.splits import DEFAULT, split_name, standard_split
+from anchorkit.errors import AnchorkitError
+from anchorkit.files import MEGABYTE, text_chunks, text_start
 from anchorkit.media.headers import IMAGE_SUFFIXES
 from anchorkit.progress import tracked
 
 # Among more files than this, those that are named for an image are its labels, and are not opened.
 _MANY_FILES = 100
+
+LabelFiles = dict[str, list[Path]]  # by split, or one under ""
+
+
+@dataclass
+class FileSource(Source):
+    """A dataset whose label files each describe many images."""
+
+    path: Path
+    files: LabelFiles
+    images: Path | None
+    folders: Folders
+
+    @property
+    def splits(self) -> list[str]:
+        return list(filter(None, self.files))
+
+    def files_of(self, splits: Sequence[str] = ()) -> list[Path]:
+        """Return the label files of these splits, or all of them if no split is named."""
+        return [file for split in splits or self.files for file in self.files[split]]
+
+    def image_finder(self, file: Path) -> ImageFinder:
+        """Look in `--images`, or else beside a label file, or in a folder named for its split or images."""
+        root = file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
+        inner = filter(None, (self.folders.child(root, *IMAGE_FOLDERS), self.folders.child(root, "data")))
+        homes = [images_for(root, self.images, self.folders)] if self.images else [root, *inner]
+        own = [
+            place
+            for home in homes
+            for folder in self.folders.subfolders(home)
+            if split_name(folder.name) == _split_in(file.name)
+            for place in filter(None, (folder, self.folders.child(folder, *IMAGE_FOLDERS)))
+        ]
+        return ImageFinder([*own, *homes], self.folders)
+
+
+def find_label_files(
+    path: Path, suffixes: Sequence[str], recognises: Callable[[Path], bool], folders: Folders
+) -> LabelFiles:
+    """`path` itself; or the files in its split folders; or those in it or `annotations`, split by name."""
+    if path.is_file():
+        return {"": [path]} if path.name.lower().endswith(tuple(suffixes)) else {}
+
+    def inside(folder: Path) -> list[Path]:
+        homes = filter(None, (folder, folders.child(folder, "annotations")))
+        return [file for home in homes for file in folders.files(home, *suffixes) if recognises(file)]
+
+    files = folders.by_split(path, inside)
+    in_folders = set(files)
+    for file in inside(path):
+        if (split := _split_in(file.name)) not in in_folders and (split or not in_folders):
+            files.setdefault(split, []).append(file)
+    if ("" in files and len(files) > 1) or any(
+        len(group) > len({f.parent for f in group}) for group in files.values()
+    ):
+        listed = ", ".join(file.name for group in files.values() for file in group)
+        raise AnchorkitError("this folder has several label files", f"Give one: {listed}.", path)
+    return files
+
+
+def mentions(path: Path, *words: str) -> bool:
+    """Whether a file holds all these words, found without loading it."""
+    if not path.is_file():
+        return False
+    missing, overlap = set(words), ""
+    with path.open("rb") as file:
+        for chunk in text_chunks(file, MEGABYTE, "replace"):
+            text = overlap + chunk
+            missing, overlap = {word for word in missing if word not in text}, text[-max(map(len, words)) :]
+            if not missing:
+                return True
+    return False
+
+
+def is_results(path: Path) -> bool:
+    """Whether a file is COCO results as `eval` saves them, which may lie among a dataset's label files."""
+    return path.suffix.lower() == ".json" and text_start(path, 64).startswith(("[]", '[{"image_id"'))
+
+
+def _split_in(name: str) -> str:
+    """The split that a name like `train_labels.csv` or `instances_val2017.json` gives, or an empty string."""
+    words = re.split(r"[-_. ]", name)
+    return next(filter(None, map(standard_split, words)), DEFAULT if DEFAULT in words else "")
 
 
 class Parsed(NamedTuple):
@@ -55,11 +142,7 @@ class PerSplitFormat:
             inner = folders.child(folder, self.subfolder)
             return find_label_files(inner, self.suffixes, self.recognises, folders) if inner else {}
 
-        return inside(path) or {
-            split: found
-            for split, places in folders.all_split_folders(path).items()
-            if (found := [file for place in places for files in inside(place).values() for file in files])
-        }
+        return inside(path) or folders.by_split(path, lambda place: chain(*inside(place).values()))
 
 
 @dataclass
@@ -82,7 +165,7 @@ class PerSplitSource(FileSource):
     @cached_property
     def _parsed(self) -> dict[Path, Parsed]:
         """Every split's files, so that a class has the same number in all of them."""
-        return {file: self.parse(file) for files in self.files.values() for file in files}
+        return {file: self.parse(file) for file in self.files_of()}
 
     def read(self, splits: Sequence[str]) -> Dataset:
         every = self._parsed.values()
@@ -91,10 +174,9 @@ class PerSplitSource(FileSource):
             (one for parsed in every for one in parsed.records),
         )
         collector = Collector()
-        wanted = splits if splits and not self._subsets else self.files
-        for file in (file for split in wanted for file in self.files[split]):
+        for file in self.files_of(() if self._subsets else splits):
             parsed = self._parsed[file]
-            finders = [image_finder(file, self.images, self.folders)]
+            finders = [self.image_finder(file)]
             if parsed.homes and self.images is None:
                 finders.insert(0, ImageFinder(parsed.homes, self.folders))
             by_subset = self._subsets and splits

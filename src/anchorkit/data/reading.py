@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from anchorkit.data.copies import shared_files
-from anchorkit.data.dataset import Dataset, ListsImages, Source
+from anchorkit.data.dataset import Dataset, Source
 from anchorkit.data.names import name_problems
-from anchorkit.errors import AnchorkitError, Problem, choose, counted, notices
+from anchorkit.errors import AnchorkitError, Problem, choose, counted, muted, notices
 from anchorkit.files import PathLike
 
 DataLike = Dataset | PathLike
@@ -39,16 +39,16 @@ def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dat
             source.path,
         )
     tell_warnings(dataset.problems)
-    return _settle(
-        dataset, [problem for problem in dataset.problems if problem.severity == "error"], skip_bad
-    )
+    errors = [problem for problem in dataset.problems if problem.severity == "error"]
+    return _settle(dataset, errors, skip_bad)
 
 
 def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
     """The dataset, once every image has been decoded; a missing or damaged one is an error."""
     from anchorkit.media.images import read_image
 
-    faulty, errors = dataset.faulty.copy(), []
+    faulty = dataset.faulty.copy()
+    errors = []
     for index, image in enumerate(dataset.images):
         try:
             if image.path is None:
@@ -97,16 +97,11 @@ def warn_of_leak(dataset: Dataset) -> None:
     training = next((name for name in ("train", "trainval") if source and name in source.splits), None)
     if source is None or training is None or dataset.split in ("train", "trainval", "all"):
         return
-    notices.addFilter(silence := lambda record: False)  # the training split's faults do not matter here
     try:
-        if isinstance(source, ListsImages):
+        with muted():  # The training split's faults do not matter here.
             trained = source.image_paths([training])
-        else:
-            trained = source.read([training]).image_paths
     except AnchorkitError:
         return
-    finally:
-        notices.removeFilter(silence)
     if shared := shared_files(trained, dataset.image_paths):
         notices.warning(
             f"Leak: {len(shared):,} of the {len(dataset):,} images in {dataset.split!r} are also in "
@@ -117,7 +112,8 @@ def warn_of_leak(dataset: Dataset) -> None:
 def _settle(dataset: Dataset, errors: Sequence[Problem], skip_bad: bool) -> Dataset:
     if not errors:
         return dataset
-    first, bad = errors[0], int(dataset.faulty.sum())
+    first = errors[0]
+    bad = int(dataset.faulty.sum())
     if skip_bad and bad < len(dataset):
         notices.warning(f"Left out {bad:,} of {len(dataset):,} images, for errors. The first: {first}")
         return dataset.select_images(~dataset.faulty)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class Record:
     spellings: Sequence[str] = ()  # paths to try in turn for the image, in place of `filename`
     labelled: bool = True  # False if the file lists the image, and shows that nobody has labelled it
 
+    def fail(self, message: str, remedy: str, path: Path, line: int | None = None) -> None:
+        """Record an error in this image's labels."""
+        self.errors.append(AnchorkitError(message, remedy, path, line))
+
     def collect(self, entry: ImageEntry, class_ids: Mapping[str, int], collector: Collector) -> None:
         size = collector.add_image(entry, self.size)
         for error in self.errors:
@@ -75,9 +80,13 @@ def bounds(points: ArrayLike, degrees: float = 0, pivot: Sequence[float] = (0, 0
     return [*xy.min(axis=0).tolist(), *xy.max(axis=0).tolist()]
 
 
-def turned(xyxy: Sequence[float], degrees: float, pivot: Sequence[float]) -> Sequence[float]:
-    """The box around a turned rectangle. An unturned one stays as written, even if reversed."""
+def turned(xyxy: Sequence[float], degrees: float = 0, pivot: Sequence[float] = ()) -> Sequence[float]:
+    """Return the box around a rectangle that is turned about `pivot`, by default its centre.
+
+    An unturned one stays as written, even if it is reversed. Raises ValueError for unusable numbers.
+    """
     x0, y0, x1, y1 = xyxy
+    pivot = pivot or ((x0 + x1) / 2, (y0 + y1) / 2)
     around = bounds([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], degrees, pivot)
     return around if degrees else xyxy
 

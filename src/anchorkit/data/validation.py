@@ -36,9 +36,8 @@ def find_validation(training: Dataset, split: str | None, skip_bad: bool) -> Dat
             return None
         notices.warning(f"{leak}. Validation leaves them out.")
         left_out = set(shared)
-        validation = validation.select_images(
-            np.array([one.path not in left_out for one in validation.images])
-        )
+        held_out = np.array([one.path not in left_out for one in validation.images])
+        validation = validation.select_images(held_out)
     if validation.crowd.all():
         notices.warning(f"Not validating: {validation.split!r} has no boxes.")
         return None

@@ -1,4 +1,4 @@
-"""The label formats: a module each, and one table."""
+"""The table of label formats, and opening a dataset in one of them."""
 
 import os
 import shutil
@@ -10,21 +10,18 @@ from anchorkit.data.archives import unpack
 from anchorkit.data.dataset import Source
 from anchorkit.data.formats import (
     coco,
-    corners,
     createml,
     cvat,
-    dota,
     keras,
-    kitti,
     label_studio,
     labelme,
     mot,
+    named_rows,
     ndjson,
     open_images,
     tf_csv,
     via,
     voc,
-    vott,
     wider_face,
     yolo,
 )
@@ -35,10 +32,10 @@ from anchorkit.errors import AnchorkitError, choose
 FORMATS: dict[str, Opener] = {
     "cvat": cvat.FORMAT,
     "voc": voc.FORMAT,
-    "kitti": kitti.FORMAT,
+    "kitti": named_rows.KITTI,
     "keras-yolo3": keras.FORMAT,
-    "dota": dota.FORMAT,
-    "corners": corners.FORMAT,
+    "dota": named_rows.DOTA,
+    "corners": named_rows.CORNERS,
     "mot": mot.open_mot,
     "wider-face": wider_face.FORMAT,
     "yolo": yolo.open_yolo,
@@ -49,7 +46,7 @@ FORMATS: dict[str, Opener] = {
     "createml": createml.open_createml,
     "coco": coco.open_coco,
     "openimages": open_images.FORMAT,
-    "vott": vott.FORMAT,
+    "vott": tf_csv.VOTT,
     "csv": tf_csv.open_csv,
 }
 

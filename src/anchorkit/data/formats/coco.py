@@ -16,8 +16,8 @@ from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.documents import read_json
 from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import FileSource, find_label_files, image_finder, mentions
 from anchorkit.data.names import tidy_name
+from anchorkit.data.per_split import FileSource, find_label_files, mentions
 from anchorkit.data.records import stated_size, turned
 from anchorkit.errors import AnchorkitError, excerpt, notices
 from anchorkit.progress import tracked
@@ -103,16 +103,16 @@ def corners(annotation: Annotation, path: Path) -> tuple[float, float, float, fl
 
 class CocoSource(FileSource):
     def read(self, splits: Sequence[str]) -> Dataset:
-        collector, category_ids = Collector(), dict[str, Id]()
-        for split in splits or [""]:
-            for file in self.files[split]:
-                self._collect(file, read_json(file, Labels, "COCO labels"), category_ids, collector)
+        collector = Collector()
+        category_ids: dict[str, Id] = {}
+        for file in self.files_of(splits):
+            self._collect(file, read_json(file, Labels, "COCO labels"), category_ids, collector)
         return replace(collector.finish(list(category_ids)), category_ids=tuple(category_ids.values()))
 
     def image_paths(self, splits: Sequence[str]) -> list[Path]:
         paths = []
-        for file in (file for split in splits for file in self.files[split]):
-            pictures = image_finder(file, self.images, self.folders)
+        for file in self.files_of(splits):
+            pictures = self.image_finder(file)
             listed = read_json(file, _Listing, "COCO labels").images
             paths += [path for image in listed if (path := pictures.find(image.file_name))]
         return paths
@@ -120,16 +120,16 @@ class CocoSource(FileSource):
     def _collect(
         self, file: Path, document: Labels, category_ids: dict[str, Id], collector: Collector
     ) -> None:
-        """Adds the file's classes to `category_ids`, which goes by name."""
+        """Add the file's classes to `category_ids`, which goes by name."""
         names = _class_names(document, file)
         for name, category_id in names.values():
             category_ids.setdefault(name, category_id)
         number = {name: index for index, name in enumerate(category_ids)}
         class_of = {key: number[name] for key, (name, _) in names.items()}
 
-        pictures, index_of = image_finder(file, self.images, self.folders), dict[str, int]()
-        ordered = sorted(document.images, key=lambda image: (isinstance(image.id, str), image.id))
-        for image in tracked(ordered, "finding images"):
+        pictures = self.image_finder(file)
+        index_of: dict[str, int] = {}
+        for image in tracked(sorted(document.images, key=_by_id), "finding images"):
             if index_of.setdefault(str(image.id), collector.image_count) != collector.image_count:
                 raise AnchorkitError(f"two images have the id {image.id}", "Give each its own.", file)
             entry = ImageEntry(image.file_name, pictures.find(image.file_name), file, image.id)
@@ -139,17 +139,11 @@ class CocoSource(FileSource):
         _unmark_masks(document.annotations, file)
         values = array("d")
         for annotation in tracked(document.annotations, "reading labels"):
-            index, class_id = (
-                index_of.get(str(annotation.image_id)),
-                class_of.get(str(annotation.category_id)),
-            )
+            index = index_of.get(str(annotation.image_id))
+            class_id = class_of.get(str(annotation.category_id))
             if index is None:
-                message = (
-                    f"annotation {annotation.id} is for image {annotation.image_id}, which is not listed"
-                )
-                collector.warn(
-                    "labels without an image", message, file, None, "List the image, or delete this."
-                )
+                what = f"annotation {annotation.id} is for image {annotation.image_id}, which is not listed"
+                collector.warn("labels without an image", what, file, None, "List the image, or delete this.")
                 continue
             try:
                 if annotation.category_id is None:
@@ -168,6 +162,11 @@ class CocoSource(FileSource):
         collector.add_boxes(table[:, :4], class_ids, image_ids, np.zeros_like(image_ids), crowd > 0)
 
 
+def _by_id(item: Image | Category) -> tuple[bool, Id]:
+    """Numbers come before texts, since the two cannot be compared."""
+    return isinstance(item.id, str), item.id
+
+
 def _turn_boxes(annotations: list[Label], file: Path) -> None:
     """CVAT saves a turned box unturned, with its degrees beside `occluded`. A mask is already turned."""
     for annotation in annotations:
@@ -177,8 +176,7 @@ def _turn_boxes(annotations: list[Label], file: Path) -> None:
         match = _ROTATION_ATTRIBUTE.search(text)
         if match and b'"occluded"' in text and (degrees := float(match[1])):
             with suppress(AnchorkitError, ValueError):  # a faulty box is reported with its image, later
-                x0, y0, x1, y1 = corners(annotation, file)
-                x0, y0, x1, y1 = turned((x0, y0, x1, y1), degrees, ((x0 + x1) / 2, (y0 + y1) / 2))
+                x0, y0, x1, y1 = turned(corners(annotation, file), degrees)
                 annotation.bbox = [x0, y0, x1 - x0, y1 - y0]
 
 
@@ -211,9 +209,7 @@ def _class_names(document: Labels, file: Path) -> dict[str, tuple[str, Id]]:
     used = {str(annotation.category_id) for annotation in document.annotations}
     kept = [
         category
-        for category in sorted(
-            document.categories, key=lambda category: (isinstance(category.id, str), category.id)
-        )
+        for category in sorted(document.categories, key=_by_id)
         if str(category.id) in used or category.supercategory != "none" or category.name not in parents
     ]
     names = {str(category.id): (tidy_name(str(category.name)), category.id) for category in kept}

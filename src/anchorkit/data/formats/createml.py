@@ -7,10 +7,9 @@ import msgspec
 from anchorkit.data.dataset import Source
 from anchorkit.data.documents import read_json
 from anchorkit.data.folders import Folders
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_image import PerImageFormat
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import Labelled, Record, centred_box
 from anchorkit.errors import AnchorkitError
 
@@ -47,9 +46,7 @@ def parse(path: Path) -> Parsed:
                 xyxy = centred_box(*msgspec.structs.astuple(found.coordinates))
                 record.objects.append(Labelled(name, xyxy))
             except ValueError as error:
-                record.errors.append(
-                    AnchorkitError(f"a box of {record.filename}: {error}", "Draw it again.", path)
-                )
+                record.fail(f"a box of {record.filename}: {error}", "Draw it again.", path)
         records.append(record)
     return Parsed(records)
 

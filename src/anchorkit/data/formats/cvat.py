@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from anchorkit.data.documents import Element, line_of, parse_number, read_xml
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, ellipse_box, stated_size, turned
 from anchorkit.data.splits import split_name
 from anchorkit.errors import AnchorkitError
@@ -56,22 +55,19 @@ def _record(image: Element, path: Path) -> Record:
             else:
                 record.objects.append(Labelled(name, xyxy, line_of(shape)))
         except ValueError as error:
-            record.errors.append(
-                AnchorkitError(f"<{shape.tag}>: {error}", "Draw it again.", path, line_of(shape))
-            )
+            record.fail(f"<{shape.tag}>: {error}", "Draw it again.", path, line_of(shape))
     return record
 
 
 def _box(shape: Element) -> Sequence[float] | None:
     degrees = _numbers(shape, "rotation")[0] if shape.get("rotation") else 0
     if shape.tag == "box":
-        x0, y0, x1, y1 = _numbers(shape, "xtl", "ytl", "xbr", "ybr")
-        return turned((x0, y0, x1, y1), degrees, ((x0 + x1) / 2, (y0 + y1) / 2))
+        return turned(_numbers(shape, "xtl", "ytl", "xbr", "ybr"), degrees)
     if shape.tag == "polygon":
         return bounds(list(map(parse_number, re.split("[,;]", shape.get("points") or ""))))
     if shape.tag == "mask":
         left, top, width, height = _numbers(shape, "left", "top", "width", "height")
-        return turned((left, top, left + width, top + height), 0, (0, 0))
+        return turned((left, top, left + width, top + height))
     if shape.tag == "ellipse":
         x, y, across, down = _numbers(shape, "cx", "cy", "rx", "ry")
         return ellipse_box(x, y, across, down, degrees)

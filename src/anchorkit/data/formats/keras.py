@@ -18,6 +18,8 @@ _LOOKS_LIKE = re.compile(r"\.\w{3,4}\"?\s+-?[\d.]+(, ?-?[\d.]+){4}\s")
 def parse(path: Path) -> Parsed:
     names = find_names(path.parent) or find_names(path.parent / "model_data")
     records: dict[str, Record] = {}
+    classes = len(names) if names else MAX_CLASSES
+    remedy = f"Write x0,y0,x1,y1,class, with a class from 0{f' to {classes - 1}' if names else ''}."
     highest = 0
     for line, text in numbered_lines(read_text(path)):
         if not (end := _PATH_END.search(text)):
@@ -31,17 +33,10 @@ def parse(path: Path) -> Parsed:
         for box in text[end.end() :].replace(", ", ",").split():
             try:
                 *xyxy, number = map(parse_number, box.split(","))
-                if (
-                    len(xyxy) != 4
-                    or not number.is_integer()
-                    or not 0 <= number < len(names or range(MAX_CLASSES))
-                ):
+                if len(xyxy) != 4 or not number.is_integer() or not 0 <= number < classes:
                     raise ValueError(box)
             except ValueError:
-                remedy = (
-                    f"Write x0,y0,x1,y1,class, with a class from 0{f' to {len(names) - 1}' if names else ''}."
-                )
-                record.errors.append(AnchorkitError(f"cannot use the box {excerpt(box)}", remedy, path, line))
+                record.fail(f"cannot use the box {excerpt(box)}", remedy, path, line)
                 continue
             highest = max(highest, int(number))
             record.objects.append(Labelled(names[int(number)] if names else str(int(number)), xyxy, line))

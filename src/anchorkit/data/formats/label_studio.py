@@ -11,9 +11,8 @@ import msgspec
 
 from anchorkit.data.documents import read_json
 from anchorkit.data.formats.label_studio_shapes import Value, shape_box
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, stated_size
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import text_start
@@ -193,7 +192,7 @@ def _add(result: _Result, record: Record, named_elsewhere: bool, path: Path) -> 
             )
     except (TypeError, ValueError, ArithmeticError):
         message = f"a {result.type} of {record.filename} is incomplete"
-        record.errors.append(AnchorkitError(message, "Draw it again.", path))
+        record.fail(message, "Draw it again.", path)
 
 
 def _is_export(path: Path) -> bool:

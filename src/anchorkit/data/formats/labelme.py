@@ -6,11 +6,10 @@ from pathlib import Path
 import msgspec
 
 from anchorkit.data.documents import read_json
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_image import PerImageFormat
+from anchorkit.data.per_split import mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, stated_size
-from anchorkit.errors import AnchorkitError
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 _WITH_AREA = (
@@ -69,7 +68,7 @@ def parse(path: Path) -> Record:
             if not shape.difficult:
                 easy.add((name, group))
         except ValueError as error:
-            record.errors.append(AnchorkitError(f"shape {number}: {error}", "Draw it again.", path))
+            record.fail(f"shape {number}: {error}", "Draw it again.", path)
     record.objects = [
         Labelled(name, bounds(corners), difficult=(name, group) not in easy)
         for (name, group), corners in parts.items()

@@ -40,9 +40,13 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
     names = read_names(names_file) if names_file else ()
     # MOT20 alone excuses a detection of a non-motorized vehicle too.
     is_mot20 = info.get("name", sequence.name.lower()).startswith("mot20")
-    records = _records(path, names, (*_LIKE_PEDESTRIANS, *["non-motorized vehicle"] * is_mot20))
+    records = _records(
+        path, names, (*_LIKE_PEDESTRIANS, "non-motorized vehicle") if is_mot20 else _LIKE_PEDESTRIANS
+    )
 
-    roots = [images / sequence.name, *[images] * alone] if images else [sequence]
+    roots = [images / sequence.name] if images else [sequence]
+    if images and alone:
+        roots.append(images)
     homes = [folders.child(root, info.get("imdir", "img1"), *IMAGE_FOLDERS) or root for root in roots]
     files = next(filter(None, (folders.files(home, *IMAGE_SUFFIXES) for home in homes)), [])
     frames = _frames(files, 0 in records)
@@ -77,7 +81,7 @@ def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[
             if len(cells) != columns or len(rest) > 4 or number not in range(1, len(names or _CLASSES) + 1):
                 raise ValueError(text)
         except ValueError:
-            record.errors.append(AnchorkitError(f"cannot read {excerpt(text)}", _REMEDY, path, line))
+            record.fail(f"cannot read {excerpt(text)}", _REMEDY, path, line)
             continue
         name = (names or _CLASSES)[int(number) - 1]
         ignored = rest[:1] == [0]
@@ -118,11 +122,7 @@ def open_mot(path: Path, images: Path | None, folders: Folders) -> PerSplitSourc
         found = (folders.child(home, "gt.txt") for home in dict.fromkeys(homes))
         return [file for file in found if file and _is_truth(file)]
 
-    files = {
-        split: found
-        for split, places in folders.all_split_folders(path).items()
-        if (found := [file for place in places for file in truths(place)])
-    }
+    files = folders.by_split(path, truths)
     if not any(map(standard_split, files)):
         files = {"": [path] if path.is_file() and _is_truth(path) else truths(path)}
     count = sum(map(len, files.values()))

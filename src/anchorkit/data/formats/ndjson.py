@@ -8,12 +8,11 @@ from typing import Any
 import msgspec
 
 from anchorkit.data.documents import MAX_JSON_BYTES, decode_json
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import Labelled, Record, bounds, centred_box, stated_size
 from anchorkit.data.splits import split_name
-from anchorkit.errors import AnchorkitError, excerpt
+from anchorkit.errors import excerpt
 from anchorkit.files import read_text
 
 _WHAT = "Ultralytics NDJSON"
@@ -74,7 +73,7 @@ def _record(image: _Image, names: dict[int, str], path: Path, line: int) -> Reco
             record.objects.append(Labelled(names[int(row[0])], xyxy, line))
     except (ValueError, msgspec.ValidationError) as error:
         remedy = "Give rows as YOLO's label files do, in fractions of the image."
-        record.errors.append(AnchorkitError(f"{image.file}: {error}", remedy, path, line))
+        record.fail(f"{image.file}: {error}", remedy, path, line)
     return record
 
 

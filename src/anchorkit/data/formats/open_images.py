@@ -14,14 +14,16 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import numbered_lines, read_text
 from anchorkit.geometry import Bools
 
-_TEXTS, _GROUP = (("imageid",), ("labelname",)), ("isgroupof",)
+_TEXTS = (("imageid",), ("labelname",))
+_GROUP = ("isgroupof",)
 _YES = ("1", "1.0", "1,0", "true")
 _NUMBERS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
 
 
 def parse(path: Path) -> Parsed:
     grouped = has_columns(path, [_GROUP])
-    table = read_table(path, (*_TEXTS, *[_GROUP] * grouped), _NUMBERS, optional=grouped, fractions=True)
+    texts = (*_TEXTS, _GROUP) if grouped else _TEXTS
+    table = read_table(path, texts, _NUMBERS, optional=grouped, fractions=True)
     folder = path.parent if path.parent.name else path.absolute().parent
     described = _descriptions(folder)
     names = {label: tidy_name(described.get(label, label)) for label in table.texts[1].values}
@@ -32,15 +34,11 @@ def parse(path: Path) -> Parsed:
     for (image, label, *group), xyxy, line in table.rows(_downloaded(table.texts[0], homes, path)):
         if image not in records:
             records[image] = Record(image, fractions=True)
-        record = records[image]
         if max(map(abs, xyxy)) >= 2:
-            record.errors.append(
-                AnchorkitError("the corners look like pixels", "Give fractions.", path, line)
-            )
+            records[image].fail("the corners look like pixels", "Give fractions.", path, line)
         else:
-            record.objects.append(
-                Labelled(names[label], xyxy, line, crowd=grouped and group[0].lower() in _YES)
-            )
+            crowd = grouped and group[0].lower() in _YES
+            records[image].objects.append(Labelled(names[label], xyxy, line, crowd=crowd))
     return Parsed(list(records.values()), homes=homes)
 
 
@@ -59,11 +57,8 @@ def _descriptions(folder: Path) -> dict[str, str]:
     names: dict[str, str] = {}
     for file in (*folder.glob("*class-descriptions*.csv"), *folder.parent.glob("metadata/classes.csv")):
         try:
-            names |= {
-                row[0]: row[1]
-                for row in csv.reader(text for _, text in numbered_lines(read_text(file)))
-                if row[1:]
-            }
+            rows = csv.reader(text for _, text in numbered_lines(read_text(file)))
+            names |= {row[0]: row[1] for row in rows if row[1:]}
         except csv.Error as error:
             raise AnchorkitError(f"broken CSV: {error}", "Download it again.", file) from error
     return names

@@ -8,7 +8,7 @@ import numpy as np
 
 from anchorkit.data.dataset import Source
 from anchorkit.data.folders import Folders
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import AnchorkitError, muted, notices
 
 # From the data's path, the images' folder and a cache of listings; None for data of another kind.
 Opener = Callable[[Path, Path | None, Folders], Source | None]
@@ -24,7 +24,9 @@ def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) ->
     For a folder, the one that a `data.yaml` or `.data` describes; else the one that labels the most
     images; else one with splits; else the first. Converted labels come before their originals.
     """
-    folders, found, errors = Folders(), dict[str, Source](), list[AnchorkitError]()
+    folders = Folders()
+    found: dict[str, Source] = {}
+    errors: list[AnchorkitError] = []
     for name, opener in openers.items():
         try:
             source = opener(path, images, folders)
@@ -73,13 +75,11 @@ class _Trial(NamedTuple):
 
 
 def _try_reading(source: Source) -> _Trial:
-    """A trial reading, whose notices are not for the user."""
-    notices.addFilter(silence := lambda record: False)
+    """Read the source in silence, and return how well it fits its format."""
     try:
-        dataset = source.read(source.splits)
-        labelled = np.unique(dataset.image_ids)
-        return _Trial(len(labelled), not dataset.faulty[labelled].all())
+        with muted():
+            dataset = source.read(source.splits)
     except AnchorkitError:
         return _Trial()
-    finally:
-        notices.removeFilter(silence)
+    labelled = np.unique(dataset.image_ids)
+    return _Trial(len(labelled), not dataset.faulty[labelled].all())

@@ -8,9 +8,8 @@ from typing import Any
 import msgspec
 
 from anchorkit.data.documents import decode_json, read_json
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, bounds, ellipse_box, turned
 from anchorkit.data.tables import TABLE_SUFFIXES, has_columns, read_table
 from anchorkit.errors import AnchorkitError, excerpt, notices
@@ -77,7 +76,7 @@ def parse(path: Path) -> Parsed:
                 record.objects += [Labelled(name, _box(shape), line) for name in names]
         except ValueError as error:
             message = f"a region of {record.filename}: {error}"
-            record.errors.append(AnchorkitError(message, "Complete it in VIA.", path, line or None))
+            record.fail(message, "Complete it in VIA.", path, line or None)
     return Parsed(records)
 
 
@@ -142,7 +141,7 @@ def _class_attribute(regions: Sequence[_Region], path: Path) -> str | None:
 def _box(shape: _Shape) -> Sequence[float]:
     match shape.name.strip().lower():
         case "rect":
-            return turned((shape.x, shape.y, shape.x + shape.width, shape.y + shape.height), 0, (0, 0))
+            return turned((shape.x, shape.y, shape.x + shape.width, shape.y + shape.height))
         case "circle":
             return ellipse_box(shape.cx, shape.cy, shape.r, shape.r)
         case "ellipse":

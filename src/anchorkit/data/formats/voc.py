@@ -21,9 +21,8 @@ def parse(path: Path) -> Record:
     root = read_xml(path)
     if root.tag != "annotation":
         message = f"<{root.tag}> is not a VOC <annotation>"
-        return Record(
-            errors=[AnchorkitError(message, "Move the file away.", path, line_of(root))], foreign=True
-        )
+        error = AnchorkitError(message, "Move the file away.", path, line_of(root))
+        return Record(errors=[error], foreign=True)
     annotation = Record((root.findtext("filename") or "").strip(), _stated_size(root, path))
     for element in root.iter("object"):
         try:
@@ -58,12 +57,9 @@ def _add_object(record: Record, element: Element, path: Path) -> None:
         return
     try:
         xyxy = _box(shape, path)
-        if (
-            "attributes" in fields
-            and shape.tag != "robndbox"
-            and (degrees := _rotation(fields["attributes"]))
-        ):
-            xyxy = turned(xyxy, degrees, ((xyxy[0] + xyxy[2]) / 2, (xyxy[1] + xyxy[3]) / 2))
+        degrees = _rotation(fields["attributes"]) if "attributes" in fields else 0
+        if degrees and shape.tag != "robndbox":
+            xyxy = turned(xyxy, degrees)
     except ValueError:
         message = f"<{shape.tag}> gives no usable box"
         raise AnchorkitError(message, "Draw it again.", path, line_of(shape)) from None

@@ -41,12 +41,12 @@ def _add_faces(record: Record, start: int, rows: list[Row], path: Path) -> None:
         return  # an image without faces still has one row, of zeros
     if count != [str(len(faces))]:
         message = f"{record.filename} has {len(faces)} rows, and its count is {excerpt(' '.join(count))}"
-        record.errors.append(AnchorkitError(message, "Put the number of faces below the path.", path, start))
+        record.fail(message, "Put the number of faces below the path.", path, start)
     for line, cells, text in faces:
         label = cells.pop() if len(cells) in (5, 11) and not is_number(cells[-1]) else "face"  # CVAT adds it
         if len(cells) not in (4, 10) or not all(map(is_number, cells)):
             remedy = "Write `x y width height`, with or without WIDER FACE's six attributes."
-            record.errors.append(AnchorkitError(f"cannot read {excerpt(text)}", remedy, path, line))
+            record.fail(f"cannot read {excerpt(text)}", remedy, path, line)
             continue
         x, y, width, height = map(parse_number, cells[:4])
         invalid = len(cells) > _INVALID and parse_number(cells[_INVALID]) > 0

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from anchorkit.data import pairing
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, PICTURE_SUFFIXES, Folders, is_picture
@@ -18,17 +19,7 @@ from anchorkit.data.formats.yolo_layout import BOXES, Layout, find_layout, outli
 from anchorkit.data.formats.yolo_rows import BATCH, read_rows, sample_long_rows
 from anchorkit.data.formats.yolo_yaml import Description, find_data_yaml, read_data_yaml, read_yaml_classes
 from anchorkit.data.names import MAX_CLASSES, NAMES_FILES, find_names, numbered_names, read_names
-from anchorkit.data.pairing import (
-    AMBIGUOUS,
-    Pictures,
-    ambiguities,
-    images_for,
-    index,
-    index_pictures,
-    is_label_file,
-    pair,
-    rekey,
-)
+from anchorkit.data.pairing import AMBIGUOUS, Pictures, images_for, is_label_file
 from anchorkit.data.splits import UNSPLIT, split_name, standard_split
 from anchorkit.errors import AnchorkitError, Problem, excerpt, notices
 from anchorkit.files import numbered_lines, read_text
@@ -64,13 +55,14 @@ class YoloSource:
         names = self.names or self._numbered_names()
         entries = tracked(images, "reading labels")
         while batch := list(islice(entries, BATCH)):
-            first, sizes = collector.image_count, np.array([collector.add_image(entry) for entry in batch])
+            first = collector.image_count
+            sizes = np.array([collector.add_image(entry) for entry in batch])
             table, faults = read_rows([entry.labels for entry in batch], len(names), lambda: self._layout)
             for number, error in faults:
                 collector.fail(error, image_id=first + number)
             owners, lines, class_ids = table[:, :3].T.astype(np.int64)
             collector.add_boxes(table[:, 3:] * np.tile(sizes, 2)[owners], class_ids, first + owners, lines)
-        for place, error in ambiguities(images).items():
+        for place, error in pairing.ambiguities(images).items():
             collector.fail(error, AMBIGUOUS, image_id=place)
         dataset = collector.finish(names)
         return self._check_numbering(dataset) if self.names and 0 not in dataset.class_ids else dataset
@@ -151,9 +143,9 @@ class YoloSource:
                     orphans += filter(is_label_file, self.folders.files(place, ".txt"))
         else:
             pool = images_for(folder, self.images, self.folders)
-            pictures = index_pictures(pool, self.folders)
-            labels = rekey(index(home, [".txt"], self.folders), pictures)
-            found = list(pair(labels, pictures, {}, collector).values())
+            pictures = pairing.index_pictures(pool, self.folders)
+            labels = pairing.rekey(pairing.index(home, [".txt"], self.folders), pictures)
+            found = list(pairing.pair(labels, pictures, {}, collector).values())
             # In a pool shared by several splits, an image without labels here may have them elsewhere.
             pooled = pool == self.images and len(self.places) > 1
             entries = [entry for entry in found if entry.path and (entry.labels or not pooled)]
@@ -172,11 +164,11 @@ class YoloSource:
         for path in self.folders.files(place, *PICTURE_SUFFIXES):
             pictures.setdefault(path.stem, []).append(path)
         beside, mirrored = (
-            rekey({file.stem: file for file in self.folders.files(home, ".txt")}, pictures)
+            pairing.rekey({file.stem: file for file in self.folders.files(home, ".txt")}, pictures)
             for home in (place, self._label_folder(place))
         )
         labels = {key: file for key, file in beside.items() if key in pictures} | mirrored
-        return list(pair(labels, pictures, {}, collector).values())
+        return list(pairing.pair(labels, pictures, {}, collector).values())
 
     def in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
         """The images that a list names, in its order."""
@@ -266,7 +258,8 @@ def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
     def inside(folder: Path) -> Path | None:
         return folders.child(folder, *IMAGE_FOLDERS, "labels")
 
-    inner, places = inside(root), dict[str, list[Path]]()
+    inner = inside(root)
+    places: dict[str, list[Path]] = {}
     if folders.split_folders(root):
         # Beside `train/` or `test/`, any folder laid out like them is a split too.
         for place in folders.subfolders(root):
