@@ -6,6 +6,7 @@ from pathlib import Path
 
 from anchorkit.data import Dataset, ImageEntry
 from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Source
 from anchorkit.data.folders import Folders
 from anchorkit.data.formats.darknet_data import read_settings
 from anchorkit.data.formats.yolo import YoloSource
@@ -16,7 +17,7 @@ from anchorkit.geometry import Size
 
 
 @dataclass
-class ImageList:
+class ImageList(Source):
     """A dataset source whose images keep the list's order. With a `nominal` size, no image is opened."""
 
     path: Path
