@@ -9,7 +9,7 @@ _PART = r"(\d+(?:\.\d+)?) ?(h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)
 
 
 def parse_duration(value: str | float) -> float:
-    """Seconds, from `90s`, `10m` or `1h30m`, or from a number. Text needs its unit."""
+    """Return the seconds in `90s`, `10m` or `1h30m`, or a number. Text needs its unit."""
     seconds = 0.0
     if not isinstance(value, str):
         seconds = value

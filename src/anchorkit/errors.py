@@ -31,13 +31,32 @@ def _located(message: str, file: Path | None, line: int | None) -> str:
 
 
 class AnchorkitError(Exception):
-    """Input that cannot be used: what was found, where, and what to do about it."""
+    """Input that cannot be used: what was found, where, and what to do about it.
+
+    Every function raises this for bad input. The arguments are its attributes too.
+
+    Args:
+        message: What was found.
+        remedy: What to do about it.
+        file: The file at fault, if there is one.
+        line: The line of that file, counted from 1.
+
+    Example:
+        >>> try:
+        ...     anchorkit.read_dataset("nowhere")
+        ... except anchorkit.AnchorkitError as error:
+        ...     print(error.message)
+        no such file or folder
+    """
 
     def __init__(
         self, message: str, remedy: str = "", file: Path | None = None, line: int | None = None
     ) -> None:
         super().__init__(message, remedy, file, line)
-        self.message, self.remedy, self.file, self.line = message, remedy, file, line
+        self.message = message
+        self.remedy = remedy
+        self.file = file
+        self.line = line
 
     def __str__(self) -> str:
         return f"{_located(self.message, self.file, self.line)}\n{self.remedy}".rstrip()
@@ -45,7 +64,24 @@ class AnchorkitError(Exception):
 
 @dataclass(frozen=True)
 class Problem:
-    """One fault in a dataset. `kind` is a plural phrase under which like faults are counted."""
+    """One fault in a dataset. It prints as `file:line: message`.
+
+    Args:
+        severity: `error` if the image cannot be used, and otherwise `warning`.
+        kind: A plural phrase under which like faults are counted, such as "reversed boxes".
+        message: What was found.
+        file: The file at fault.
+        line: The line of that file, counted from 1, if it has lines.
+        remedy: What to do about it.
+        count: How many faults it stands for. It is over 1 only for the last of a very long list.
+        image: The image that a faulty box is in.
+        box: The corners of that box, in the image's pixels.
+
+    Example:
+        >>> problems = anchorkit.check_labels("runs/demo/data").problems
+        >>> [str(problem) for problem in problems if problem.severity == "error"]
+        []
+    """
 
     severity: Severity
     kind: str
@@ -53,9 +89,9 @@ class Problem:
     file: Path
     line: int | None = None
     remedy: str = ""
-    count: int = 1  # over 1 if it stands for all the rest of a long list
+    count: int = 1
     image: Path | None = None
-    box: tuple[float, ...] = ()  # the corners at fault, in that image
+    box: tuple[float, ...] = ()
 
     @classmethod
     def from_error(cls, error: AnchorkitError, kind: str, file: Path) -> "Problem":
@@ -72,17 +108,17 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def choose(value: str, choices: Collection[str], what: str) -> str:
-    """The one of the lower-case `choices` that `value` names, in any letter case."""
+    """Return the one of the lower-case `choices` that `value` names, in any letter case."""
     if value.lower() not in choices:
         raise AnchorkitError(f"unknown {what} {value!r}", f"Choose from: {', '.join(choices)}.")
     return value.lower()
 
 
 def excerpt(text: str, length: int = 60) -> str:
-    """A user's text, quoted and cut to fit in a message."""
+    """Quote a user's text, and cut it to fit in a message."""
     return repr(text if len(text) <= length else text[:length] + "…")
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 box`, `2,000 boxes`."""
+    """Write a count with its noun, such as `1 box` or `2,000 boxes`."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('x', 's')) else 's'}"

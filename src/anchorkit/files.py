@@ -25,7 +25,7 @@ _PARTIAL = re.compile(r"\.[0-9a-f]{8}\.part")  # how `staged` names a file that 
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A file's content, refused unread if it is longer than `limit`."""
+    """Return a file's content, or refuse it unread if it is longer than `limit`."""
     try:
         status = path.stat()
         size = status.st_size
@@ -47,7 +47,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_verbatim(path: Path, limit: int) -> str:
-    """Text whose meaning is all ASCII, such as a cfg. `encode_verbatim` gives back its every byte."""
+    """Read text whose meaning is all ASCII, such as a cfg. `encode_verbatim` gives back its every byte."""
     return read_bytes(path, limit).decode(errors="surrogateescape")
 
 
@@ -56,7 +56,7 @@ def encode_verbatim(text: str) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """Text in UTF-8, or in the UTF-16 that a byte-order mark declares, with its line ends as they are."""
+    """Read UTF-8, or the UTF-16 that a byte-order mark declares, leaving line ends as they are."""
     try:
         return webencodings.decode(read_bytes(path, limit), webencodings.UTF8, "strict")[0]
     except UnicodeDecodeError as error:
@@ -65,18 +65,18 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def text_chunks(file: io.BufferedIOBase, size: int, errors: str = "strict") -> Iterator[str]:
-    """What `read_text` gives, about `size` bytes at a time."""
+    """Yield what `read_text` gives, about `size` bytes at a time."""
     return webencodings.iter_decode(iter(lambda: file.read(size), b""), webencodings.UTF8, errors)[0]
 
 
 def text_start(path: Path, size: int) -> str:
-    """The start of a file, to tell its format by."""
+    """Return the start of a file, to tell its format by."""
     with path.open("rb") as file:
         return next(text_chunks(file, size, "replace"), "")
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each line that holds something, stripped, with its number counted from 1."""
+    """Yield each line that holds something, stripped, with its number counted from 1."""
     for number, line in enumerate(text.splitlines(), 1):
         if stripped := line.strip():
             yield number, stripped
@@ -98,7 +98,7 @@ def check_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None
 
 
 def check_output(path: PathLike, suffix: str, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """`check_free`, for a file that must be named for its kind, so that it cannot be a slip for an input."""
+    """Claim an output file that must end in `suffix`, so that an input cannot be named by mistake."""
     if Path(path).suffix.lower() != suffix:
         raise AnchorkitError(
             f"the name does not end in {suffix}", f"Name a {suffix} file to write.", Path(path)
@@ -136,7 +136,7 @@ def keep_copy(path: Path) -> Path:
 
 @contextmanager
 def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
-    """A temporary path beside `path`, which replaces it if the block ends without an error.
+    """Give a temporary path beside `path`, which replaces it if the block ends without an error.
 
     An input of the job is refused, unless `updates_input` says that the caller has seen to its safety.
     """
@@ -171,7 +171,7 @@ def _staged_for_device(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged_folder(folder: Path) -> Iterator[Path]:
-    """A temporary folder, whose content moves into the claimed, empty `folder` if the block has no error."""
+    """Give a temporary folder, whose content moves into the claimed, empty `folder` on success."""
     remove_partial_files(folder)
     (temporary := folder / _partial_name()).mkdir()
     try:

@@ -20,7 +20,7 @@ _STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) 
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
-    """Those that the process may run on, within any quota of its container."""
+    """Count the processors that the process may run on, within any quota of its container."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     groups, quotas = root / "sys/fs/cgroup", []
     with suppress(OSError):  # version 2: every group from the process's own up to the top may set one
@@ -45,7 +45,7 @@ def is_rank_zero() -> bool:
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """`map` on threads, if there are `workers`. It takes few items ahead, so they may be endless."""
+    """Map on `workers` threads, or on this one. Few items are taken ahead, so they may be endless."""
     if not workers:
         yield from map(work, items)
         return

@@ -14,7 +14,7 @@ _LOG_SECONDS = 15
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a name cannot drive the terminal."""
+    """Spell out a text's control characters, so that a name cannot drive the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -27,7 +27,7 @@ def say_json(**values: object) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The first column to the left and the others to the right, never wrapped."""
+    """Print a table with its first column to the left and the others to the right. It never wraps."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
@@ -53,7 +53,7 @@ def show_notices() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
-    """Gives a function of the share done and a line of text: a bar on a terminal, else an occasional line."""
+    """Give a function that shows a share and a text: as a bar on a terminal, else as an occasional line."""
     if not sys.stderr.isatty():
         due = time.monotonic() + _LOG_SECONDS / 3
 

@@ -17,7 +17,14 @@ from anchorkit.progress import tracked
 
 @dataclass(frozen=True)
 class Checkup:
-    """`boxes` counts them as written, and `classes` gives each name's share. Errors come first."""
+    """What `check_labels` found.
+
+    Attributes:
+        images: The number of images.
+        boxes: The number of boxes, as the labels give them.
+        classes: The number of boxes of each class, by name.
+        problems: Every fault, with the errors first.
+    """
 
     images: int
     boxes: int
@@ -34,7 +41,7 @@ class Checkup:
 
     @property
     def by_kind(self) -> dict[tuple[str, str], list[Problem]]:
-        """By severity and kind."""
+        """The problems, grouped by severity and kind."""
         groups: dict[tuple[str, str], list[Problem]] = {}
         for problem in self.problems:
             groups.setdefault((problem.severity, problem.kind), []).append(problem)

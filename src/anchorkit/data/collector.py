@@ -103,13 +103,13 @@ class Collector:
     def add_box(
         self, xyxy: Iterable[float], class_id: int, line: int, *, difficult: bool = False, crowd: bool = False
     ) -> None:
-        """A box of the latest image, in source pixels."""
+        """Add a box to the latest image, in source pixels."""
         self._rows.append((*xyxy, class_id, len(self._images) - 1, line, difficult, crowd))
 
     def add_boxes(
         self, xyxy: Floats, class_ids: Ints, image_ids: Ints, lines: Ints, crowd: Bools | None = None
     ) -> None:
-        """Many boxes, of any images that are already added."""
+        """Add many boxes, to any of the images that are already added."""
         unflagged = np.zeros(len(xyxy), bool)
         self._blocks.append(
             (xyxy, class_ids, image_ids, lines, unflagged, unflagged if crowd is None else crowd)
@@ -202,7 +202,7 @@ class Collector:
 
 
 def _repeats(columns: Sequence[Floats | Ints]) -> Bools:
-    """Which rows equal an earlier one. Only rows whose weighted sums clash need be compared in full."""
+    """Flag the rows that equal an earlier one. Only those with equal weighted sums are compared in full."""
     sums = np.zeros(len(columns[0]))
     for column, weight in zip(columns, np.sqrt([2, 3, 5, 7, 11, 13]), strict=True):
         sums += weight * column

@@ -35,10 +35,10 @@ class Source(Protocol):
 
     @property
     def splits(self) -> Sequence[str]:
-        """Empty if the data is not split."""
+        """The names of the splits. There are none if the data is not split."""
 
     def read(self, splits: Sequence[str]) -> "Dataset":
-        """The images of these splits, or all for an unsplit source. Faults become `problems`."""
+        """Read the images of these splits, or all of an unsplit source. Faults become `problems`."""
 
     def image_paths(self, splits: Sequence[str]) -> list[Path]:
         """Return the files of these splits' images. Most formats need not read the labels for it."""
@@ -47,21 +47,45 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """N images and M boxes, as the labels give them. `cleaned` gives the boxes to learn from."""
+    """N images and M boxes, as the labels give them. `read_dataset` makes one, and its arrays are read-only.
+
+    Args:
+        names: The class names, in the order of their ids.
+        images: Each image's `name`, its `path`, and the file of its `labels`.
+        sizes: N×2 widths and heights of the upright images.
+        faulty: N flags, true for an image that has an error among `problems`.
+        xyxy: M×4 corners, in pixels of the upright image.
+        class_ids: Each box's index into `names`.
+        image_ids: Each box's index into `images`. The boxes are in this order.
+        lines: The line of the label file that gives each box, or 0 if the format has no lines.
+        difficult: M flags, true for a box that the labels mark as difficult.
+        crowd: M flags, true for a box around a crowd of objects.
+        redundant: M flags, true for a box that has no area inside its image, or repeats an earlier one.
+        problems: The errors and warnings that reading found.
+        category_ids: Each class's id, if the labels are COCO's.
+        split: The name of the split that was read.
+        source: The dataset on disk, from which other splits can be read.
+
+    Example:
+        >>> data = anchorkit.read_dataset("runs/demo/data", split="val")
+        >>> data.images[0].name
+        '0000.jpg'
+        >>> first_boxes = data.xyxy[data.image_ids == 0]
+    """
 
     names: tuple[str, ...]
     images: tuple[ImageEntry, ...]
-    sizes: Ints  # N×2 upright widths and heights
-    faulty: Bools  # N: the image has an error among `problems`
-    xyxy: Floats  # M×4 source pixels
+    sizes: Ints
+    faulty: Bools
+    xyxy: Floats
     class_ids: Ints
-    image_ids: Ints  # indices into `images`, never falling
-    lines: Ints  # where the label file gives each box; 0 if it has no lines
+    image_ids: Ints
+    lines: Ints
     difficult: Bools
     crowd: Bools
-    redundant: Bools  # no area inside the image, or a repeat of an earlier box
+    redundant: Bools
     problems: tuple[Problem, ...] = ()
-    category_ids: tuple[int | str, ...] = ()  # each class's id in COCO labels
+    category_ids: tuple[int | str, ...] = ()
     split: str = "all"
     source: Source | None = None
 
@@ -76,7 +100,12 @@ class Dataset:
 
     @property
     def unlabelled(self) -> Bools:
-        """N flags, true for an image without a label file. An empty label file counts as labels."""
+        """N flags, true for an image without a label file. An empty label file counts as labels.
+
+        Example:
+            >>> bool(anchorkit.read_dataset("runs/demo/data").unlabelled.any())
+            False
+        """
         return np.array([image.labels is None for image in self.images], dtype=bool)
 
     @property
@@ -93,38 +122,49 @@ class Dataset:
         yield from dict.fromkeys(image.labels for image in self.images if image.labels)
 
     def boxes(self, image_id: int) -> Boxes:
+        """Return the boxes of the image with this index."""
         start, stop = np.searchsorted(self.image_ids, [image_id, image_id + 1])
         return Boxes(self.xyxy[start:stop], self.class_ids[start:stop])
 
     def rows_by_image(self) -> list[range]:
-        """Each image's rows in the box arrays."""
+        """Return each image's rows in the box arrays."""
         starts = np.searchsorted(self.image_ids, np.arange(len(self) + 1)).tolist()
         return list(map(range, starts, starts[1:]))
 
     def shapes(self, resize: Resize) -> Floats:
-        """M×2 box widths and heights in input pixels."""
+        """Return M×2 box widths and heights in input pixels."""
         return (self.xyxy[:, 2:] - self.xyxy[:, :2]) * resize.scales(self.sizes)[self.image_ids]
 
     def centres(self, resize: Resize) -> Floats:
-        """M×2 box centres in input pixels."""
+        """Return M×2 box centres in input pixels."""
         middles = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
-        return (
-            middles * resize.scales(self.sizes)[self.image_ids] + resize.corners(self.sizes)[self.image_ids]
-        )
+        scales = resize.scales(self.sizes)[self.image_ids]
+        return middles * scales + resize.corners(self.sizes)[self.image_ids]
 
     def cleaned(self, *, crowds: bool = False) -> "Dataset":
-        """Boxes clipped to their images, without duplicates, empty ones or, unless asked, crowds."""
+        """Keep the boxes that training uses.
+
+        Args:
+            crowds: Whether to keep crowd boxes too.
+
+        Returns:
+            The same images, with their boxes clipped to them, and without duplicates or empty boxes.
+
+        Example:
+            >>> boxes = anchorkit.read_dataset("runs/demo/data").cleaned().xyxy
+        """
         kept = self.select_boxes(~self.redundant & (crowds | ~self.crowd))
         limits = np.tile(kept.sizes.astype(np.float64), 2)[kept.image_ids]
         return replace(kept, xyxy=np.clip(kept.xyxy, 0, limits, out=limits))
 
     def select_boxes(self, keep: Bools) -> "Dataset":
+        """Return the same images, with only the boxes that the M flags of `keep` mark."""
         if keep.all():
             return self
         return replace(self, **{field: getattr(self, field)[keep] for field in _BOX_FIELDS})
 
     def with_boxes_of(self, other: "Dataset") -> "Dataset":
-        """With the boxes of another dataset of the same images added."""
+        """Return this dataset with the boxes of `other` added. Both must have the same images."""
         order = np.argsort(np.concatenate([self.image_ids, other.image_ids]), kind="stable")
         joined: dict[str, Any] = {
             field: np.concatenate([getattr(self, field), getattr(other, field)])[order]
@@ -133,6 +173,7 @@ class Dataset:
         return replace(self, **joined)
 
     def select_images(self, keep: Bools) -> "Dataset":
+        """Return the images that the N flags of `keep` mark, with their boxes."""
         kept = self.select_boxes(keep[self.image_ids])
         return replace(
             kept,
@@ -143,7 +184,7 @@ class Dataset:
         )
 
     def sample(self, count: int) -> "Dataset":
-        """At most `count` images, evenly spread."""
+        """Return at most `count` images, evenly spread."""
         keep = np.zeros(len(self), bool)
         keep[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)] = True
         return self.select_images(keep)

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 def parse_number(text: str) -> float:
-    """A finite number, with a decimal point or a decimal comma. Raises ValueError for anything else."""
+    """Read a finite number, with a decimal point or a decimal comma. Raises ValueError for anything else."""
     value = float(text.replace(",", "."))
     if not math.isfinite(value) or "_" in text:
         raise ValueError(text)
@@ -61,12 +61,12 @@ def _is_heading(cells: list[str]) -> bool:
 
 
 def data_rows(path: Path) -> list[Row]:
-    """Each row's line, cells and text. A title may stand above the rows, but not alone."""
+    """Return each row's line, cells and text. A title may stand above the rows, but not alone."""
     return list(split_rows(read_text(path)))
 
 
 def split_rows(content: str) -> Iterator[Row]:
-    """The rows of a text as `data_rows` gives them, one at a time."""
+    """Yield the rows of a text as `data_rows` gives them, one at a time."""
     rows = ((line, cells, text) for line, text in numbered_lines(content) if (cells := _split_cells(text)))
     titles = []
     for row in rows:
@@ -79,7 +79,7 @@ def split_rows(content: str) -> Iterator[Row]:
 
 
 def first_rows(path: Path) -> list[list[str]]:
-    """The cells of a file's first few rows, to tell its format by."""
+    """Return the cells of a file's first few rows, to tell its format by."""
     try:
         return [cells for _, cells, _ in islice(split_rows(text_start(path, 4096)), 5)]
     except OSError:
@@ -91,7 +91,7 @@ def read_json(path: Path, shape: type[T], what: str) -> T:
 
 
 def decode_json(text: str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
-    """JSON of a known `shape`. Fields that it does not name are passed over without being loaded."""
+    """Decode JSON of a known `shape`. Fields that it does not name are passed over without being loaded."""
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
@@ -102,7 +102,7 @@ def decode_json(text: str, shape: type[T], what: str, path: Path, line: int | No
 
 
 def read_xml(path: Path) -> Element:
-    """The root element, with every tag in lower case and without its namespace."""
+    """Return the root element, with every tag in lower case and without its namespace."""
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(read_bytes(path, MAX_TEXT_BYTES).lstrip(b" \t\r\n"), parser)
@@ -138,7 +138,7 @@ def xml_number(parent: Element, tag: str, path: Path) -> float:
 
 
 def read_yaml(path: Path) -> Any:
-    """Nested dicts, lists and strings. Every scalar stays text, so a class named `no` is not False."""
+    """Read nested dicts, lists and strings. Every scalar stays text, so a class named `no` is not False."""
     data = read_bytes(path, MAX_YAML_BYTES)
     try:
         depth = aliases = 0

@@ -60,7 +60,7 @@ class Folders:
         return self._listings[folder]
 
     def files(self, folder: Path, *suffixes: str) -> list[Path]:
-        """A folder's own files, sorted; if lower-case `suffixes` are given, only those that end in one."""
+        """Return a folder's own files, sorted. With lower-case `suffixes`, keep those that end in one."""
         files = self._listing(folder)[0]
         return [path for path in files if path.name.lower().endswith(suffixes)] if suffixes else files
 
@@ -68,12 +68,12 @@ class Folders:
         return self._listing(folder)[1]
 
     def walk(self, folder: Path, *suffixes: str) -> Iterator[Path]:
-        """Like `files`, at any depth."""
+        """Yield the files that end in one of `suffixes`, at any depth."""
         for place in self.tree(folder):
             yield from self.files(place, *suffixes)
 
     def tree(self, folder: Path) -> Iterator[Path]:
-        """The folder and all below it. One that several links reach is visited once."""
+        """Yield the folder and all below it. One that several links reach is visited once."""
         pending, visited = [(folder, 0)], set()
         while pending:
             current, depth = pending.pop()
@@ -85,7 +85,7 @@ class Folders:
                 pending += [(child, depth + 1) for child in reversed(self.subfolders(current))]
 
     def child(self, folder: Path, *names: str) -> Path | None:
-        """The first of `names` that the folder holds, spelt exactly or else as `fold` spells it."""
+        """Return the first of `names` that the folder holds, spelt exactly or else as `fold` spells it."""
         if folder not in self._by_name:
             entries = [*self.files(folder), *self.subfolders(folder)]
             self._by_name[folder] = {fold(path.name): path for path in entries}
@@ -97,7 +97,7 @@ class Folders:
         return None
 
     def pictures_called(self, folder: Path, stem: str) -> list[Path]:
-        """The folder's own pictures that have this stem, in any spelling."""
+        """Return the folder's own pictures that have this stem, in any spelling."""
         if folder not in self._by_stem:
             self._by_stem[folder] = {}
             for path in self.files(folder, *PICTURE_SUFFIXES):
@@ -110,7 +110,7 @@ class Folders:
         return any(self.pictures_called(home, file.stem) for home in homes)
 
     def descend(self, folder: Path, parts: Iterable[str]) -> Path | None:
-        """The path below `folder`, if it exists in any letter case."""
+        """Return the path below `folder`, if it exists in any letter case."""
         for part in parts:
             found = folder / part if part[:1] in ("", ".") else self.child(folder, part)
             if found is None:
@@ -119,7 +119,7 @@ class Folders:
         return folder if os.path.exists(folder) else None  # noqa: PTH110 - Path.exists raises for odd names
 
     def mirror(self, folder: Path, old: Sequence[str], new: Sequence[str]) -> Path:
-        """`folder` with its last `old` part swapped for a `new` one, if there is such a folder."""
+        """Return `folder` with its last `old` part swapped for a `new` one, if there is such a folder."""
         parts = folder.parts
         for index in reversed(range(len(parts))):
             if parts[index].lower() in old:
@@ -128,7 +128,7 @@ class Folders:
         return folder
 
     def split_folders(self, folder: Path) -> dict[str, list[Path]]:
-        """Subfolders named like splits, by the split's standard name."""
+        """Return the subfolders that are named like splits, by the split's standard name."""
         found: dict[str, list[Path]] = {}
         for path in self.subfolders(folder):
             if name := standard_split(path.name):
@@ -148,7 +148,7 @@ class Folders:
         return {split: items for split, items in found.items() if items}
 
     def split_lists(self, folder: Path) -> dict[str, Path]:
-        """Text files named like splits, by standard name. The labels of `train.jpg` are no list."""
+        """Find text files named like splits, by standard name. The labels of `train.jpg` are no list."""
         return {
             split: file
             for file in self.files(folder, ".txt")

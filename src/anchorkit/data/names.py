@@ -14,7 +14,7 @@ NAMES_FILES = ("classes.txt", "_classes.txt", "_darknet.labels", "labels.txt", "
 
 
 def tidy_name(text: str) -> str:
-    """A name on one line, as a `.names` file must hold it, with its accents in one encoding."""
+    """Put a name on one line, as a `.names` file must hold it, with its accents in one encoding."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
@@ -46,14 +46,14 @@ def read_names(path: Path, *, literal: bool = False) -> tuple[str, ...]:
 
 
 def without_count(names: Sequence[str]) -> tuple[str, ...]:
-    """The names without their leading numbers, if all have one, those count from 0 and the rest differ."""
+    """Drop the names' leading numbers, if all have one, those count from 0 and the rest differ."""
     counted = [re.fullmatch(rf"{number} ?[:,; ] ?(.+)", name) for number, name in enumerate(names)]
     bare = tuple(match[1] for match in counted if match)
     return bare if len(set(bare)) == len(names) else tuple(names)
 
 
 def to_stored(names: tuple[str, ...]) -> tuple[str, ...]:
-    """The names as written files hold them, where classes without names are `unnamed 0`, `unnamed 1`, …"""
+    """Return the names as files hold them, where unnamed classes are `unnamed 0`, `unnamed 1`, …"""
     return tuple(f"unnamed {number}" for number in names) if are_numbered(names) else names
 
 
@@ -72,7 +72,7 @@ def with_unused_positions(names: Sequence[str]) -> Sequence[str]:
 
 
 def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] | None:
-    """The names in a folder's `.names` or `classes.txt` files, which must agree."""
+    """Read the names in a folder's `.names` or `classes.txt` files, which must agree."""
     folders = folders or Folders()
     files = [*folders.files(folder, ".names"), *filter(None, [folders.child(folder, *NAMES_FILES)])]
     lists = [read_names(file) for file in files]
@@ -83,14 +83,14 @@ def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] 
 
 
 def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
-    """Each one's place in `names`, spelt exactly or else in another letter case; −1 if it has none."""
+    """Return each wanted name's index in `names`, or −1. An exact spelling comes before another case."""
     known = {name.lower(): number for number, name in enumerate(names)}
     known |= {name: number for number, name in enumerate(names)}
     return [known.get(name, known.get(name.lower(), -1)) for name in wanted]
 
 
 def numbered_names(count: int) -> tuple[str, ...]:
-    """What classes are called when nothing names them."""
+    """Return what classes are called when nothing names them."""
     return Unnamed(map(str, range(count)))
 
 

@@ -255,7 +255,7 @@ def ambiguities(entries: Sequence[ImageEntry]) -> dict[int, AnchorkitError]:
 
 
 def images_for(labels: Path, images: Path, folders: Folders) -> Path:
-    """`images`, or its subfolder for the split that the folder `labels` holds."""
+    """Return `images`, or its subfolder for the split that the folder `labels` holds."""
     split = standard_split(labels.name) or standard_split(labels.parent.name) or ""
     return folders.split_folders(images).get(split, [images])[0]
 
@@ -269,7 +269,7 @@ class ImageFinder:
         self._taken: dict[Path, str] = {}
 
     def find(self, written: str) -> Path | None:
-        """One file never serves two names, as `day/1.jpg` and `night/1.jpg`."""
+        """Find an image. One file is never returned for two names, such as `day/1.jpg` and `night/1.jpg`."""
         if "/" in written or "\\" in written:
             found, _ = self._folders.locate(written, self._homes) or (None, False)
             found = found if found and is_picture(found.name) else None

@@ -65,7 +65,7 @@ class PerImageSource:
 
     @cached_property
     def _parsed(self) -> dict[Path, Record]:
-        """Every split's files, so that a class has the same number in all of them."""
+        """Every split's files are parsed, so that a class has the same number in all of them."""
         files = [path for parts in self.parts.values() for part in parts for path in part.labels.values()]
         return {path: self.kind.read(path) for path in tracked(files, "reading labels")}
 
@@ -129,7 +129,7 @@ def _open(kind: PerImageFormat, path: Path, images: Path | None, folders: Folder
 
 
 def _root(path: Path, folders: Folders) -> Path:
-    """The folder that holds `Annotations`, which may be inside `VOCdevkit`, or be above `path`."""
+    """Return the folder that holds `Annotations`, which may be inside `VOCdevkit`, or be above `path`."""
     if path.name.lower() in LABEL_FOLDERS and folders.child(path.parent, "ImageSets"):
         return path.parent
     kit = folders.child(path, "VOCdevkit") or path
@@ -149,7 +149,7 @@ def _part(
     pooled: bool,
     deep: bool = False,
 ) -> _Part | None:
-    """The label files of a folder or its usual subfolder; if `deep`, also beside images in any subfolder."""
+    """Find the label files in a folder or its usual subfolder. With `deep`, look in any other too."""
     places = [place for name in (*LABEL_FOLDERS, *IMAGE_FOLDERS) if (place := folders.child(folder, name))]
     inner = folders.subfolders(folder) if deep else []
     if folders.files(folder, kind.suffix) or any(
@@ -185,7 +185,7 @@ def _image_folder(labels: Path, folders: Folders) -> Path:
 
 
 def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
-    """The splits of `Annotations/train` or `images/train`, and the like; else the whole."""
+    """Split the files by folders such as `Annotations/train` or `images/train`, if there are any."""
     tops = {key: key.partition("/")[0] if "/" in key else UNSPLIT for key in (*whole.labels, *whole.images)}
     # Rekeying hides the labels' own folders if the images are all in one.
     tops.update(
@@ -204,7 +204,7 @@ def _by_top_folder(whole: _Part) -> dict[str, list[_Part]]:
 
 
 def _split_lists(root: Path, folders: Folders) -> dict[str, Path]:
-    """VOC's own lists, less those like `cat_train.txt` that are for one class; else lists at the root."""
+    """Find VOC's split lists, but not one class's, like `cat_train.txt`. Without any, look at the root."""
     sets = folders.child(root, "ImageSets")
     files = folders.files(folders.child(sets, "Main") or sets, ".txt") if sets else []
     prefixed = {path: path.stem.rpartition("_") for path in files if "_" in path.stem}
@@ -222,7 +222,7 @@ def _pair(part: _Part, parsed: dict[Path, Record], collector: Collector) -> dict
 
 
 def _listed(path: Path, entries: dict[str, ImageEntry], collector: Collector) -> list[str]:
-    """The keys that a split's list names, by id, file name or path."""
+    """Return the keys that a split's list names, by id, file name or path."""
     known = {fold(entry.name): key for key, entry in entries.items()}
     known |= {fold(key.rpartition("/")[2]): key for key in entries}
     known |= {fold(key): key for key in entries} | {key: key for key in entries}

@@ -61,7 +61,7 @@ class FileSource(Source):
 def find_label_files(
     path: Path, suffixes: Sequence[str], recognises: Callable[[Path], bool], folders: Folders
 ) -> LabelFiles:
-    """`path` itself; or the files in its split folders; or those in it or `annotations`, split by name."""
+    """Find the label files by split: `path` itself, or those in its split folders, in it or `annotations`."""
     if path.is_file():
         return {"": [path]} if path.name.lower().endswith(tuple(suffixes)) else {}
 
@@ -102,7 +102,7 @@ def is_results(path: Path) -> bool:
 
 
 def _split_in(name: str) -> str:
-    """The split that a name like `train_labels.csv` or `instances_val2017.json` gives, or an empty string."""
+    """Return the split in a name like `train_labels.csv` or `instances_val2017.json`, or an empty string."""
     words = re.split(r"[-_. ]", name)
     return next(filter(None, map(standard_split, words)), DEFAULT if DEFAULT in words else "")
 
@@ -164,7 +164,7 @@ class PerSplitSource(FileSource):
 
     @cached_property
     def _parsed(self) -> dict[Path, Parsed]:
-        """Every split's files, so that a class has the same number in all of them."""
+        """Every split's files are parsed, so that a class has the same number in all of them."""
         return {file: self.parse(file) for file in self.files_of()}
 
     def read(self, splits: Sequence[str]) -> Dataset:

@@ -44,7 +44,7 @@ def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dat
 
 
 def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
-    """The dataset, once every image has been decoded; a missing or damaged one is an error."""
+    """Decode every image, and return the dataset. A missing or damaged one is an error."""
     from anchorkit.media.images import read_image
 
     faulty = dataset.faulty.copy()

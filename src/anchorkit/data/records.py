@@ -58,7 +58,7 @@ class Record:
 
 
 def number_classes(declared: Iterable[str], records: Iterable[Record]) -> dict[str, int]:
-    """The declared classes in their order, then the others by name."""
+    """Number the declared classes in their order, and then the others by name."""
     used = sorted({found.name for record in records for found in record.objects})
     names = list(dict.fromkeys([*declared, *used]))
     return {name: number for number, name in enumerate(with_unused_positions(names))}
@@ -70,7 +70,7 @@ def stated_size(width: float | None, height: float | None) -> Size:
 
 
 def bounds(points: ArrayLike, degrees: float = 0, pivot: Sequence[float] = (0, 0)) -> list[float]:
-    """The box around n×2 points, turned clockwise about `pivot`. Raises ValueError for unusable ones."""
+    """Return the box around n×2 points, turned clockwise about `pivot`. Bad ones raise ValueError."""
     xy = np.asarray(points, np.float64).reshape(-1, 2)
     if not (np.abs(xy) < 1e9).all() or not abs(degrees) < 1e9 or not (np.abs(np.asarray(pivot)) < 1e9).all():
         raise ValueError("a coordinate is not a usable number")
@@ -92,7 +92,7 @@ def turned(xyxy: Sequence[float], degrees: float = 0, pivot: Sequence[float] = (
 
 
 def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: float = 0) -> list[float]:
-    """The box around an ellipse that is turned about its centre. Raises ValueError for unusable numbers."""
+    """Return the box around an ellipse turned about its centre. Raises ValueError for unusable numbers."""
     cosine = math.cos(math.radians(degrees))
     sine = math.sin(math.radians(degrees))
     half_width = math.hypot(radius_x * cosine, radius_y * sine)
@@ -101,5 +101,5 @@ def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: f
 
 
 def centred_box(x: float, y: float, width: float, height: float, degrees: float = 0) -> Sequence[float]:
-    """The box around a rectangle that is given by its centre, and turned about it."""
+    """Return the box around a rectangle that is given by its centre, and turned about it."""
     return turned((x - width / 2, y - height / 2, x + width / 2, y + height / 2), degrees, (x, y))

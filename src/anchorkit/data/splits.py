@@ -13,7 +13,7 @@ _DEFAULTS = {"train": ("train", "trainval"), "val": ("val",)}
 
 
 def standard_split(name: str) -> str | None:
-    """`train`, `val`, `trainval` or `test` for their usual spellings, such as `Valid` or `train2017`."""
+    """Return `train`, `val`, `trainval` or `test` for a usual spelling, such as `Valid` or `train2017`."""
     match = _STANDARD.fullmatch(name.lower())
     return match[1] if match else None
 
@@ -23,7 +23,7 @@ def split_name(name: str) -> str:
 
 
 def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path: Path) -> list[str]:
-    """The splits to read. If none is `asked` for, `purpose` (`train`, `val` or `all`) decides."""
+    """Return the splits to read. If none is `asked` for, `purpose` (`train`, `val` or `all`) decides."""
     wanted = purpose if asked is None else split_name(asked)
     if wanted == "all" or (asked is None and len(available) <= 1):
         return list(available)
@@ -37,7 +37,7 @@ def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path:
 
 
 def disjoint_splits(splits: Sequence[str]) -> list[str]:
-    """Without `trainval` if both its parts are there, or else without the one that is."""
+    """Drop `trainval` if `train` and `val` are both there. Otherwise drop the one that it repeats."""
     if "trainval" not in splits:
         return list(splits)
     repeats = {"trainval"} if {"train", "val"} <= set(splits) else {"train", "val"}

@@ -92,7 +92,7 @@ def has_columns(path: Path, columns: Spellings) -> bool:
 def read_table(
     path: Path, texts: Spellings, numbers: Spellings, *, optional: int = 0, fractions: bool = False
 ) -> Table:
-    """The named columns, each given by its spellings in lower case, without spaces or underscores.
+    """Read the named columns, each given by its spellings in lower case, without spaces or underscores.
 
     The last `optional` text columns may have empty cells. Among `fractions`, a comma is always decimal.
     """
@@ -121,7 +121,7 @@ def read_table(
 
 
 def _top(blocks: Iterator[list[str]]) -> list[str]:
-    """Enough of the first blocks to hold the header."""
+    """Return enough of the first blocks to hold the header."""
     lines: list[str] = []
     for block in blocks:
         lines += block
@@ -131,7 +131,7 @@ def _top(blocks: Iterator[list[str]]) -> list[str]:
 
 
 def _find_header(lines: list[str], columns: Spellings, path: Path) -> _Header:
-    """The first line that names every column, with whichever separator makes it do so."""
+    """Find the first line that names every column, with whichever separator makes it do so."""
     for number, whole in enumerate(lines[:_HEADER_WITHIN], 1):
         line = whole[: csv.field_size_limit() - 1]
         for delimiter in ",;\t| ":
@@ -145,7 +145,7 @@ def _find_header(lines: list[str], columns: Spellings, path: Path) -> _Header:
 
 
 def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
-    """Runs of whole rows, as lines. What a small archive could unpack into is refused early."""
+    """Yield blocks of whole rows, as lines. A small archive that unpacks past the limits is refused early."""
     total, rest = 0, ""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -170,7 +170,7 @@ def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
 
 
 def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _Rows | None:
-    """The block by NumPy's fast reader, or None if any line needs a closer look."""
+    """Read the block with NumPy's fast reader. Return None if any line needs a closer look."""
     if texts == len(header.positions):
         return None  # it is only faster for numbers
     kinds = ["f8" if place in header.positions[texts:] else "O" for place in range(len(header.cells))]
@@ -192,7 +192,7 @@ def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _R
 def _sifted_rows(
     block: list[str], first: int, header: _Header, texts: int, path: Path, faults: list[_Fault]
 ) -> _Rows:
-    """The block row by row. Empty rows, comments and repeated headers are passed over."""
+    """Read the block row by row. Empty rows, comments and repeated headers are passed over."""
     reader = csv.reader(block, delimiter=header.delimiter, skipinitialspace=True)
     words, numbers, lines, line = [], [], [], first
     try:
@@ -216,7 +216,7 @@ def _sifted_rows(
 
 
 def _numbers(row: list[str], cells: list[str], header: _Header, texts: int) -> list[float]:
-    """The numbers among a row's wanted `cells`. Raises ValueError to say what is wrong with the row."""
+    """Return the numbers among a row's wanted `cells`. Raises ValueError to say what is wrong with it."""
     if "".join(row[len(header.cells) :]).strip():
         raise ValueError(f"the row has {len(row)} cells, and the header {len(header.cells)}")
     columns = [header.cells[place].strip() for place in header.positions]

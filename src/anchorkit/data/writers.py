@@ -30,7 +30,7 @@ class Split(NamedTuple):
                 shutil.copyfile(image.path, folder / file)
 
     def each(self) -> Iterator[tuple[Path, list[int], range]]:
-        """Each image's file, size, and the rows of its boxes."""
+        """Yield each image's file, size, and the rows of its boxes."""
         return zip(self.files, self.data.sizes.tolist(), self.data.rows_by_image(), strict=True)
 
     def labelled(self) -> Iterator[tuple[Path, list[int], range]]:

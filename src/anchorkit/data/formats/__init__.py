@@ -56,7 +56,7 @@ class NoLabelsError(AnchorkitError):
 
 
 def open_source(path: Path, format: str | None, images: Path | None) -> Source:
-    """The dataset at `path`, in the format that is named or else recognised."""
+    """Open the dataset at `path`, in the format that is named or else recognised."""
     if not path.exists():
         raise AnchorkitError("no such file or folder", "Give a dataset's folder or its data.yaml.", path)
     if images is not None and not images.is_dir():
@@ -83,7 +83,7 @@ def is_json_labels(path: Path) -> bool:
 
 
 def _open_zip(archive: Path, format: str | None, images: Path | None) -> Source:
-    """Unpacked to a temporary folder, which lasts as long as the source and the datasets read from it."""
+    """Unpack to a temporary folder, which lasts as long as the source and the datasets read from it."""
     scratch = Path(tempfile.mkdtemp(prefix="anchorkit-"))
     try:
         source = open_source(unpack(archive, scratch / archive.name), format, images)

@@ -204,7 +204,7 @@ def _unmark_masks(annotations: list[Label], file: Path) -> None:
 
 
 def _class_names(document: Labels, file: Path) -> dict[str, tuple[str, Id]]:
-    """Each class's name and id, in order of id. Roboflow adds a parent of them all, which is no class."""
+    """Return each class's name and id, in order of id. The parent that Roboflow adds is not a class."""
     parents = {category.supercategory for category in document.categories if category.supercategory != "none"}
     used = {str(annotation.category_id) for annotation in document.annotations}
     kept = [

@@ -25,7 +25,7 @@ def parse(path: Path) -> Parsed:
 
 
 def _classes(root: Element) -> list[str]:
-    """The declared labels, less those whose type or use shows that they are for tags, points or lines."""
+    """Return the declared labels, without those whose type or use shows them to be tags, points or lines."""
     boxless = {shape.get("label") for shape in root.iterfind("image/*")}
     boxless -= {shape.get("label") for shape in root.iter(*_SHAPES_WITH_BOX)}
     names = (

@@ -11,7 +11,7 @@ from anchorkit.files import MEGABYTE, numbered_lines, read_text
 
 
 def read_settings(path: Path) -> dict[str, tuple[str, int]]:
-    """Each key's first value, with its line."""
+    """Return each key's first value, with its line."""
     settings: dict[str, tuple[str, int]] = {}
     for line, text in numbered_lines(read_text(path, MEGABYTE)):
         key, equals, value = text.partition(" #")[0].partition("=")
@@ -47,7 +47,7 @@ def read_darknet_data(path: Path, folders: Folders) -> Description:
 def class_names(
     path: Path, settings: dict[str, tuple[str, int]], names_file: Path | None
 ) -> tuple[str, ...] | None:
-    """Those in `names_file`, which must be as many as `classes` says; without it, numbers."""
+    """Read the class names, which must be as many as `classes` says. Without a file, number the classes."""
     names = read_names(names_file) if names_file else None
     if "classes" in settings:
         count, line = settings["classes"]

@@ -89,7 +89,7 @@ def _is_drawn(result: _Result) -> bool:
 
 
 def _records(task: _Task, tags: Collection[str], path: Path) -> list[Record]:
-    """A record for each image of a task that one of the export's <Image> `tags` shows."""
+    """Make a record for each image of a task that one of the export's <Image> `tags` shows."""
     addresses = _addresses(task)
     fields = _fields(tags or [""], list(addresses))
     if fields is None:
@@ -131,7 +131,7 @@ def _place_by_tag(tag: str, tags: Collection[str], count: int) -> int | None:
 
 
 def _addresses(task: _Task) -> dict[str, list[str]]:
-    """The fields of a task's data that hold an image or a list of them; failing those, its first text."""
+    """Return the fields of a task's data that hold images. If there are none, return its first text."""
     texts = {
         field: listed
         for field, value in task.data.items()
@@ -148,7 +148,7 @@ def _addresses(task: _Task) -> dict[str, list[str]]:
 
 
 def _fields(tags: Collection[str], fields: Sequence[str]) -> dict[str, str] | None:
-    """The field that each tag shows, or None if their names do not tell. The export does not state it."""
+    """Return the field that each tag shows, or None if their names do not tell. No export states it."""
 
     def distinctive(name: str) -> str:
         return re.sub(r"image|img|picture|photo|label|url|[\W_]", "", name.lower())

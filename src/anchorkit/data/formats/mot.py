@@ -30,7 +30,7 @@ _REMEDY = (
 
 
 def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Parsed:
-    """One sequence's labels. Only if it is `alone` can the folder `images` hold the frames themselves."""
+    """Read one sequence's labels. Only if it is `alone` can `images` hold the frames themselves."""
     sequence = path.absolute().parent
     if sequence.name.lower() == "gt":
         sequence = sequence.parent
@@ -66,7 +66,7 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
 
 
 def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[int, Record]:
-    """The records of the frames that have rows, by number. Ignored boxes of `excusing` classes are crowds."""
+    """Return a record for each frame that has rows. Ignored boxes of `excusing` classes become crowds."""
     records: dict[int, Record] = {}
     columns = 0
     for line, cells, text in split_rows(read_text(path)):
@@ -95,7 +95,7 @@ def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[
 
 
 def _frames(files: Sequence[Path], from_zero: bool) -> dict[int, Path]:
-    """The images by frame number, which is their name if they are named as MOT's are."""
+    """Return the images by frame number, which is their name if they are named as MOT's are."""
     numbered = {int(file.stem): file for file in files if file.stem.isdecimal()}
     if not files or (numbered and (from_zero or 0 not in numbered)):
         return numbered
@@ -115,7 +115,7 @@ def _is_truth(path: Path) -> bool:
 
 
 def open_mot(path: Path, images: Path | None, folders: Folders) -> PerSplitSource | None:
-    """A `gt.txt`, a sequence, a folder of sequences, or split folders of them."""
+    """Open a `gt.txt`, a sequence, a folder of sequences, or split folders of them."""
 
     def truths(folder: Path) -> list[Path]:
         homes = (folders.child(place, "gt") or place for place in (folder, *folders.subfolders(folder)))

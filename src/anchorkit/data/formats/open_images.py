@@ -43,7 +43,7 @@ def parse(path: Path) -> Parsed:
 
 
 def _downloaded(images: TextColumn, homes: Sequence[Path], path: Path) -> Bools | None:
-    """Which rows have their image, since FiftyOne keeps a whole split's rows beside some of its images."""
+    """Flag the rows whose image is there, since FiftyOne keeps a split's rows beside some of its images."""
     present = {name for home in homes for file in home.glob("*") for name in (file.stem, file.name)}
     kept = np.array([image in present for image in images.values], bool)
     if kept.all() or not kept.any():
@@ -53,7 +53,7 @@ def _downloaded(images: TextColumn, homes: Sequence[Path], path: Path) -> Bools 
 
 
 def _descriptions(folder: Path) -> dict[str, str]:
-    """The names of ids like `/m/01yrx`, from a `class-descriptions` file or FiftyOne's `classes.csv`."""
+    """Read the names of ids like `/m/01yrx`, from a `class-descriptions` file or FiftyOne's `classes.csv`."""
     names: dict[str, str] = {}
     for file in (*folder.glob("*class-descriptions*.csv"), *folder.parent.glob("metadata/classes.csv")):
         try:

@@ -19,10 +19,10 @@ _ORIGINALS = ("corners", "dota", "mot", "ndjson", "via", "vott", "wider-face")
 
 
 def recognise(path: Path, images: Path | None, openers: Mapping[str, Opener]) -> Source | None:
-    """For a file, the first format that takes it.
+    """Open the data in the format that fits it best. For a file, that is the first that takes it.
 
-    For a folder, the one that a `data.yaml` or `.data` describes; else the one that labels the most
-    images; else one with splits; else the first. Converted labels come before their originals.
+    For a folder, it is the one that a `data.yaml` or `.data` describes, or else the one that labels the most
+    images. A tie goes to one with splits. Converted labels come before their originals.
     """
     folders = Folders()
     found: dict[str, Source] = {}

@@ -69,7 +69,7 @@ class YoloSource:
 
     @cached_property
     def _label_files(self) -> list[Path | None]:
-        """Every split's files, so that all splits are read in the same way."""
+        """The label files of every split, so that all splits are read in the same way."""
         return [entry.labels for entry in self._entries(list(self.places), Collector())]
 
     @cached_property
@@ -83,13 +83,13 @@ class YoloSource:
             raise AnchorkitError(error.message, error.remedy, self.path) from None
 
     def _class_numbers(self) -> Iterator[list[int]]:
-        """The class of each row in every split, a batch of files at a time."""
+        """Yield the class of each row in every split, a batch of files at a time."""
         for start in range(0, len(self._label_files), BATCH):
             rows = read_rows(self._label_files[start : start + BATCH], MAX_CLASSES, lambda: self._layout)
             yield rows.table[:, 2].astype(int).tolist()
 
     def _numbered_names(self) -> tuple[str, ...]:
-        """Enough for every split, so that all have the same classes."""
+        """Number enough classes for every split, so that all have the same classes."""
         highest = max((max(numbers, default=0) for numbers in self._class_numbers()), default=0)
         notices.warning(f"No data.yaml, .names or classes.txt is with {self.path}, so classes are numbered.")
         return numbered_names(highest + 1)
@@ -171,7 +171,7 @@ class YoloSource:
         return list(pairing.pair(labels, pictures, {}, collector).values())
 
     def in_list(self, path: Path, collector: Collector) -> Iterator[ImageEntry]:
-        """The images that a list names, in its order."""
+        """Yield the images that a list names, in its order."""
         inner = self.folders.child(path.parent, *IMAGE_FOLDERS)
         bases = [base for base in (self.images, path.parent, path.parent.parent, inner) if base]
         located: dict[str, tuple[int, Path | None, bool]] = {}
@@ -253,7 +253,7 @@ def open_yolo(path: Path, images: Path | None, folders: Folders) -> YoloSource |
 
 
 def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
-    """Where each split's images are, in a dataset that has no file to say so."""
+    """Find each split's images, in a dataset that has no file to say so."""
 
     def inside(folder: Path) -> Path | None:
         return folders.child(folder, *IMAGE_FOLDERS, "labels")
@@ -275,7 +275,7 @@ def _places(root: Path, folders: Folders) -> dict[str, list[Path]]:
 
 
 def _enclosing(folder: Path) -> Iterator[Path]:
-    """The folders above one that is plainly part of a dataset, such as `train/images`."""
+    """Yield the folders above one that is plainly part of a dataset, such as `train/images`."""
     folder = folder.absolute()
     while folder.name.lower() in (*IMAGE_FOLDERS, *_LABEL_FOLDERS) or standard_split(folder.name):
         folder = folder.parent

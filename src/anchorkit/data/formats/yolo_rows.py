@@ -74,7 +74,7 @@ def _numbers_in(path: Path) -> list[Floats]:
 
 
 def _clean_rows(files: Sequence[Path | None], classes: int) -> Floats | None:
-    """All the files at once by NumPy's reader, or None if any line needs a closer look."""
+    """Read all the files at once with NumPy's reader. Return None if any line needs a closer look."""
     try:
         texts = [read_text(file).rstrip().splitlines() if file else [] for file in files]
         lines = [line for text in texts for line in text]
@@ -95,7 +95,7 @@ def _clean_rows(files: Sequence[Path | None], classes: int) -> Floats | None:
 def _sifted_rows(
     path: Path, classes: int, layout: Callable[[], Layout]
 ) -> Iterator[tuple[float, ...] | AnchorkitError]:
-    """Each row's line, class and corners, or what is wrong with it."""
+    """Yield each row's line, class and corners, or what is wrong with it."""
     try:
         rows = data_rows(path)
     except AnchorkitError as error:

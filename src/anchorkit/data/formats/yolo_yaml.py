@@ -20,7 +20,7 @@ class Description(NamedTuple):
 
 
 def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
-    """`data.yaml`, or else the folder's only YAML file that names classes."""
+    """Return `data.yaml`, or else the folder's only YAML file that names classes."""
     if usual := folders.child(folder, "data.yaml", "data.yml", "dataset.yaml"):
         return usual
     candidates = [path for path in folders.files(folder, ".yaml", ".yml") if _names_classes(path)]
@@ -70,7 +70,7 @@ def _locate(written: str, bases: list[Path], folders: Folders) -> tuple[Path, bo
 
 
 def read_yaml_classes(path: Path) -> Description:
-    """The description without its splits."""
+    """Read a `data.yaml` for its classes only, without looking for its splits."""
     settings = _settings(path)
     return Description(_names(settings, path), {}, _polygons(settings))
 
