@@ -30,6 +30,8 @@ class Option:
         stored: Whether a checkpoint records it, so that a resumed run keeps it.
         python_only: Whether the command line lacks it.
         aliases: Other flags that the command line takes for it.
+        flag: Its flag, if that is not made from its name.
+        repeated: Whether its flag may be given several times, which makes a list.
     """
 
     help: str
@@ -41,6 +43,8 @@ class Option:
     stored: bool = False
     python_only: bool = False
     aliases: tuple[str, ...] = ()
+    flag: str | None = None
+    repeated: bool = False
 
     def checked(self, name: str, value: Any) -> Any:
         """Return the value in its usual form, or raise an error that names the option."""

@@ -38,7 +38,9 @@ def _parameter(declared: Declared) -> inspect.Parameter:
     name, annotation, default, option = declared
     types = set(get_args(annotation) or [annotation]) - {NoneType}
     kind = types.pop() if len(types) == 1 and types <= {bool, int, float} else str
-    flag = "--" + name.replace("_", "-")
+    if option.repeated:
+        kind = list[str]
+    flag = option.flag or "--" + name.replace("_", "-")
     metavar = None if kind is bool else option.metavar or "|".join(option.choices) or "N"
     if kind is bool and default is not False:
         flag += f"/--no-{flag[2:]}"
