@@ -3,9 +3,10 @@
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import anchorkit
 from anchorkit.claims import job
@@ -26,6 +27,23 @@ from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError, is_out_of_memory
 from anchorkit.progress import shown_by
 
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List arguments by name alone. Typer would add each one's Python type, even beside a metavar."""
+        for kind in ("argument", "option"):
+            records = (
+                one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == kind
+            )
+            rows = [
+                (term.partition(" <")[0] if kind == "argument" else term, text)
+                for term, text in filter(None, records)
+            ]
+            if rows:
+                with formatter.section(f"{kind.title()}s"):
+                    formatter.write_dl(rows)
+
+
 app = typer.Typer(
     help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
     no_args_is_help=True,
@@ -34,17 +52,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("anchors")(anchors.anchors)
-app.command("check")(check.check)
-app.command("convert")(convert.convert)
-app.command("train")(train.train)
-app.command("pretrain")(train.pretrain)
-app.command("eval")(evaluate.evaluate)
-app.command("detect")(detect.detect)
-app.command("export")(export.export)
-app.command("inspect")(inspect.inspect)
-app.command("bench")(bench.bench)
-app.command("demo")(demo.demo)
+app.command("anchors", cls=_Command)(anchors.anchors)
+app.command("check", cls=_Command)(check.check)
+app.command("convert", cls=_Command)(convert.convert)
+app.command("train", cls=_Command)(train.train)
+app.command("pretrain", cls=_Command)(train.pretrain)
+app.command("eval", cls=_Command)(evaluate.evaluate)
+app.command("detect", cls=_Command)(detect.detect)
+app.command("export", cls=_Command)(export.export)
+app.command("inspect", cls=_Command)(inspect.inspect)
+app.command("bench", cls=_Command)(bench.bench)
+app.command("demo", cls=_Command)(demo.demo)
 for _name, _text in darknet.HELP.items():
     _as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
     app.command(_name, help=_text, context_settings=_as_typed, add_help_option=False)(darknet.command)
