@@ -14,7 +14,8 @@ from anchorkit.network.weights import Weights
 
 INPUT = "images"
 # Old enough for the converters of edge boards.
-_OPSET, _IR_VERSION = 13, 7
+_OPSET = 13
+_IR_VERSION = 7
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,20 @@ class Value:
         return self.builder.node("Mul", self, other)
 
 
+@dataclass(eq=False)
 class Builder:
-    """The primitives of `network.ops`, appended to `graph`, with constants of type `real`."""
+    """The primitives of `network.ops`, appended to `graph`, with constants of type `real`.
 
-    def __init__(self, graph: GraphProto, weights: Weights, real: type[np.floating] = np.float32) -> None:
-        self.graph, self.weights, self.real = graph, weights, real
+    `prefix` starts every new name, for nodes that will join another graph.
+    """
+
+    graph: GraphProto
+    weights: Weights
+    real: type[np.floating] = np.float32
+    prefix: str = ""
 
     def node(self, kind: str, *inputs: Value | None, **attributes: Any) -> Value:
-        name = f"{kind.lower()}_{len(self.graph.node)}"
+        name = f"{self.prefix}{kind.lower()}_{len(self.graph.node)}"
         sources = [value.name if value else "" for value in inputs]
         self.graph.node.append(make_node(kind, sources, [name], **attributes))
         return Value(self, name)
@@ -55,7 +62,7 @@ class Builder:
             self.output(tensor, f"head{position}", layer.shape)
 
     def stored(self, values: object, dtype: type[np.generic]) -> Value:
-        name = f"constant_{len(self.graph.initializer)}"
+        name = f"{self.prefix}constant_{len(self.graph.initializer)}"
         add_tensor(self.graph, name, np.asarray(values, dtype))
         return Value(self, name)
 
@@ -63,12 +70,12 @@ class Builder:
         return self.stored(values, self.real)
 
     def arrays(self, layer: Convolution) -> tuple[Value, Value]:
-        """The kernel and the bias."""
+        """Store the kernel and the bias, with batch norm folded in."""
         folded = self.weights[layer.index].folded()
         return self.constant(folded.kernel), self.constant(folded.bias)
 
     def convolve(self, x: Value, layer: Convolution) -> Value:
-        if layer.index not in self.weights:  # merged into the next
+        if layer.index not in self.weights:  # `streamlined` has merged it into the next
             return x
         return self.node(
             "Conv",
@@ -90,12 +97,8 @@ class Builder:
 
     def upsample(self, x: Value, stride: int) -> Value:
         scales = self.stored([1, 1, stride, stride], np.float32)
-        nearest = {
-            "mode": b"nearest",
-            "nearest_mode": b"floor",
-            "coordinate_transformation_mode": b"asymmetric",
-        }
-        return self.node("Resize", x, None, scales, **nearest)
+        rounding = {"nearest_mode": b"floor", "coordinate_transformation_mode": b"asymmetric"}
+        return self.node("Resize", x, None, scales, mode=b"nearest", **rounding)
 
     def dropout(self, x: Value, probability: float) -> Value:
         return x
@@ -152,7 +155,7 @@ def empty_graph(network: Network) -> ModelProto:
 
 
 def raw_graph(model: Model, *, half: bool = False) -> ModelProto:
-    """From `images` to `head0`, `head1`, … All are float32, even if the layers between are `half`."""
+    """Record the graph from `images` to `head0`, `head1`, … Those are float32, even with `half`."""
     proto = empty_graph(model.network)
     builder = Builder(proto.graph, model.weights, np.float16 if half else np.float32)
     images = Value(builder, INPUT)

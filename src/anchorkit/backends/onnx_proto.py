@@ -42,7 +42,7 @@ def add_tensor(graph: GraphProto, name: str, values: NDArray[Any]) -> None:
 
 
 def declare(name: str, shape: Sequence[int | str], dtype: DTypeLike = np.float32) -> ValueInfoProto:
-    """An input or output. `shape` leaves out the batch axis, which is free, as is any axis with a name."""
+    """Declare an input or output. `shape` leaves out the batch axis, which is free like any named axis."""
     value = ValueInfoProto(name=name)
     value.type.tensor_type.elem_type = type_code(dtype)
     axes = value.type.tensor_type.shape.dim

@@ -12,8 +12,12 @@ _LANES = 8  # the channels in a vector; runtimes leave their fast kernels for ot
 
 
 def streamlined(model: Model) -> Model:
-    """For `raw_graph` alone: the arrays no longer have the cfg's shapes, and some layers have none."""
-    network, weights = model.network, {index: layer.folded() for index, layer in model.weights.items()}
+    """Pad channels to whole vectors, and merge linear 1×1 convolutions before a head.
+
+    The result is only for `raw_graph`: its arrays no longer have the cfg's shapes, and some layers have none.
+    """
+    network = model.network
+    weights = {index: layer.folded() for index, layer in model.weights.items()}
     readers: dict[int, list[Layer]] = {}
     for layer in network.layers:
         for source in layer.inputs:
@@ -22,12 +26,8 @@ def streamlined(model: Model) -> Model:
         _pad(family, network, readers, weights)
     for head in network.heads:
         first, second = network.layers[head.index - 2], network.layers[head.index - 1]
-        if (
-            head.index > 1
-            and _is_linear_mix(first)
-            and _is_linear_mix(second)
-            and readers[first.index] == [second]
-        ):
+        adjacent = head.index > 1 and readers.get(first.index) == [second]
+        if adjacent and _is_linear_mix(first) and _is_linear_mix(second):
             weights[second.index] = _product(weights.pop(first.index), weights[second.index])
     return replace(model, weights=weights)
 
@@ -43,17 +43,15 @@ def _is_dense(layer: Layer) -> bool:
 
 
 def _is_linear_mix(layer: Layer) -> bool:
-    """A 1×1 convolution without an activation, which does not narrow its input: two of them make one."""
-    return (
-        isinstance(layer, Convolution)
-        and (layer.size, layer.stride, layer.padding, layer.groups, layer.activation)
-        == (1, 1, 0, 1, "linear")
-        and layer.filters >= layer.kernel_shape[1]
-    )
+    """Tell whether this is a linear 1×1 convolution that keeps or widens its input. Two such make one."""
+    if not isinstance(layer, Convolution) or layer.activation != "linear":
+        return False
+    pointwise = (layer.size, layer.stride, layer.padding, layer.groups) == (1, 1, 0, 1)
+    return pointwise and layer.filters >= layer.kernel_shape[1]
 
 
 def _families(network: Network) -> set[frozenset[int]]:
-    """Sets of layers that must all have the same channels."""
+    """Return the sets of layers that must all have the same channels."""
     family = {-1: frozenset([-1])}
     for layer in network.layers:
         joined = frozenset([layer.index]).union(*(family[i] for i in layer.inputs if _keeps_channels(layer)))
@@ -64,7 +62,7 @@ def _families(network: Network) -> set[frozenset[int]]:
 def _pad(
     family: frozenset[int], network: Network, readers: dict[int, list[Layer]], weights: dict[int, ConvWeights]
 ) -> None:
-    """Add channels that nothing reads, if only dense convolutions make and read the family's."""
+    """Add channels that nothing reads, if only dense convolutions write and read this family's outputs."""
     makers = {network.layers[index] for index in family if not _keeps_channels(network.layers[index])}
     users = {one for index in family for one in readers.get(index, []) if not _keeps_channels(one)}
     more = -network.layers[min(family)].shape.channels % _LANES
@@ -72,9 +70,8 @@ def _pad(
         return
     for layer in makers:
         old = weights[layer.index]
-        weights[layer.index] = ConvWeights(
-            np.pad(old.kernel, [(0, more), *[(0, 0)] * 3]), np.pad(old.bias, (0, more))
-        )
+        kernel = np.pad(old.kernel, [(0, more), (0, 0), (0, 0), (0, 0)])
+        weights[layer.index] = ConvWeights(kernel, np.pad(old.bias, (0, more)))
     for layer in users:
         old = weights[layer.index]
         weights[layer.index] = replace(old, kernel=np.pad(old.kernel, [(0, 0), (0, more), (0, 0), (0, 0)]))

@@ -1,4 +1,4 @@
-"""The images that set an INT8 model's ranges, and the boxes that it is then held to."""
+"""The images that set an INT8 model's ranges, and the boxes that its accuracy is measured against."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,8 @@ from anchorkit.inference.scoring import measure
 from anchorkit.media.headers import IMAGE_SUFFIXES
 from anchorkit.media.images import read_image
 
-CALIBRATED_IMAGES, MEASURED_IMAGES = 128, 500
+CALIBRATED_IMAGES = 128
+MEASURED_IMAGES = 500
 _LEAST_AP50 = 0.1  # under this there is too little accuracy to lose for labels to show any damage
 
 
@@ -46,10 +47,8 @@ def read_calibration(data: DataLike, detector: Detector) -> Calibration:
         with suppress(EmptySplitError):
             measured = read_splits(seen.source, ["val"], skip_bad=True)
     images = require_images(seen.sample(CALIBRATED_IMAGES), skip_bad=True).images
-    paths, truth = (
-        [image.path for image in images if image.path],
-        require_images(measured.sample(MEASURED_IMAGES), skip_bad=True),
-    )
+    paths = [image.path for image in images if image.path]
+    truth = require_images(measured.sample(MEASURED_IMAGES), skip_bad=True)
     try:
         if (score := measure(detector, truth).map50) >= _LEAST_AP50:
             return Calibration(paths, truth, True, f"the labels of {len(truth):,} images ({truth.split})")
@@ -61,7 +60,9 @@ def read_calibration(data: DataLike, detector: Detector) -> Calibration:
 
 
 def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
-    collector, paths = Collector(), list[Path]()
+    """Let the float model's own detections stand in for labels."""
+    collector = Collector()
+    paths: list[Path] = []
     for path in listed[:: 1 + max(0, len(listed) - 1) // CALIBRATED_IMAGES]:
         try:
             found = detector(read_image(path))
@@ -72,9 +73,8 @@ def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
         collector.add_boxes(found.xyxy, found.class_ids, np.full(len(found), len(paths)), 0 * found.class_ids)
         paths.append(path)
     if not paths:
-        raise AnchorkitError(
-            "--calibrate has no labels and no readable images", "Give a dataset, or a folder of images."
-        )
+        remedy = "Give a dataset, or a folder of images."
+        raise AnchorkitError("--calibrate has no labels and no readable images", remedy)
     truth = collector.finish(detector.names)
     basis = f"the float model's own {len(truth.xyxy):,} detections in {len(paths):,} images"
     return Calibration(paths, truth if len(truth.xyxy) else None, False, basis)

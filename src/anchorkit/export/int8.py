@@ -13,10 +13,10 @@ from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_int8 import Group, Ranges, groups_of, int8_graph, measure_ranges
 from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
-from anchorkit.data import DataLike
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.export.calibration import read_calibration
-from anchorkit.export.onnx import Form, assemble, finish
+from anchorkit.export.formats import Exported
+from anchorkit.export.options import AGREEMENT_BUDGET, DEFAULT_BUDGET, ExportOptions
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.scoring import measure
@@ -26,10 +26,6 @@ from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
 
-DEFAULT_BUDGET = 0.01
-# Agreement with the float model falls ten or more times as far as accuracy does, because every small
-# shift of a box, and every score that crosses the threshold, counts as a mistake.
-AGREEMENT_BUDGET = 0.1
 _PROBED_IMAGES = 4
 # INT8 is worth its loss if it gains this factor in size and in speed, with this share of the convolutions.
 _LEAST_GAIN = 1.1
@@ -68,8 +64,9 @@ class Quantisation:
 
     @property
     def shortfalls(self) -> list[str]:
-        """A message for each way in which INT8 gains little or nothing."""
-        before, after, found = self.before, self.after, []
+        """Return a message for each way in which INT8 gains little or nothing."""
+        before, after = self.before, self.after
+        found = []
         convolutions = len(self.int8_layers) + len(self.float_layers)
         if len(self.int8_layers) < _LEAST_SHARE * convolutions:
             found.append(
@@ -92,58 +89,72 @@ class Quantisation:
         return found
 
 
-def quantise(model: Model, data: DataLike, budget: float | None, form: Form) -> tuple[bytes, Quantisation]:
-    """A checked export with as much in 8 bits as loses at most `budget` of AP50 and of AP, with figures."""
-    if budget is not None and not 0 <= budget <= 1:
-        raise AnchorkitError(f"the budget is {budget}", "Give a loss of AP from 0 to 1, such as 0.01.")
+def quantise(
+    model: Model,
+    options: ExportOptions,
+    runnable: Callable[[Ranges], Export],
+    encode: Callable[[Ranges], bytes],
+    float_bytes: int,
+) -> Exported:
+    """Put as many layers in 8 bits as the budget allows. Every format's INT8 is calibrated and reported here.
+
+    Args:
+        model: The float model.
+        options: The export's options, with `calibrate` and `budget`.
+        runnable: Makes what `Detector` runs, with the tensors of the given ranges in 8 bits.
+        encode: Makes the checked file, with those tensors in 8 bits.
+        float_bytes: The size of the same export in float32.
+    """
+    assert options.calibrate is not None
     plain = Detector(model)
-    paths, truth, labelled, basis = read_calibration(data, plain)
-    allowed = budget if budget is not None else DEFAULT_BUDGET if labelled else AGREEMENT_BUDGET
+    paths, truth, labelled, basis = read_calibration(options.calibrate, plain)
+    usual = DEFAULT_BUDGET if labelled else AGREEMENT_BUDGET
+    allowed = usual if options.budget is None else options.budget
     if truth is None:
         notices.warning("Accuracy is not checked: there are no usable labels, and the model finds nothing.")
     ranges = measure_ranges(model, (_batch(model, path) for path in paths))
     order = groups_of(model.network)
 
-    def detector(spared: int) -> Detector:
-        proto = int8_graph(model, ranges, order[spared:])
-        return Detector(Export(proto, model.network, model.names, True, "int8"))
+    def in_8_bits(in_float: int) -> Ranges:
+        return {group: ranges[group] for group in order[in_float:]}
 
     @cache
-    def scores(spared: int) -> tuple[float, ...]:
-        """AP50 and AP, with the first `spared` groups of `order` in float."""
+    def scores(in_float: int) -> tuple[float, ...]:
+        """Measure AP50 and AP, with the first `in_float` groups of `order` in float."""
         if truth is None:
             return ()
-        metrics = measure(plain if spared == len(order) else detector(spared), truth)
+        metrics = measure(plain if in_float == len(order) else Detector(runnable(in_8_bits(in_float))), truth)
         map50, mean_ap = metrics.map50, metrics.map or 0
         notices.info(
-            f"With {len(order) - spared} of {len(order)} tensors in 8 bits, "
+            f"With {len(order) - in_float} of {len(order)} tensors in 8 bits, "
             f"AP50 is {map50:.4f} and AP is {mean_ap:.4f}."
         )
         return map50, mean_ap
 
-    def fits(spared: int) -> bool:
-        return all(old - new <= allowed for old, new in zip(scores(len(order)), scores(spared), strict=True))
+    def fits(in_float: int) -> bool:
+        return all(
+            old - new <= allowed for old, new in zip(scores(len(order)), scores(in_float), strict=True)
+        )
 
-    spared = 0
+    in_float = 0
     if not fits(0):
         probes = np.vstack([_batch(model, path) for path in paths[:: math.ceil(len(paths) / _PROBED_IMAGES)]])
         harm = _harm(model, ranges, probes)
         order.sort(key=lambda group: harm[group] / _gain(model.network, group), reverse=True)
-        spared = _fewest(fits, len(order))
-    if spared == len(order):
+        in_float = _fewest(fits, len(order))
+    if in_float == len(order):
         raise AnchorkitError(
             f"no layer can go to 8 bits and lose at most {allowed:g} of AP50 and of AP",
             "Raise --budget, or export without --int8.",
         )
-    content = finish(int8_graph(model, ranges, order[spared:]), model, "int8", form)
-    float_bytes = len(assemble(raw_graph(model), model, "float32", form))
-    quantised = detector(spared)
+    content = encode(in_8_bits(in_float))
+    quantised = Detector(runnable(in_8_bits(in_float)))
     image = read_image(paths[0])
     float_seconds, int8_seconds = median_seconds([partial(plain, image), partial(quantised, image)], 1.0)
     before = Outcome(plain.runtime, 1000 * float_seconds, float_bytes, *scores(len(order)))
-    after = Outcome(quantised.runtime, 1000 * int8_seconds, len(content), *scores(spared))
-    layers = _readers(order[spared:]), _readers(order[:spared])
-    return content, Quantisation(before, after, basis, allowed, *layers)
+    after = Outcome(quantised.runtime, 1000 * int8_seconds, len(content), *scores(in_float))
+    layers = _readers(order[in_float:]), _readers(order[:in_float])
+    return Exported(content, int8=Quantisation(before, after, basis, allowed, *layers))
 
 
 def _readers(groups: list[Group]) -> tuple[int, ...]:
@@ -151,7 +162,7 @@ def _readers(groups: list[Group]) -> tuple[int, ...]:
 
 
 def _gain(network: Network, group: Group) -> float:
-    """The group's share of the weights plus its share of the arithmetic, which is what 8 bits can save.
+    """Return the group's share of the weights plus its share of the arithmetic, which 8 bits can save.
 
     Ranking by harm alone would keep the largest layers in float first, since they have the most to round.
     """
@@ -167,7 +178,7 @@ def _batch(model: Model, path: Path) -> Floats:
 
 
 def _harm(model: Model, ranges: Ranges, probes: Floats) -> dict[Group, float]:
-    """How far each group, alone in 8 bits, moves the outputs of the slots that hold objects."""
+    """Measure how far each group, alone in 8 bits, moves the outputs of the slots that hold objects."""
     heads = model.network.heads
 
     def slots(proto: ModelProto) -> list[Floats]:
@@ -181,10 +192,8 @@ def _harm(model: Model, ranges: Ranges, probes: Floats) -> dict[Group, float]:
     weights = [head.squash(NumpyArithmetic(), one[:, :, 4]) for head, one in zip(heads, plain, strict=True)]
     harm = {}
     for group in ranges:
-        errors = (
-            np.square(new - old)
-            for new, old in zip(slots(int8_graph(model, ranges, [group])), plain, strict=True)
-        )
+        moved = slots(int8_graph(model, {group: ranges[group]}))
+        errors = (np.square(new - old) for new, old in zip(moved, plain, strict=True))
         harm[group] = sum(
             (weight * (error[:, :, :5].sum(2) + error[:, :, 5:].mean(2))).sum()
             for weight, error in zip(weights, errors, strict=True)
@@ -193,7 +202,7 @@ def _harm(model: Model, ranges: Ranges, probes: Floats) -> dict[Group, float]:
 
 
 def _fewest(fits: Callable[[int], bool], most: int) -> int:
-    """A small count that fits, by doubling and then halving. 0 does not fit, and `most` does."""
+    """Find a small count that fits, by doubling and then bisection. 0 does not fit, and `most` does."""
     low, high = 0, 1
     while high < most and not fits(high):
         low, high = high, min(2 * high, most)

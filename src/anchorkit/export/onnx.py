@@ -1,39 +1,61 @@
-"""Building an export stage by stage, and checking each stage against the plain network."""
+"""The ONNX export: its precision, its outputs, and the checks that it must pass."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from anchorkit.backends.onnx_edits import append_decode, append_nms, set_batch
+from anchorkit.backends.onnx_edits import append_decode, append_nms, nms_rows, set_batch
 from anchorkit.backends.onnx_graph import raw_graph
+from anchorkit.backends.onnx_int8 import int8_graph
 from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.errors import AnchorkitError, notices
+from anchorkit.export.formats import Exported
+from anchorkit.export.options import ExportOptions
 from anchorkit.geometry import Floats, suppress
 from anchorkit.inference.options import Selection
 from anchorkit.inference.postprocess import from_decoded
-from anchorkit.models.onnx_file import describe
+from anchorkit.models.onnx_file import Export, describe
 from anchorkit.network import Model, Network
 
-MAX_BATCH = 256
 _HALF_TOLERANCE = 0.02  # of a head's largest value
 _PROBED_CANDIDATES = 200
+_DEFAULTS = ExportOptions()
 
 
-class Form(NamedTuple):
-    """What an export outputs: each head's `raw` tensor, the detections after `nms`, or else boxes and scores.
+def encode_onnx(model: Model, options: ExportOptions = _DEFAULTS, name: str = "") -> Exported:
+    """Return the checked file. A classifier's outputs are always raw."""
+    if not model.network.heads and not options.nms:
+        options = replace(options, raw=True)
+    if options.int8:
+        exported = _encode_int8(model, options)
+    else:
+        exported = Exported(
+            _checked(_half_graph(model) if options.half else raw_graph(model), model, options)
+        )
+    if not options.nms:
+        return exported._replace(outputs="raw" if options.raw else "boxes and scores")
+    rows, grows = nms_rows(model.network, options.max_detections)
+    more = ", and has more rows when an image has more detections"
+    note = f"The output is Nx{rows}x6{more if grows else f': at most {rows} detections an image'}."
+    return exported._replace(outputs="detections", note=note)
 
-    `batch` fixes the number of images.
-    """
 
-    raw: bool
-    nms: Selection | None
-    batch: int | None
+def _encode_int8(model: Model, options: ExportOptions) -> Exported:
+    from anchorkit.export.int8 import quantise  # a float export needs no dataset and no evaluation
+
+    return quantise(
+        model,
+        options,
+        runnable=lambda ranges: Export(int8_graph(model, ranges), model.network, model.names, True, "int8"),
+        encode=lambda ranges: _checked(int8_graph(model, ranges), model, options),
+        float_bytes=len(_serialised(raw_graph(model), model, replace(options, int8=False))),
+    )
 
 
-def half_graph(model: Model) -> ModelProto:
-    """The raw graph in float16, provided that it gives what float32 does."""
+def _half_graph(model: Model) -> ModelProto:
+    """Return the raw graph in float16, provided that its outputs are close to those of float32."""
     with np.errstate(over="ignore"):
         proto = raw_graph(model, half=True)
     images = _probe(model.network)
@@ -46,31 +68,32 @@ def half_graph(model: Model) -> ModelProto:
     return proto
 
 
-def assemble(proto: ModelProto, model: Model, precision: str, form: Form) -> bytes:
-    """The bytes of an export. The raw graph `proto` is changed in place."""
-    if not form.raw:
+def _serialised(proto: ModelProto, model: Model, options: ExportOptions) -> bytes:
+    """Give a raw graph its outputs and its metadata, in place, and return its bytes."""
+    if not options.raw:
         append_decode(proto, model.network)
-    if nms := form.nms:
-        append_nms(proto, model.network, nms.threshold, nms.iou, nms.max_detections)
-        describe(proto, model, "nms", precision, **vars(nms))
+    if options.nms:
+        append_nms(proto, model.network, options.threshold, options.iou, options.max_detections)
+        selection = {name: getattr(options, name) for name in ("threshold", "iou", "max_detections")}
+        describe(proto, model, "nms", options.precision, **selection)
     else:
-        describe(proto, model, "raw" if form.raw else "decoded", precision)
-    set_batch(proto, form.batch)
+        describe(proto, model, "raw" if options.raw else "decoded", options.precision)
+    set_batch(proto, options.batch)
     return proto.SerializeToString()
 
 
-def finish(proto: ModelProto, model: Model, precision: str, form: Form) -> bytes:
-    """The bytes from `assemble`, once they have passed ONNX's checker and been run."""
+def _checked(proto: ModelProto, model: Model, options: ExportOptions) -> bytes:
+    """Return the bytes from `_serialised`, once they have passed ONNX's checker and been run."""
     from onnx.checker import check_model
 
     images = _probe(model.network)
-    if form.nms:
-        _check_nms(proto, model.network, form.nms, images)
+    if options.nms:
+        _check_nms(proto, model.network, options, images)
         if model.network.heads[-1].nms_beta is not None:
             notices.warning("ONNX has no distance IoU, which the cfg asks for, so this NMS uses plain IoU.")
-    data = assemble(proto, model, precision, form)
+    data = _serialised(proto, model, options)
     check_model(data, full_check=True)
-    outputs = OnnxRunner(data)(images.repeat(form.batch or 1, axis=0))
+    outputs = OnnxRunner(data)(images.repeat(options.batch or 1, axis=0))
     if not all(np.isfinite(output).all() for output in outputs):
         raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
     return data
@@ -96,7 +119,7 @@ def _check_nms(raw: ModelProto, network: Network, nms: Selection, images: Floats
 
 
 def _probe(network: Network) -> Floats:
-    """One picture of coloured blotches, which stirs a network more as a photograph does than noise would."""
+    """Return an image of coloured blotches. Its activations are more like a photograph's than noise's are."""
     blotches = np.random.default_rng(0).random((network.channels, 12, 12), dtype=np.float32)
     return np.stack([cv2.resize(plane, network.resize.size) for plane in blotches])[None]
 

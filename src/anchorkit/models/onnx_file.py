@@ -60,12 +60,10 @@ def read_export(path: Path) -> Export:
             names = numbered_names(len(names))
         if metadata["outputs"] == "nms":
             remove_nms(proto, network)
-        if len(names) != network.classes or [
-            len(one.type.tensor_type.shape.dim) for one in proto.graph.input
-        ] != [4]:
+        input_ranks = [len(one.type.tensor_type.shape.dim) for one in proto.graph.input]
+        if len(names) != network.classes or input_ranks != [4]:
             raise ValueError("the metadata does not describe this graph")
     except (DecodeError, KeyError, StopIteration, TypeError, ValueError) as error:
-        raise AnchorkitError(
-            "this is not a whole ONNX file from anchorkit", "Make one with `anchorkit export`.", path
-        ) from error
+        remedy = "Make one with `anchorkit export`."
+        raise AnchorkitError("this is not a whole ONNX file from anchorkit", remedy, path) from error
     return Export(proto, network, names, metadata["outputs"] == "raw", metadata.get("precision", "float32"))

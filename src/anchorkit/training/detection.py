@@ -5,13 +5,12 @@ from time import monotonic
 
 import numpy as np
 
-from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.data import DataLike, require_images
 from anchorkit.data.reading import settle_unlabelled
 from anchorkit.data.validation import find_validation
 from anchorkit.duration import format_duration
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.export.onnx import Form, finish
+from anchorkit.export.onnx import encode_onnx
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.scoring import measure
 from anchorkit.network import Model
@@ -90,7 +89,7 @@ class Detection(Task[Run]):
         from anchorkit.report.run_page import run_page
 
         model = result.model
-        folder.write_export(finish(raw_graph(model), model, "float32", Form(False, None, None)))
+        folder.write_export(encode_onnx(model).content)
         detector = Detector(model, runtime="onnxruntime")
         last_check = measure(detector, self._checked)
         epochs = [step.images / self.images for step in state.history]
