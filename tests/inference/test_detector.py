@@ -34,15 +34,15 @@ CFGS = [
 SCORES = np.array([[[0.9, 0], [0.8, 0.7], [0.3, 0.1], [0, 0.26]]], np.float32)
 
 
-def thinned(source=(10, 10), mode="stretch", **options):
+def postprocessed(source=(10, 10), mode="stretch", **options):
     selection = Selection(**options)
     found = from_decoded(BOXES[0], SCORES[0], selection.threshold)
     found = found._replace(xyxy=Resize(64, mode).to_source(found.xyxy, Size(*source)))
     return postprocess(found, Size(*source), selection, None, clip=True)
 
 
-def test_boxes_are_thinned_by_class_mapped_back_and_clipped():
-    found = thinned((128, 64), "letterbox")
+def test_boxes_are_suppressed_by_class_mapped_back_and_clipped():
+    found = postprocessed((128, 64), "letterbox")
     assert found.xyxy.tolist() == [[32, 16, 64, 48], [34, 16, 66, 48], [0, 0, 16, 64]]
     assert (found.class_ids.tolist(), found.scores.tolist()) == ([0, 1, 0], pytest.approx([0.9, 0.7, 0.3]))
 
@@ -51,7 +51,7 @@ def test_boxes_are_thinned_by_class_mapped_back_and_clipped():
     ("options", "count"), [({}, 4), ({"threshold": 0.95}, 0), ({"iou": 0.9}, 5), ({"max_detections": 2}, 2)]
 )
 def test_selection(options, count):
-    assert thinned(**options).xyxy.shape == (count, 4)
+    assert postprocessed(**options).xyxy.shape == (count, 4)
 
 
 @pytest.mark.parametrize("resample", ["opencv", "darknet"])

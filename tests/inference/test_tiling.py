@@ -29,15 +29,17 @@ def test_each_object_is_found_once_and_whole(width, height, seed):
         if not image[max(0, y0 - 2) : y1 + 2, max(0, x0 - 2) : x1 + 2].any():
             image[y0:y1, x0:x1] = 255
             boxes.append([x0, y0, x1, y1])
-    assert sorted(Tiling(Size(64, 48)).detect(image, white_patches, 0.45).xyxy.tolist()) == sorted(boxes)
+    assert sorted(Tiling(Size(64, 48), 0.25).detect(image, white_patches, 0.45).xyxy.tolist()) == sorted(
+        boxes
+    )
 
 
 def test_windows_by_hand():
-    assert Tiling(Size(100, 100)).windows(Size(250, 60)).tolist() == [
+    assert Tiling(Size(100, 100), 0.25).windows(Size(250, 60)).tolist() == [
         [x, 0, x + 100, 60] for x in (0, 75, 150)
     ]
     with pytest.raises(AnchorkitError, match="larger --tile-size"):
-        Tiling(Size(4, 4)).windows(Size(9000, 9000))
+        Tiling(Size(4, 4), 0.25).windows(Size(9000, 9000))
 
 
 def test_tiles_find_what_shrinking_loses(cli, shapes_model, shapes, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from anchorkit import AnchorkitError, read_dataset
-from anchorkit.media.numbering import Numbering
+from anchorkit.media.numbering import FrameNumbering
 from anchorkit.media.recording import video_writer
 from anchorkit.media.video import Video
 from tests.helpers import need, random_model, small_detector, write
@@ -157,7 +157,7 @@ def test_a_video_too_wide_for_its_format_is_refused(tmp_path, suffix, width):
 
 
 def test_a_late_frame_from_the_first_of_two_gaps_is_not_counted_twice():
-    numbering = Numbering("rtsp://127.0.0.1/a", 25, 20)
+    numbering = FrameNumbering("rtsp://127.0.0.1/a", 25, 20)
     kept = []
     for number, failures in [(0, 0), (1, 0), (2, 0), (10, 7), (12, 0), (3, 0), (13, 0)]:
         if numbering.advance(number / 25, failures):

@@ -11,7 +11,7 @@ _NO_MEMORY = ("failed to allocate", "cannot allocate memory", "bad allocation", 
 def runtime_failure(
     error: Exception, runtime: str, action: str, remedy: str, file: Path | None
 ) -> AnchorkitError:
-    """The error for a runtime that could not `load` or `run` a model. Lack of memory has its own remedy."""
+    """Return the error for a runtime that could not `load` or `run` a model, with a remedy for its cause."""
     if is_out_of_memory(error) or any(words in str(error).lower() for words in _NO_MEMORY):
         return AnchorkitError(
             f"{runtime} has too little memory to {action} the model",

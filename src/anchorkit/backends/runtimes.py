@@ -22,15 +22,17 @@ Runner = Callable[[Pixels], Sequence[Floats]]
 
 
 def available() -> list[str]:
-    return [
-        "onnxruntime",
-        *["openvino"] * _has_openvino(),
-        *["cuda"] * (built_for_cuda() or _torch_has_cuda()),
-    ]
+    """Return the names of the runtimes that this machine has."""
+    present = {
+        "onnxruntime": True,
+        "openvino": _has_openvino(),
+        "cuda": built_for_cuda() or _torch_has_cuda(),
+    }
+    return [name for name in RUNTIMES if present[name]]
 
 
 def pick(asked: str, network: Network, precision: str, images: int | None) -> str:
-    """`auto` follows the rule in docs/detection.md. `images` is how many will be run, if that is known."""
+    """Return the runtime to use for `images` images, if that is known. `auto` follows docs/detection.md."""
     name = choose(asked, ("auto", *RUNTIMES), "runtime")
     if name == "openvino" and not _has_openvino():
         raise AnchorkitError("OpenVINO is not installed", "Install anchorkit with its openvino extra.")
@@ -50,7 +52,7 @@ def pick(asked: str, network: Network, precision: str, images: int | None) -> st
 
 
 def open_runner(name: str, graph: bytes, source: Model | Path, threads: int, streams: int) -> Runner:
-    """A runner for `streams` callers at once, who share the threads. The graph came from `source`."""
+    """Open a runner for `streams` callers at once, who share the threads. The graph came from `source`."""
     file = source if isinstance(source, Path) else None
     if name == "openvino":
         return OpenVinoRunner(graph, threads, streams, file)

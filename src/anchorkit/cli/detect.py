@@ -14,7 +14,7 @@ from anchorkit.cli import options
 from anchorkit.cli.declared import takes
 from anchorkit.cli.output import printable, progress_bar
 from anchorkit.errors import AnchorkitError, counted, notices
-from anchorkit.inference.options import DetectOptions
+from anchorkit.inference.options import DetectOptions, FrameOptions
 from anchorkit.process import gentle_interrupt
 
 if TYPE_CHECKING:
@@ -23,26 +23,20 @@ if TYPE_CHECKING:
 
 
 @takes(DetectOptions)
+@takes(FrameOptions)
 def detect(
     model: options.ModelPath,
     sources: Annotated[
         list[str],
         Argument(metavar="SOURCE...", help="Images, folders of them, videos, cameras' numbers or streams."),
     ],
-    *,
     out: Annotated[
         list[Path] | None,
         Option(
             metavar="PATH", help="A folder, picture or video for drawn boxes; a .json or .jsonl; or both."
         ),
     ] = None,
-    every: Annotated[int, Option(min=1, metavar="N", help="Take every Nth frame of a video.")] = 1,
-    max_frames: Annotated[
-        int | None, Option(min=1, max=2**62, metavar="N", help="Stop a video after N frames.")
-    ] = None,
-    all_frames: Annotated[
-        bool, Option("--all-frames", help="Keep every frame of a live source, even if that falls behind.")
-    ] = False,
+    *,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     **given: Any,
@@ -56,17 +50,15 @@ def detect(
     import cv2
 
     from anchorkit.inference.detector import Detector
-    from anchorkit.inference.pipeline import Sampling, detect_all
+    from anchorkit.inference.pipeline import detect_all
     from anchorkit.inference.sources import prepare_job
 
+    frames = FrameOptions.parse(**{one.name: given.pop(one.name, None) for one in FrameOptions.declared()})
     job = prepare_job(sources, out or [], overwrite)
     detector = Detector(model, images=None if job.has_video else len(job.items), **given)
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     notices.info(f"Detecting at {detector}.")
-    with (
-        gentle_interrupt() as stop,
-        closing(detect_all(detector, job.items, stop, Sampling(every, max_frames, all_frames))) as results,
-    ):
+    with gentle_interrupt() as stop, closing(detect_all(detector, job.items, stop, frames)) as results:
         failed = _report(results, job, detector.names, json)
     if failed and len(job.items) > 1:
         notices.warning(f"{failed:,} of {len(job.items):,} sources failed.")

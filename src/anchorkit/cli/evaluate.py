@@ -22,16 +22,16 @@ _FOR_SAVED = {one.name for one in SavedOptions.declared()}
 _IGNORED_FOR_SAVED = {"threads", "tile_overlap"}
 
 
-@takes(SavedOptions, without=tuple(_FOR_MODELS))
 @takes(EvaluateOptions)
+@takes(SavedOptions, without=tuple(_FOR_MODELS))
 def evaluate(
     paths: Annotated[
         list[Path], Argument(metavar="[MODEL] DATA", help="A model, unless --detections; a dataset.")
     ],
-    *,
     detections: Annotated[Path | None, Option(metavar="PATH", help="Saved detections to score.")] = None,
     report: options.Report = None,
     results: Annotated[Path | None, Option(metavar="FILE.json", help="Save as COCO results.")] = None,
+    *,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     **given: Any,
@@ -66,6 +66,7 @@ def evaluate(
 
 def _say_json(found: "Evaluation") -> None:
     diagnosis = found.diagnosis
+    images = found.dataset.images
     say_json(
         protocol=found.protocol,
         map50=found.map50,
@@ -75,16 +76,10 @@ def _say_json(found: "Evaluation") -> None:
         images=found.images,
         best_f1=diagnosis.best._asdict(),
         curves={name: curve.round(4).tolist() for name, curve in diagnosis.curves.items()},
-        confusion=[
-            {"labelled": a, "detected": b, "count": count} for (a, b), count in diagnosis.confusion.items()
-        ],
+        confusion=[{"labelled": a, "detected": b, "count": n} for (a, b), n in diagnosis.confusion.items()],
         worst=[
-            {
-                "image": found.dataset.images[one.image_id].name,
-                "missed": len(one.missed),
-                "false": len(one.false),
-            }
-            for one in diagnosis.worst
+            {"image": images[index].name, "missed": len(missed), "false": len(false)}
+            for index, missed, false in diagnosis.worst
         ],
     )
 

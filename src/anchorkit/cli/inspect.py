@@ -93,11 +93,8 @@ def _say_text(found: "Inspection") -> None:
 
 def _described(layer: "Layer") -> str:
     given = layer.section.options
-    words = [
-        f"{key}={given[key]}"
-        for key in _SHOWN
-        if given.get(key, "1") != "1" or (key in given and key == "group_id")
-    ]
+    shown = [key for key in _SHOWN if key in given and (given[key] != "1" or key == "group_id")]
+    words = [f"{key}={given[key]}" for key in shown]
     if layer.inputs != (layer.index - 1,):
         words.insert(0, f"of {','.join(map(str, layer.inputs))}")
     return " ".join([f"{layer.index:3} {layer.section.name}", *words])

@@ -1,9 +1,14 @@
 """Accuracy, from detections and labels alone."""
 
+from collections.abc import Callable
+from functools import partial
+
 from anchorkit.evaluation.coco import coco_metrics
-from anchorkit.evaluation.greedy import darknet_metrics, voc07_metrics, voc12_metrics
+from anchorkit.evaluation.greedy import greedy_metrics
 from anchorkit.evaluation.metrics import Metrics
 
-PROTOCOLS = {"coco": coco_metrics, "voc07": voc07_metrics, "voc12": voc12_metrics, "darknet": darknet_metrics}
+# Each takes a dataset, and a `Detections` for each of its images.
+PROTOCOLS: dict[str, Callable[..., Metrics]] = {"coco": coco_metrics}
+PROTOCOLS |= {name: partial(greedy_metrics, name) for name in ("voc07", "voc12", "darknet")}
 
 __all__ = ["PROTOCOLS", "Metrics", "coco_metrics"]

@@ -10,6 +10,8 @@ from anchorkit.data.names import are_numbered, numbered_names, numbers_of, witho
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Detections, Ints
 
+ASK_NAMES = "Give --names a file that lists the detector's classes in its order, one a line."
+
 
 def dataset_classes(
     names: Sequence[str], positions: Sequence[int], truth: Dataset, *, named: bool, file: Path | None = None
@@ -36,9 +38,7 @@ def dataset_classes(
     if not missed_classes(by_name, truth):
         raise AnchorkitError(
             f"the {nameless} classes have no names, and could match the other side's digits or its order",
-            "List the labels' names in a classes.txt beside them."
-            if named
-            else "Give --names a file that lists the detector's classes in its order, one a line.",
+            "List the labels' names in a classes.txt beside them." if named else ASK_NAMES,
             file,
         )
     notices.warning(f"The {nameless} classes have no names, so they are matched by position.")

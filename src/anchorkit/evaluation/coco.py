@@ -8,7 +8,7 @@ import numpy as np
 from anchorkit.data import Dataset
 from anchorkit.evaluation.metrics import Metrics, counted_classes, most_of_a_class
 from anchorkit.geometry import Bools, Detections, Floats, Ints
-from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.boxes import concatenate, iou_of
 from anchorkit.geometry.neighbours import touching_pairs
 
 COCO_LIMIT = 100
@@ -26,7 +26,7 @@ class _Table(NamedTuple):
     values: Floats | Bools
 
     def of_classes(self, class_ids: Ints) -> "_Table":
-        """The rows of these classes, which must be rising, with the classes renumbered from 0."""
+        """Return the rows of these classes, which must be rising, with the classes renumbered from 0."""
         rows = np.flatnonzero(np.isin(self.class_ids, class_ids))
         renumbered = np.searchsorted(class_ids, self.class_ids[rows])
         return _Table(self.image_ids[rows], renumbered, self.xyxy[rows], self.values[rows])
@@ -43,12 +43,9 @@ def coco_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
     counts = np.bincount(truth.class_ids[~truth.crowd], minlength=len(truth.names))
     present = counted_classes(truth, counts)
     labels = _Table(truth.image_ids, truth.class_ids, truth.xyxy, truth.crowd)
-    results = _Table(
-        np.repeat(np.arange(len(found)), list(map(len, found))),
-        np.concatenate([one.class_ids for one in found]),
-        np.concatenate([one.xyxy for one in found]),
-        np.concatenate([one.scores for one in found]),
-    )
+    everything = concatenate(found)
+    image_ids = np.repeat(np.arange(len(found)), list(map(len, found)))
+    results = _Table(image_ids, everything.class_ids, everything.xyxy, everything.scores)
     limit = COCO_LIMIT
     if most_of_a_class(truth) > COCO_LIMIT:
         limit = max(COCO_LIMIT, len(results.xyxy))
@@ -68,7 +65,7 @@ def coco_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
 
 
 def _ap(labels: _Table, results: _Table, classes: int, limit: int) -> Floats:
-    """AP for each of the ten IoU thresholds and each class, as a 10×`classes` array."""
+    """Return the AP for each of the ten IoU thresholds and each class, as a 10×`classes` array."""
     from hotcoco import COCO, COCOeval
 
     image_ids = np.union1d(labels.image_ids, results.image_ids) + 1
@@ -94,7 +91,7 @@ def _ap(labels: _Table, results: _Table, classes: int, limit: int) -> Floats:
 
 
 def _in_clusters(labels: _Table, results: _Table) -> tuple[_Table, _Table]:
-    """The same problem, with each cluster of boxes that might match one another as an image of its own.
+    """Restate the problem, with each cluster of boxes that might match one another as an image of its own.
 
     hotcoco stores the IoU of every detection with every truth of its image and class, which takes
     gigabytes for crowded images. Without a limit for each image, the clusters give the same AP.
@@ -117,7 +114,7 @@ def _in_clusters(labels: _Table, results: _Table) -> tuple[_Table, _Table]:
 
 
 def _components(links: Ints, count: int) -> Ints:
-    """For each of `count` nodes, the lowest node that the 2×L `links` connect it with."""
+    """For each of `count` nodes, return the lowest node that the 2×L `links` connect it with."""
     roots = np.arange(count)
     while ((ends := roots[links])[0] != ends[1]).any():
         np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))

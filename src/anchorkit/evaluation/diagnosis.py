@@ -18,7 +18,7 @@ _WORST_IMAGES = 12
 
 
 class OperatingPoint(NamedTuple):
-    """Over all classes, for scores above `threshold`."""
+    """The precision, recall and F1 over all classes, when scores above `threshold` are kept."""
 
     threshold: float
     precision: float
@@ -26,7 +26,7 @@ class OperatingPoint(NamedTuple):
     f1: float
 
 
-class Mistakes(NamedTuple):
+class ImageErrors(NamedTuple):
     """One image's truths that were not found, and its detections that are false."""
 
     image_id: int
@@ -44,10 +44,11 @@ class Diagnosis:
     curves: dict[str, Floats]
     best: OperatingPoint
     confusion: dict[tuple[str | None, str | None], int]
-    worst: tuple[Mistakes, ...]
+    worst: tuple[ImageErrors, ...]
 
 
 def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diagnosis:
+    """Find the curves, the best threshold, and the errors that remain at that threshold."""
     outcomes = match(protocol, truth, found)
     curves = {}
     for class_id in np.flatnonzero(outcomes.truths).tolist():
@@ -55,46 +56,44 @@ def diagnose(truth: Dataset, found: Sequence[Detections], protocol: str) -> Diag
     best = _best_f1(outcomes)
     ignored = ignored_by(protocol, truth)
     rows = truth.rows_by_image()
-    names, confusion, mistakes = (*truth.names, None), Counter[tuple[str | None, str | None]](), []
+    names = (*truth.names, None)
+    confusion: Counter[tuple[str | None, str | None]] = Counter()
+    mistakes = []
     for image_id, everything in enumerate(found):
-        one, boxes = everything.select(everything.scores > best.threshold), truth.boxes(image_id)
-        excused = ignored[rows[image_id]]
-        partners = _pair(one, boxes, excused)
-        counts = ~np.append(excused, False)[partners]
+        one = everything.select(everything.scores > best.threshold)
+        boxes = truth.boxes(image_id)
+        optional = ignored[rows[image_id]]
+        partners = _pair(one, boxes, optional)
+        counts = ~np.append(optional, False)[partners]
         true_ids = np.append(boxes.class_ids, -1)[partners]
-        right, unfound = true_ids == one.class_ids, ~excused & ~np.isin(np.arange(len(boxes)), partners)
-        confusion.update(
-            (names[a], names[b]) for a, b in zip(true_ids[counts], one.class_ids[counts], strict=True)
-        )
+        right = true_ids == one.class_ids
+        unfound = ~optional & ~np.isin(np.arange(len(boxes)), partners)
+        pairs = zip(true_ids[counts], one.class_ids[counts], strict=True)
+        confusion.update((names[true], names[detected]) for true, detected in pairs)
         confusion.update((names[class_id], None) for class_id in boxes.class_ids[unfound])
-        missed = ~excused & ~np.isin(np.arange(len(boxes)), partners[right])
+        missed = ~optional & ~np.isin(np.arange(len(boxes)), partners[right])
         if missed.any() or (counts & ~right).any():
-            mistakes.append(
-                Mistakes(
-                    image_id,
-                    Boxes(boxes.xyxy[missed], boxes.class_ids[missed]),
-                    one.select(counts & ~right),
-                )
-            )
+            mistakes.append(ImageErrors(image_id, boxes.select(missed), one.select(counts & ~right)))
     mistakes.sort(key=lambda image: -len(image.missed) - len(image.false))
     return Diagnosis(curves, best, dict(confusion.most_common()), tuple(mistakes[:_WORST_IMAGES]))
 
 
 def _best_f1(outcomes: Outcomes) -> OperatingPoint:
-    """The threshold lies midway between the last score that is kept and the next."""
-    scores, total = outcomes.scores.astype(np.float64), outcomes.truths.sum()
+    """Find the best F1. Its threshold lies midway between the last score that is kept and the next."""
     if not outcomes.true.any():
         return OperatingPoint(0, 0, 0, 0)
-    hits, kept, following = outcomes.true.cumsum(), np.arange(1, len(scores) + 1), np.append(scores[1:], 0)
+    scores = outcomes.scores.astype(np.float64)
+    following = np.append(scores[1:], 0)
+    total = outcomes.truths.sum()
+    hits = outcomes.true.cumsum()
+    kept = np.arange(1, len(scores) + 1)
     f1 = 2 * hits / (kept + total) * (scores > following)  # no threshold can part equal scores
-    at = int(f1.argmax())
-    return OperatingPoint(
-        *map(float, ((scores[at] + following[at]) / 2, hits[at] / kept[at], hits[at] / total, f1[at]))
-    )
+    points = np.column_stack([(scores + following) / 2, hits / kept, hits / total, f1])
+    return OperatingPoint(*points[f1.argmax()].tolist())
 
 
-def _pair(found: Detections, boxes: Boxes, excused: Bools) -> Ints:
-    """Each detection's truth, or −1. Those of one class pair first, so only leftovers are confusions."""
+def _pair(found: Detections, boxes: Boxes, optional: Bools) -> Ints:
+    """Return each detection's truth, or −1. Equal classes pair first, so only leftovers are confusions."""
     matches = []
     any_class = np.zeros_like(found.class_ids), np.zeros_like(boxes.class_ids)
     for rows, columns in touching_pairs(found.xyxy, any_class[0], boxes.xyxy, any_class[1]):
@@ -103,9 +102,11 @@ def _pair(found: Detections, boxes: Boxes, excused: Bools) -> Ints:
         matches.append((rows[close], columns[close], overlap[close]))
     rows, columns, overlap = map(np.concatenate, zip(*matches, strict=True))
     other = found.class_ids[rows] != boxes.class_ids[columns]
-    partners, taken = np.full(len(found), -1), np.zeros(len(boxes), bool)
+    partners = np.full(len(found), -1)
+    taken = np.zeros(len(boxes), bool)
     for index in np.lexsort((columns, rows, -overlap, -found.scores[rows], other)):
         row, column = rows[index], columns[index]
-        if partners[row] < 0 and not taken[column] and not (other[index] and excused[column]):
-            partners[row], taken[column] = column, not excused[column]
+        if partners[row] < 0 and not taken[column] and not (other[index] and optional[column]):
+            partners[row] = column
+            taken[column] = not optional[column]
     return partners

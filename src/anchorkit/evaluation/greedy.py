@@ -4,15 +4,16 @@ Each detection takes the truth of its class that it overlaps most. If a better d
 that one it is false: unlike COCO, it gets no second choice.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from anchorkit.data import Dataset
 from anchorkit.evaluation.metrics import Metrics, counted_classes
 from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
+from anchorkit.geometry.boxes import concatenate
 from anchorkit.geometry.neighbours import nearby_groups
 
 MATCH_IOU = 0.5
@@ -31,7 +32,7 @@ class Outcomes:
     truths: Ints
 
     def curve(self, class_id: int) -> tuple[Floats, Floats]:
-        """Recall and precision after each of the class's detections."""
+        """Return the recall and precision after each of the class's detections."""
         hits = self._true_by_class[class_id].cumsum()
         return hits / max(1, self.truths[class_id]), hits / np.arange(1, len(hits) + 1)
 
@@ -42,9 +43,13 @@ class Outcomes:
 
 
 def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float = MATCH_IOU) -> Outcomes:
-    """In VOC, sides count one more pixel, and ignored truths compete for a detection like the others."""
-    ignored, voc = ignored_by(protocol, truth), protocol.startswith("voc")
-    grow = np.array([0, 0, 1, 1]) * voc
+    """Decide which detections are true, by the rules of `protocol`.
+
+    In VOC, sides count one more pixel, and ignored truths compete for a detection like the others.
+    """
+    ignored = ignored_by(protocol, truth)
+    voc = protocol.startswith("voc")
+    grow = np.array([0, 0, 1, 1] if voc else [0, 0, 0, 0])
     claims, overlaps = [], []
     for one, rows in zip(found, truth.rows_by_image(), strict=True):
         found_xyxy = one.xyxy + grow
@@ -62,40 +67,28 @@ def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float
             best = overlap.max(axis=1)
             overlaps[-1][group] = best
             claims[-1][group] = np.where(best > 0, rows.start + nearby[overlap.argmax(axis=1)], -1)
-    scores, class_ids = (
-        np.concatenate([getattr(one, field) for one in found]) for field in ("scores", "class_ids")
-    )
-    order = np.argsort(-scores, kind="stable")
+    everything = concatenate(found)
+    order = np.argsort(-everything.scores, kind="stable")
     claimed = np.concatenate(claims)[order]
     true = np.zeros(len(order), bool)
     true[np.unique(claimed, return_index=True)[1]] = True
     counts = ~np.append(ignored, False)[claimed]
     truths = np.bincount(truth.class_ids[~ignored], minlength=len(truth.names))
-    order, true = order[counts], (true & (claimed >= 0))[counts]
-    return Outcomes(scores[order], class_ids[order], true, np.concatenate(overlaps)[order], truths)
-
-
-def voc07_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
-    return _metrics("voc07", truth, found, _eleven_points)
-
-
-def voc12_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
-    return _metrics("voc12", truth, found, all_points)
-
-
-def darknet_metrics(truth: Dataset, found: Sequence[Detections]) -> Metrics:
-    """`darknet detector map`: no extra pixel, and a class without truths counts as 0."""
-    return _metrics("darknet", truth, found, all_points)
+    true &= claimed >= 0
+    kept = everything.select(order[counts])
+    return Outcomes(
+        kept.scores, kept.class_ids, true[counts], np.concatenate(overlaps)[order[counts]], truths
+    )
 
 
 def ignored_by(protocol: str, truth: Dataset) -> Bools:
-    """Truths that need not be found, and whose detections do not count. COCO has no difficult boxes."""
+    """Mark the truths that need not be found, whose detections do not count. COCO has no difficult ones."""
     return truth.crowd if protocol == "coco" else truth.crowd | truth.difficult
 
 
-def _metrics(
-    protocol: str, truth: Dataset, found: Sequence[Detections], area: Callable[[Floats, Floats], float]
-) -> Metrics:
+def greedy_metrics(protocol: str, truth: Dataset, found: Sequence[Detections]) -> Metrics:
+    """Score by `voc07`, `voc12` or `darknet`. In the last, a class without truths counts as 0."""
+    area = partial(at_recalls, levels=_ELEVEN_RECALLS) if protocol == "voc07" else all_points
     outcomes = match(protocol, truth, found)
     scored = counted_classes(truth, outcomes.truths)
     class_ids = range(len(truth.names)) if protocol == "darknet" else scored.tolist()
@@ -104,23 +97,21 @@ def _metrics(
     return Metrics(protocol, float(np.mean(list(classes.values()))), None, classes, {}, truths, len(truth))
 
 
-def _eleven_points(recall: Floats, precision: Floats) -> float:
-    return at_recalls(recall, precision, _ELEVEN_RECALLS)
-
-
 def at_recalls(recall: Floats, precision: Floats, levels: Floats) -> float:
+    """Return the AP as the mean precision at these levels of recall."""
     return float(precision_at(recall, precision, levels).mean())
 
 
 def precision_at(recall: Floats, precision: Floats, levels: Floats) -> Floats:
-    """The best precision at each level of recall or any higher one; 0 for a level that is not reached."""
+    """Return the best precision at or above each level of recall, or 0 if that level is not reached."""
     return np.append(envelope(precision), 0)[np.searchsorted(recall, levels)]
 
 
 def all_points(recall: Floats, precision: Floats) -> float:
+    """Return the AP as the whole area under the curve."""
     return float(np.diff(recall, prepend=0) @ envelope(precision))
 
 
 def envelope(precision: Floats) -> Floats:
-    """The best precision at each recall or any higher one."""
+    """Return the best precision at each recall or any higher one."""
     return np.maximum.accumulate(precision[::-1])[::-1]

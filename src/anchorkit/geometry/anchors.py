@@ -11,9 +11,16 @@ from anchorkit.geometry.resize import Resize
 
 @dataclass(frozen=True, eq=False)
 class Anchors:
-    """`shapes` is k×2 widths and heights in input pixels.
+    """A set of anchors, with the input geometry that they are for.
 
-    `masks` lists the anchors of each head, in the order of the heads; it is empty if there are no heads.
+    Args:
+        shapes: k×2 widths and heights, in input pixels.
+        resize: The input size, and how images reach it. By default they are stretched to 416x416.
+        masks: The indices of each head's anchors, in the order of the heads. It is empty without heads.
+
+    Example:
+        >>> anchorkit.Anchors([[32, 64], [96, 48]]).cells().tolist()
+        [[1.0, 2.0], [3.0, 1.5]]
     """
 
     shapes: Floats
@@ -34,5 +41,5 @@ class Anchors:
         return np.array(self.shapes, dtype=dtype, copy=copy)
 
     def cells(self, stride: float = 32) -> Floats:
-        """The shapes in grid cells, the unit of a `[region]` head."""
+        """Return the shapes in grid cells of `stride` pixels, which is the unit of a `[region]` head."""
         return self.shapes / stride

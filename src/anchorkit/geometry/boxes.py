@@ -1,8 +1,9 @@
 """Boxes as corners `x0, y0, x1, y1`, and their overlaps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +12,17 @@ from anchorkit.geometry.arrays import Bools, Floats, Ints, freeze_arrays
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """N boxes of one image: `xyxy` (N×4, source pixels) and `class_ids` (N)."""
+    """The boxes of one image. The arrays are read-only, and `len` gives the number of boxes.
+
+    Args:
+        xyxy: N×4 corners `x0, y0, x1, y1`, in source pixels.
+        class_ids: The N classes, counted from 0.
+
+    Example:
+        >>> import numpy as np
+        >>> len(anchorkit.Boxes(np.array([[10.0, 20, 50, 80]]), np.array([0])))
+        1
+    """
 
     xyxy: Floats
     class_ids: Ints
@@ -22,19 +33,39 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.xyxy)
 
+    def select(self, rows: Bools | Ints) -> Self:
+        """Return the boxes that `rows` picks, as a mask or as indices."""
+        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
+
 
 @dataclass(frozen=True, eq=False)
 class Detections(Boxes):
-    """Boxes with `scores` (N, from 0 to 1), best first."""
+    """The boxes that a detector found in one image, best first.
+
+    Args:
+        xyxy: N×4 corners `x0, y0, x1, y1`, in source pixels.
+        class_ids: The N classes, which index the detector's `names`.
+        scores: The N scores, from 0 to 1.
+
+    Example:
+        >>> found = anchorkit.Detector("runs/demo/run")("runs/demo/data/images/val/0000.jpg")
+        >>> confident = found.select(found.scores > 0.8)
+    """
 
     scores: Floats
 
-    def select(self, rows: Bools | Ints) -> "Detections":
-        return Detections(self.xyxy[rows], self.class_ids[rows], self.scores[rows])
+
+def concatenate(parts: Sequence[Detections]) -> Detections:
+    """Return the detections of all the parts, one part after another."""
+    return Detections(
+        np.concatenate([one.xyxy for one in parts]),
+        np.concatenate([one.class_ids for one in parts]),
+        np.concatenate([one.scores for one in parts]),
+    )
 
 
 def pairwise_iou(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Floats:
-    """N×M intersection over union of N×4 and M×4 corners."""
+    """Return the N×M intersection over union of N×4 and M×4 corners."""
     return iou_of(first_xyxy[:, None], second_xyxy)
 
 
@@ -63,7 +94,7 @@ def _area(wh: Any) -> Any:
 
 
 def shape_iou(first_wh: Floats, second_wh: Floats) -> Floats:
-    """…×N×M IoU of …×N×2 and …×M×2 positive shapes with their centres aligned."""
+    """Return the …×N×M IoU of …×N×2 and …×M×2 positive shapes with their centres aligned."""
     aw, ah = first_wh[..., :, None, 0], first_wh[..., :, None, 1]
     bw, bh = second_wh[..., None, :, 0], second_wh[..., None, :, 1]
     shared = np.minimum(aw, bw) * np.minimum(ah, bh)

@@ -44,7 +44,7 @@ def nearby_groups(
 def touching_pairs(
     first_xyxy: Floats, first_classes: Ints, second_xyxy: Floats, second_classes: Ints
 ) -> Iterator[tuple[Ints, Ints]]:
-    """The pairs of boxes of one class that share some area, in batches of indices into both sets."""
+    """Yield the pairs of boxes of one class that share some area, in batches of indices into both sets."""
     for rows, columns in nearby_groups(first_xyxy, first_classes, second_xyxy, second_classes):
         same_class = first_classes[rows, None] == second_classes[columns]
         across, down = np.nonzero(same_class & touching(first_xyxy[rows], second_xyxy[columns]))
@@ -52,7 +52,7 @@ def touching_pairs(
 
 
 def touching(first_xyxy: Floats, second_xyxy: Floats) -> Bools:
-    """N×M: whether each of N boxes reaches inside each of M boxes."""
+    """Return an N×M mask of whether each of N boxes reaches inside each of M boxes."""
     ax0, ay0, ax1, ay1 = first_xyxy.T[:, :, None]
     bx0, by0, bx1, by1 = np.ascontiguousarray(second_xyxy.T)
     reaches: Bools = (ax0 < bx1) & (bx0 < ax1) & (ay0 < by1) & (by0 < ay1)
@@ -60,6 +60,6 @@ def touching(first_xyxy: Floats, second_xyxy: Floats) -> Bools:
 
 
 def _extents(xyxy: Floats, class_ids: Ints) -> Floats:
-    """6×N: the lower x, y and class of each box, then the upper ones."""
+    """Return 6×N values: the lower x, y and class of each box, then the upper ones."""
     level = class_ids * _CLASS_SPACING
     return np.vstack([xyxy.T[:2], level, xyxy.T[2:], level])

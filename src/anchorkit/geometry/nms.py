@@ -14,8 +14,9 @@ _FEW_PAIRS = 1024  # It takes longer to sift this many pairs than to measure the
 def suppress(
     xyxy: Floats, scores: Floats, class_ids: Ints, *, iou: float, limit: int, beta: float | None = None
 ) -> Ints:
-    """Indices of the `limit` best boxes that no better kept box of their class overlaps by over `iou`.
+    """Return the indices of the `limit` best boxes that no better kept box of their class suppresses.
 
+    A box suppresses a worse one that it overlaps by over `iou`.
     `xyxy` is N×4 corners, and `scores` and `class_ids` have N values. The result is best first, and ties
     keep their order. With `beta` the overlap is Darknet's distance IoU. Memory is linear in N.
     """
@@ -40,7 +41,7 @@ def _greedy(waiting: Ints, xyxy: Floats, class_ids: Ints, iou: float, limit: int
 def _add_block(
     kept: Ints, block: Ints, xyxy: Floats, class_ids: Ints, iou: float, beta: float | None
 ) -> Ints:
-    """`kept`, followed by the boxes of `block` that survive both those and each other."""
+    """Return `kept`, followed by the boxes of `block` that survive both those and each other."""
     rows = np.concatenate([kept, block])
     old = len(kept)
     classes = class_ids[rows]
@@ -62,7 +63,7 @@ def _add_block(
 def _spared_by(
     kept: Ints, batch: Ints, xyxy: Floats, class_ids: Ints, iou: float, beta: float | None
 ) -> Ints:
-    """The boxes of `batch` that no box of `kept` suppresses."""
+    """Return the boxes of `batch` that no box of `kept` suppresses."""
     kept_xyxy = xyxy[kept]
     batch_xyxy = xyxy[batch]
     alive = np.ones(len(batch), bool)
@@ -72,7 +73,7 @@ def _spared_by(
 
 
 def _clashes(first: Floats, second: Floats, iou: float, beta: float | None) -> Ints:
-    """Which pairs of 4×P corners overlap by over `iou`."""
+    """Return the indices of the pairs of 4×P corners that overlap by over `iou`."""
     overlap = iou_of(first.T, second.T)
     if beta is not None:  # less the distance between centres over the enclosing box's diagonal, both squared
         gaps = first - second

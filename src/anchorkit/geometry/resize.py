@@ -15,14 +15,23 @@ RESIZE_MODES = ("stretch", "letterbox")
 
 
 class Size(NamedTuple):
-    """Whole pixels."""
+    """The size of an image or of a network's input.
+
+    Args:
+        width: The width in whole pixels.
+        height: The height in whole pixels.
+
+    Example:
+        >>> anchorkit.Size.parse("640x384")
+        Size(width=640, height=384)
+    """
 
     width: int
     height: int
 
     @classmethod
     def parse(cls, value: "SizeLike") -> "Size":
-        """An input size from `416`, `"416"`, `"640x384"` or a (width, height) pair."""
+        """Return the input size for a `value` of `416`, `"416"`, `"640x384"` or a (width, height) pair."""
         text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×]\s*(\d{1,9})\s*)?", text)
         size = match and cls(int(match[1]), int(match[2] or match[1]))
@@ -43,7 +52,16 @@ DEFAULT_SIZE = Size(416, 416)
 
 @dataclass(frozen=True)
 class Resize:
-    """An input size, and whether images are stretched to it or letterboxed into it."""
+    """How a source image becomes a network's input.
+
+    Args:
+        size: The input size, in any form that `Size.parse` takes.
+        mode: `stretch` fills the input, and `letterbox` keeps the image's shape between grey borders.
+
+    Example:
+        >>> print(anchorkit.Resize("640x384", "letterbox"))
+        640x384, letterboxed
+    """
 
     size: Size = DEFAULT_SIZE
     mode: str = "stretch"
@@ -58,11 +76,11 @@ class Resize:
         return max(self.size)
 
     def override(self, size: SizeLike | None = None, mode: str | None = None) -> "Resize":
-        """This geometry, with whichever of `size` and `mode` are given."""
+        """Return this geometry, with whichever of `size` and `mode` are given."""
         return Resize(self.size if size is None else Size.parse(size), mode or self.mode)
 
     def content(self, source_wh: Ints) -> Ints:
-        """The …×2 input pixels that images of …×2 source pixels fill.
+        """Return the …×2 input pixels that images of …×2 source pixels fill.
 
         Letterboxing rounds the short side down, as Darknet does.
         """
@@ -73,22 +91,24 @@ class Resize:
         return np.clip(fitted, 1, input_wh)
 
     def scales(self, source_wh: Ints) -> Floats:
-        """…×2 input pixels to a source pixel."""
+        """Return the …×2 scales, in input pixels to a source pixel."""
         return self.content(source_wh) / source_wh
 
     def corners(self, source_wh: Ints) -> Ints:
-        """…×2: where each image's top-left corner lies in the input."""
+        """Return the …×2 positions of the images' top-left corners in the input."""
         return (np.array(self.size) - self.content(source_wh)) // 2
 
     def placement(self, source: Size) -> tuple[Ints, Ints]:
-        """The top-left corner and the size of one image inside the input."""
+        """Return the top-left corner and the size of one image inside the input."""
         return self.corners(np.array(source)), self.content(np.array(source))
 
     def to_input(self, xyxy_source_px: Floats, source: Size) -> Floats:
+        """Map …×4 corners in an image of the size `source` to input pixels."""
         scale, shift = _mapping(self, source)
         return xyxy_source_px * scale + shift
 
     def to_source(self, xyxy_input_px: Floats, source: Size) -> Floats:
+        """Map …×4 corners in input pixels back to an image of the size `source`."""
         scale, shift = _mapping(self, source)
         return (xyxy_input_px - shift) / scale
 
@@ -105,7 +125,7 @@ def _mapping(resize: Resize, source: Size) -> tuple[Floats, Ints]:
 
 @dataclass(frozen=True)
 class ShortSide(Resize):
-    """Faster R-CNN's: the short side becomes `size.height`, unless the long would pass `size.width`."""
+    """As in Faster R-CNN, the short side becomes `size.height`, unless the long would pass `size.width`."""
 
     mode: str = "short-side"
 

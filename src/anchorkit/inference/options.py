@@ -37,9 +37,7 @@ class Selection(Options):
     """Which of a network's boxes become detections."""
 
     threshold: Annotated[float, Option("Keep scores over this.", "0..1")] = 0.25
-    iou: Annotated[float, Option("Drop a box that overlaps a better one of its class by more.", "0..1")] = (
-        0.45
-    )
+    iou: Annotated[float, Option("Suppress boxes of a class that overlap by more.", "0..1")] = 0.45
     max_detections: Annotated[int | None, Option("The most detections in one image.", "N", "no limit")] = None
 
     def __post_init__(self) -> None:
@@ -57,10 +55,8 @@ class DetectOptions(Selection, ModelOptions):
     resample: Annotated[str, Option("Whose bilinear resampling to use.", "opencv|darknet")] = "opencv"
     clip: Annotated[bool, Option("Cut boxes at the image's edge. Darknet does not.", python_only=True)] = True
     tile: Annotated[bool, Option("Cut large images into overlapping windows, and merge the boxes.")] = False
-    tile_size: Annotated[
-        SizeLike | None, Option("A window, in source pixels.", "416|WxH", "the input size")
-    ] = None
-    tile_overlap: Annotated[float, Option("The share of a window that the next one has too.", "SHARE")] = 0.25
+    tile_size: Annotated[SizeLike | None, Option("In source pixels.", "416|WxH", "the input size")] = None
+    tile_overlap: Annotated[float, Option("The share that windows overlap.", limits=(0.05, 0.9))] = 0.25
     runtime: Annotated[str, Option("What runs the network.", "auto|onnxruntime|openvino|cuda")] = "auto"
     threads: Annotated[int | None, Option("Threads for the network.", "N", "all", limits=(1, 1024))] = None
 
@@ -69,11 +65,19 @@ class DetectOptions(Selection, ModelOptions):
         """Whether images are cut into tiles. A tile size or another overlap implies it."""
         return self.tile or self.tile_size is not None or self.tile_overlap != DetectOptions.tile_overlap
 
-    def for_detector(self) -> dict[str, Any]:
-        """Return the keywords for `Detector` that were given, without those that a subclass adds."""
-        return {
-            one.name: getattr(self, one.name) for one in DetectOptions.declared() if one.name in self.given
-        }
+    def for_detector(self, **changes: Any) -> dict[str, Any]:
+        """Return the keywords for `Detector` that were given, with `changes` and without a subclass's own."""
+        names = [one.name for one in DetectOptions.declared()]
+        return {name: getattr(self, name) for name in names if name in self.given} | changes
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameOptions(Options):
+    """Which frames of a video `detect` takes."""
+
+    every: Annotated[int, Option("Take every Nth frame of a video.", limits=(1, 2**62))] = 1
+    max_frames: Annotated[int | None, Option("Stop a video after N frames.", limits=(1, 2**62))] = None
+    all_frames: Annotated[bool, Option("Keep every frame of a live source, even if it falls behind.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged, write_file
 from anchorkit.geometry import Detections, Pixels, Size
 from anchorkit.inference.detector import Detector
+from anchorkit.inference.options import FrameOptions
 from anchorkit.inference.sources import Item
 from anchorkit.media.images import encode_image, read_image, size_of
 from anchorkit.media.recording import video_writer
@@ -22,16 +23,11 @@ _FEW = 8  # images that do not repay a second set of threads
 _PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source
 
 
-class Sampling(NamedTuple):
-    """Which frames of a video are taken."""
-
-    every: int = 1
-    max_frames: int | None = None
-    all_frames: bool = False  # of a live source, even if that falls behind
-
-
 class Result(NamedTuple):
-    """`done` is the share of its video, or of its run of images; 0 if that has no known end."""
+    """The detections in one image or frame.
+
+    `done` is the finished share of its video or of its run of images. It is 0 if that has no known end.
+    """
 
     source: str
     size: Size
@@ -54,7 +50,7 @@ class Result(NamedTuple):
 
 @contextmanager
 def results_file(path: Path) -> Iterator[Callable[[str], None]]:
-    """Gives a function that saves a `json_line`: in one array if the file is `.json`, else as a line."""
+    """Give a function that saves a `json_line`: in one array if the file is `.json`, else as a line."""
     is_array = path.suffix.lower() == ".json"
     separator = "\n"
 
@@ -70,9 +66,9 @@ def results_file(path: Path) -> Iterator[Callable[[str], None]]:
 
 
 def detect_all(
-    detector: Detector, items: Sequence[Item], stop: Event, sampling: Sampling
+    detector: Detector, items: Sequence[Item], stop: Event, sampling: FrameOptions
 ) -> Generator[Result | AnchorkitError, None, None]:
-    """A result for each image and frame, in order, or why a source failed. `stop` ends them cleanly."""
+    """Yield a result for each image and frame, in order, or a source's error. `stop` ends them cleanly."""
     for is_video, run in groupby(items, lambda item: item.is_video):
         if not is_video:
             yield from _in_images(detector, list(run), stop)
@@ -104,7 +100,7 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
     return detector.each(work, numbers, at_once=len(items) > _FEW)
 
 
-def _in_video(detector: Detector, item: Item, stop: Event, sampling: Sampling) -> Iterator[Result]:
+def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOptions) -> Iterator[Result]:
     def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
         found = detector(frame.bgr, bgr=True)
         done = min(1, (frame.index + 1) / length) if length else 0
@@ -126,9 +122,8 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: Sampling) -
             for result, picture in detector.each(work, taken, at_once=not video.endless):
                 if add and picture is not None:
                     # A picture is repeated for frames that were dropped or lost, to keep the true speed.
-                    place = (
-                        int(result.seconds * rate) if video.endless else (result.frame or 0) // sampling.every
-                    )
+                    index = result.frame or 0
+                    place = int(result.seconds * rate) if video.endless else index // sampling.every
                     written += _add_copies(add, picture, place + 1 - written, hurry=video.endless)
                 yield result
             video.require_whole()
@@ -141,7 +136,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: Sampling) -
 
 
 def _until(stop: Event, frames: Iterator[Frame]) -> Iterator[Frame]:
-    """The frames until `stop` is set, but at least one, so that a drawn video is never empty."""
+    """Yield the frames until `stop` is set, but at least one, so that a drawn video is never empty."""
     for frame in frames:
         yield frame
         if stop.is_set():
@@ -149,7 +144,7 @@ def _until(stop: Event, frames: Iterator[Frame]) -> Iterator[Frame]:
 
 
 def _add_copies(add: Callable[[Pixels], None], picture: Pixels, wanted: int, *, hurry: bool) -> int:
-    """Add the picture `wanted` times, or fewer in a `hurry`, but at least once. Returns how many."""
+    """Add the picture `wanted` times, or fewer in a `hurry`, but at least once. Return how many."""
     deadline = monotonic() + _PADDING_SECONDS
     add(picture)
     added = 1

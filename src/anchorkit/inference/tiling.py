@@ -1,15 +1,14 @@
 """Detection in overlapping windows of a large image, so that small objects are not shrunk away."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size
-from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.boxes import concatenate, iou_of
 from anchorkit.geometry.neighbours import touching_pairs
-from anchorkit.inference.options import DetectOptions
 from anchorkit.media.images import GREY, size_of
 
 MAX_WINDOWS = 20_000
@@ -21,28 +20,23 @@ class Tiling:
     """Windows of `size` source pixels, each sharing at least the share `overlap` with the next."""
 
     size: Size
-    overlap: float = DetectOptions.tile_overlap
-
-    def __post_init__(self) -> None:
-        if not 0.05 <= self.overlap <= 0.9:
-            raise AnchorkitError(f"the tiles' overlap is {self.overlap}", "Give a share from 0.05 to 0.9.")
+    overlap: float
 
     def windows(self, source: Size) -> Ints:
-        """W×4 corners, evenly spread."""
+        """Return the W×4 corners of the windows, which are evenly spread."""
         spare = np.maximum(np.subtract(source, self.size), 0)
         counts = 1 + np.ceil(spare / np.multiply(self.size, 1 - self.overlap)).astype(np.int64)
         if counts.prod() > MAX_WINDOWS:
             message = f"an image of {source} has {counts.prod():,} tiles of {self.size}, over {MAX_WINDOWS:,}"
             raise AnchorkitError(message, "Give a larger --tile-size.")
-        starts = np.meshgrid(
-            *(np.linspace(0, end, count).round() for end, count in zip(spare, counts, strict=True))
-        )
-        low = np.stack(starts, -1).reshape(-1, 2).astype(np.int64)
+        starts = [np.linspace(0, end, count).round() for end, count in zip(spare, counts, strict=True)]
+        low = np.stack(np.meshgrid(*starts), -1).reshape(-1, 2).astype(np.int64)
         return np.hstack([low, np.minimum(low + self.size, source)])
 
     def detect(self, image: Pixels, detect: Callable[[Pixels], Detections], iou: float) -> Detections:
-        """Each window's detections, and the whole image's that are too large for the overlap, merged."""
-        source, whole = size_of(image), detect(image)
+        """Merge each window's detections with those in the whole image that are larger than the overlap."""
+        source = size_of(image)
+        whole = detect(image)
         windows = self.windows(source)
         if len(windows) == 1:
             return whole
@@ -50,12 +44,10 @@ class Tiling:
         parts = [*(self._in_window(image, window, detect) for window in windows), whole.select(large)]
         views = np.vstack([windows, [0, 0, *source]])
         owners = np.repeat(np.arange(len(views)), list(map(len, parts)))
-        xyxy, class_ids, scores = (
-            np.concatenate([getattr(one, name) for one in parts]) for name in ("xyxy", "class_ids", "scores")
-        )
+        found = concatenate(parts)
         inner = views[owners] != views[-1]
-        cut = (inner & (np.abs(xyxy - views[owners]) <= _EDGE * np.tile(self.size, 2))).any(axis=1)
-        return _merge(Detections(xyxy, class_ids, scores), views, owners, cut, iou)
+        cut = (inner & (np.abs(found.xyxy - views[owners]) <= _EDGE * np.tile(self.size, 2))).any(axis=1)
+        return _merge(found, views, owners, cut, iou)
 
     def _in_window(self, image: Pixels, window: Ints, detect: Callable[[Pixels], Detections]) -> Detections:
         x0, y0, x1, y1 = window.tolist()
@@ -65,9 +57,7 @@ class Tiling:
             picture = np.pad(picture, borders, constant_values=GREY)
         found = detect(picture)
         xyxy = _within(found.xyxy + np.array([x0, y0, x0, y0]), window)
-        return Detections(xyxy, found.class_ids, found.scores).select(
-            np.all(xyxy[:, 2:] > xyxy[:, :2], axis=1)
-        )
+        return replace(found, xyxy=xyxy).select(np.all(xyxy[:, 2:] > xyxy[:, :2], axis=1))
 
 
 def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float) -> Detections:
@@ -75,7 +65,7 @@ def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float)
 
     Of those, the best uncut box is kept. Failing one, the cut ones are joined.
     """
-    twins = _twins(found, views, owners, iou)
+    duplicates = _duplicates(found, views, owners, iou)
     xyxy = found.xyxy.copy()
     free = [True] * len(found)
     kept = []
@@ -86,30 +76,28 @@ def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float)
         free[leader] = False
         parts = [leader]
         for part in parts:  # The list grows, since an object that is cut may run through many windows.
-            for twin in twins.get(part, ()):
-                if free[twin] and cut[leader]:
-                    parts.append(twin)
-                free[twin] = False
+            for duplicate in duplicates.get(part, ()):
+                if free[duplicate] and cut[leader]:
+                    parts.append(duplicate)
+                free[duplicate] = False
         if len(parts) > 1:
             joined = found.xyxy[parts]
             xyxy[leader] = *joined[:, :2].min(axis=0), *joined[:, 2:].max(axis=0)
     order = np.array(kept, np.int64)
-    return Detections(xyxy, found.class_ids, found.scores).select(
-        order[np.argsort(-found.scores[order], kind="stable")]
-    )
+    return replace(found, xyxy=xyxy).select(order[np.argsort(-found.scores[order], kind="stable")])
 
 
-def _twins(found: Detections, views: Ints, owners: Ints, iou: float) -> dict[int, list[int]]:
-    """For each box, the boxes from other views that overlap it by over `iou` in the part that both see."""
-    twins: dict[int, list[int]] = {}
+def _duplicates(found: Detections, views: Ints, owners: Ints, iou: float) -> dict[int, list[int]]:
+    """Map each box to other views' boxes that overlap it by over `iou`, in the part that both views see."""
+    duplicates: dict[int, list[int]] = {}
     for rows, others in touching_pairs(found.xyxy, found.class_ids, found.xyxy, found.class_ids):
         apart = owners[rows] != owners[others]
         rows, others = rows[apart], others[apart]
         common = _within(views[owners[others]], views[owners[rows]])
         same = iou_of(_within(found.xyxy[rows], common), _within(found.xyxy[others], common)) > iou
         for row, other in zip(rows[same].tolist(), others[same].tolist(), strict=True):
-            twins.setdefault(row, []).append(other)
-    return twins
+            duplicates.setdefault(row, []).append(other)
+    return duplicates
 
 
 def _within(xyxy: Floats | Ints, frames: Floats | Ints) -> Floats:

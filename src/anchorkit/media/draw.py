@@ -15,7 +15,7 @@ _LINES = (0, 1, 2, -1, 3, -2, 4, -3, 5, -4, 6, -5, 7, -6, 8, -7)
 
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
-    """A light colour for each class; steps of the golden ratio keep neighbours apart."""
+    """Return a light colour for each class; steps of the golden ratio keep neighbours apart."""
     red, green, blue = colorsys.hsv_to_rgb((0.13 + 0.618034 * class_id) % 1, 0.65, 1.0)
     return round(255 * red), round(255 * green), round(255 * blue)
 
@@ -23,7 +23,7 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 def draw_detections(
     image: Pixels, found: Boxes, names: Sequence[str], colour: tuple[int, int, int] | None = None
 ) -> Pixels:
-    """A copy of `image` with each box outlined and labelled, in `colour` or its class's.
+    """Return a copy of `image` with each box outlined and labelled, in `colour` or its class's.
 
     Labels move aside for those of earlier boxes, which are on top where there is no room.
     """
@@ -79,7 +79,7 @@ class _Layout:
 
 
 def close_up(image: Pixels, xyxy: Floats, longest_side: int) -> Pixels:
-    """One box outlined, with some of its surroundings. It may be reversed, empty or outside the image."""
+    """Outline one box, and crop to its surroundings. It may be reversed, empty or outside the image."""
     size = np.array(size_of(image))
     corners = np.clip(np.sort(xyxy.reshape(2, 2), axis=0), 0, size)
     margin = max(24, 0.3 * np.ptp(corners, axis=0).max())

@@ -5,7 +5,7 @@ import struct
 import threading
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Size
@@ -79,7 +79,7 @@ def check_pixels(path: Path, content: bytes) -> None:
 
 
 def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
-    """The header of a JPEG with no other segments than these, in a fifth of Pillow's time; else None."""
+    """Read a JPEG's header in a fifth of Pillow's time. Return None if it has a segment not in `skipped`."""
     place = 2 if start.startswith(b"\xff\xd8") else len(start)
     header = None
     while place + 9 <= len(start):
@@ -95,8 +95,8 @@ def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
 
 
 def _any_image(path: Path) -> Header | None:
-    """None if Pillow finds it too large to open."""
-    from PIL import ExifTags, Image
+    """Read the header with Pillow. Return None if it finds the image too large to open."""
+    from PIL import Image
 
     try:
         with (
@@ -104,14 +104,20 @@ def _any_image(path: Path) -> Header | None:
             warnings.catch_warnings(action="ignore"),
             Image.open(path, formats=PILLOW_FORMATS) as image,
         ):
-            exif = Image.Exif()
-            if "exif" in image.info:  # `getexif` would also take XMP's orientation, which decoding does not
-                exif.load(image.info["exif"])
-            orientation = exif.get(ExifTags.Base.Orientation, 1)
+            orientation = exif_orientation(image)
             width, height = image.size
     except Image.DecompressionBombError:
         return None
     return _upright(width, height, orientation)
+
+
+def exif_orientation(image: Any) -> Any:
+    """Return a Pillow image's EXIF orientation. `getexif` would also take XMP's, which decoding does not."""
+    from PIL import ExifTags, Image
+
+    exif = Image.Exif()
+    exif.load(image.info.get("exif", b""))
+    return exif.get(ExifTags.Base.Orientation, 1)
 
 
 def _tiff(path: Path) -> Header:
@@ -123,8 +129,5 @@ def _tiff(path: Path) -> Header:
 
 
 def _upright(width: int, height: int, orientation: int) -> Header:
-    turned = orientation in (5, 6, 7, 8)
-    return Header(
-        Size(height, width) if turned else Size(width, height),
-        orientation if orientation in range(2, 9) else 1,
-    )
+    size = Size(height, width) if orientation in (5, 6, 7, 8) else Size(width, height)
+    return Header(size, orientation if orientation in range(2, 9) else 1)

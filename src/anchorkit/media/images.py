@@ -12,7 +12,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, read_bytes
 from anchorkit.geometry import Floats, Pixels, Resize, Size
 from anchorkit.media.depth import to_8_bits
-from anchorkit.media.headers import check_pixels, is_tiff
+from anchorkit.media.headers import check_pixels, exif_orientation, is_tiff
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -25,7 +25,7 @@ _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_00
 
 
 def read_image(path: Path) -> Pixels:
-    """Any greyscale, palette, alpha or deep image as 8-bit RGB, with its EXIF orientation applied."""
+    """Read any greyscale, palette, alpha or deep image as 8-bit RGB, with its EXIF orientation applied."""
     check_pixels(path, content := read_bytes(path, MAX_IMAGE_BYTES))
     image = _decode(content)
     if image is None:
@@ -38,7 +38,7 @@ def read_image(path: Path) -> Pixels:
 
 
 def from_pillow(image: "Image") -> Pixels:
-    """A Pillow image of any mode as `read_image` would read its file. The image is left as it is."""
+    """Convert a Pillow image of any mode as `read_image` would read its file. The image is left as it is."""
     from PIL import ImageOps
 
     # Pillow would keep only the top 8 bits of deep colour, so an untouched file is decoded here instead.
@@ -48,8 +48,7 @@ def from_pillow(image: "Image") -> Pixels:
         if (pixels := _decode(file.read())) is not None:
             return pixels
     image.load()
-    # Like `read_header`, this ignores an orientation that only XMP states.
-    upright = ImageOps.exif_transpose(image) if _exif_turns(image) else image
+    upright = ImageOps.exif_transpose(image) if exif_orientation(image) != 1 else image
     if upright.mode.startswith(("I", "F")):
         return _as_rgb(to_8_bits(np.asarray(upright)))
     if upright.mode in ("P", "La"):  # Pillow warns of these, or refuses them, unless alpha is a step between
@@ -57,17 +56,8 @@ def from_pillow(image: "Image") -> Pixels:
     return np.asarray(upright.convert("RGB"))
 
 
-def _exif_turns(image: "Image") -> bool:
-    """Whether an orientation is still to be applied. `ImageOps.exif_transpose` removes the tag."""
-    from PIL import ExifTags, Image
-
-    stored = Image.Exif()
-    stored.load(image.info.get("exif", b""))
-    return stored.get(ExifTags.Base.Orientation, 1) != 1
-
-
 def _decode(content: bytes) -> Pixels | None:
-    """The pixels of an image file, or None if they cannot be decoded."""
+    """Return the pixels of an image file, or None if they cannot be decoded."""
     is_avif = content[4:8] == b"ftyp"
     is_webp_with_exif = content[8:16] == b"WEBPVP8X" and int.from_bytes(content[20:21]) & _WEBP_EXIF_FLAG
     if is_avif or is_webp_with_exif:
@@ -110,13 +100,12 @@ def _decode_with_pillow(content: bytes) -> Pixels | None:
 
 
 def _as_rgb(grey_or_bgr: Pixels) -> Pixels:
-    return cast(
-        Pixels, cv2.cvtColor(grey_or_bgr, cv2.COLOR_GRAY2RGB if grey_or_bgr.ndim == 2 else cv2.COLOR_BGR2RGB)
-    )
+    conversion = cv2.COLOR_GRAY2RGB if grey_or_bgr.ndim == 2 else cv2.COLOR_BGR2RGB
+    return cast(Pixels, cv2.cvtColor(grey_or_bgr, conversion))
 
 
 def encode_image(image: Pixels, suffix: str) -> bytes:
-    """The bytes of an image file of the type that `suffix` names."""
+    """Return the bytes of an image file of the type that `suffix` names."""
     if limit := _LONGEST_SIDES.get(suffix.lower()):
         check_side(size_of(image), limit, suffix, "Save it as .tif.")
     encoded, data = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
@@ -138,14 +127,14 @@ def size_of(image: Pixels) -> Size:
 
 
 def fit(image: Pixels, resize: Resize) -> Pixels:
-    """The image as a network sees it, in training and in inference alike."""
+    """Return the image as a network sees it, in training and in inference alike."""
     if resize.mode == "stretch":
         return cast(Pixels, cv2.resize(image, resize.size))
     return _letterboxed(image, resize, cv2.resize, GREY)
 
 
 def fit_like_darknet(image: Pixels, resize: Resize) -> Floats:
-    """`fit` by Darknet's resampling, in float32 from 0 to 255."""
+    """Do what `fit` does with Darknet's resampling, in float32 from 0 to 255."""
     return _letterboxed(image, resize, _corner_aligned, 255 / 2)
 
 
@@ -158,7 +147,7 @@ def _letterboxed(image: Pixels, resize: Resize, resample: Callable[[Pixels, Size
 
 
 def _corner_aligned(image: Pixels, size: Size) -> Floats:
-    """Bilinear, with the first and last pixels of a side on those of the source."""
+    """Resample bilinearly, with the first and last pixels of a side on those of the source."""
     values: Any = image
     for axis, count in enumerate((size.height, size.width)):
         places = np.linspace(0, image.shape[axis] - 1, count)
@@ -172,14 +161,14 @@ RESAMPLERS: dict[str, Callable[[Pixels, Resize], Any]] = {"opencv": fit, "darkne
 
 
 def shrink(image: Pixels, longest_side: int) -> Pixels:
-    """A smooth copy for display, no larger than the original."""
+    """Return a smooth copy for display, no larger than the original."""
     scale = min(1.0, longest_side / max(size_of(image)))
     width, height = (max(1, round(side * scale)) for side in size_of(image))
     return cast(Pixels, cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
 
 
 def to_channels(image: Pixels, channels: int, *, bgr: bool = False) -> Pixels:
-    """H×W×`channels`: RGB for 3, luminance for 1."""
+    """Return H×W×`channels` pixels: RGB for 3 channels, and luminance for 1."""
     if channels == 1:
         return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)[..., None])
     return cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)) if bgr else image

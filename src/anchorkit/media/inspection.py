@@ -25,8 +25,8 @@ _RETRIES = 1000
 _DOWNLOAD_SECONDS = 30
 
 
-class Inspection(NamedTuple):
-    """Times in seconds: of each packet or frame, sorted, and of the last one before each error."""
+class DamageReport(NamedTuple):
+    """The sorted times, in seconds, of each packet or frame and of the last one before each error."""
 
     times: list[float]
     errors: list[float]
@@ -40,7 +40,7 @@ class Inspection(NamedTuple):
         return self.broken_at_opening or any(near)
 
 
-def inspect_video(location: str, *, decode: bool) -> Inspection:
+def inspect_video(location: str, *, decode: bool) -> DamageReport:
     """Read a video file again for errors. Unless `decode`, only its container is read, which is quick."""
     opening, _, reading = _log(location, decode).partition(_OPENED)
     times: list[float] = []
@@ -52,7 +52,7 @@ def inspect_video(location: str, *, decode: bool) -> Inspection:
         if _ERROR.search(line) or _BROKEN_CONTAINER.search(line):
             errors.add(times[-1] if times else 0)
     # Other errors at opening do not count: a sound recording that starts between key frames has them.
-    return Inspection(sorted(times), sorted(errors), bool(_BROKEN_CONTAINER.search(opening)))
+    return DamageReport(sorted(times), sorted(errors), bool(_BROKEN_CONTAINER.search(opening)))
 
 
 def _log(location: str, decode: bool) -> str:

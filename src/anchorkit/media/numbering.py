@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 
-from anchorkit.media.inspection import Inspection, inspect_video
+from anchorkit.media.inspection import DamageReport, inspect_video
 
 _DECODER_DELAY = 64  # a decoder reports a bad packet up to this many frames before the gap that it leaves
 _MOST_REORDERED = 4  # frames by which a sound file's first may be late
@@ -12,7 +12,7 @@ _SILENT_CONTAINERS = (".avi", ".mpg", ".mpeg", ".wmv")  # only decoding finds da
 _BROADCAST_CONTAINERS = (".ts", ".mts", ".m2ts", ".mpg", ".mpeg")  # these may start between key frames
 
 
-class Numbering:
+class FrameNumbering:
     """Follows the frames of the file at `location`, which states `rate` frames a second and `length` in all.
 
     A gap between two frames' times counts as lost frames only if there is a sign of damage.
@@ -30,7 +30,7 @@ class Numbering:
         self.lost = 0
 
     @cached_property
-    def _inspection(self) -> Inspection:
+    def _damage(self) -> DamageReport:
         return inspect_video(self._location, decode=self._location.lower().endswith(_SILENT_CONTAINERS))
 
     def advance(self, stamp: float, failures: int) -> bool:
@@ -63,25 +63,25 @@ class Numbering:
         if room < 1 or (self._length and room > self._length):  # so long a gap is a wrong timestamp
             return 0
         if self.index < 0 and self._location.lower().endswith(_BROADCAST_CONTAINERS):
-            return room if self._inspection.broken_at_opening else 0
+            return room if self._damage.broken_at_opening else 0
         if self.index < self._suspect_until:
             return room
         if self.index < 0 and room <= _MOST_REORDERED:
             return 0
-        if self._inspection.damaged_between(self.seconds, stamp):
+        if self._damage.damaged_between(self.seconds, stamp):
             return room
         # Any packets in the gap gave no frame.
-        return self._inspection.count_between(self.seconds + 0.5 / self._rate, stamp - 0.5 / self._rate)
+        return self._damage.count_between(self.seconds + 0.5 / self._rate, stamp - 0.5 / self._rate)
 
     def _ended_early(self) -> bool:
         # A source that cannot be read a second time has only its stated length to go by.
-        if not self._inspection.times:
+        if not self._damage.times:
             return self.index + 1 < _TRUSTED_SHARE * self._length
         # Damage that left no gap in the times also accounts for a shortfall.
-        if self._inspection.damaged_between(self.seconds if self.lost else 0, math.inf):
+        if self._damage.damaged_between(self.seconds if self.lost else 0, math.inf):
             return True
         later = self.seconds + 0.5 / self._rate
-        if not self._inspection.count_between(later, math.inf):
+        if not self._damage.count_between(later, math.inf):
             return False
         # Packets follow the last frame. They are damaged, or did not arrive, or were trimmed by an editor.
         decoded = inspect_video(self._location, decode=True)

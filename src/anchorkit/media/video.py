@@ -18,7 +18,7 @@ from anchorkit.media.addresses import VideoLike, is_live, is_served_file, is_str
 from anchorkit.media.headers import MAX_IMAGE_PIXELS
 from anchorkit.media.images import to_channels
 from anchorkit.media.live import ReadAhead
-from anchorkit.media.numbering import Numbering
+from anchorkit.media.numbering import FrameNumbering
 
 _PATIENCE_MS = 10_000
 _USUAL_RATE = 30.0
@@ -75,10 +75,10 @@ class Video:
         self.length = int(length) if math.isfinite(length) and length > 0 else 0
         motion_jpeg = stated(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
         self.endless = live and not (self.length or is_served_file(self._location, motion_jpeg=motion_jpeg))
-        self._numbering = Numbering(self._location, self.rate, self.length)
+        self._numbering = FrameNumbering(self._location, self.rate, self.length)
 
     def frames(self, every: int = 1, *, all_frames: bool = False) -> Generator[Frame, None, None]:
-        """Each `every`th frame, once: the source is closed afterwards.
+        """Yield each `every`th frame. The source is closed afterwards, so this works only once.
 
         An endless source gives its newest frame and drops those before it, unless `all_frames`.
         """

@@ -1,12 +1,13 @@
 """The page that `anchorkit eval --report` writes."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from anchorkit.data import Dataset
 from anchorkit.errors import AnchorkitError
 from anchorkit.evaluation import Metrics
-from anchorkit.evaluation.diagnosis import RECALLS, Diagnosis, Mistakes
-from anchorkit.geometry import Boxes, Detections
+from anchorkit.evaluation.diagnosis import RECALLS, Diagnosis, ImageErrors
+from anchorkit.geometry import Floats
 from anchorkit.media.draw import draw_detections
 from anchorkit.media.images import read_image, shrink
 from anchorkit.report.page import picture_url, render
@@ -14,7 +15,8 @@ from anchorkit.report.page import picture_url, render
 _MATRIX_CLASSES = 20  # beyond this a matrix cannot be read, and the commonest confusions are listed
 _MOST_CURVES = 200  # beyond this, only the classes with the lowest AP are drawn
 _PICTURE_SIDE = 640
-_MISSED, _FALSE = (255, 193, 7), (255, 120, 120)
+_MISSED = (255, 193, 7)
+_FALSE = (255, 120, 120)
 
 
 def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis) -> str:
@@ -27,14 +29,7 @@ def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis) -> str:
         metrics=metrics,
         split=dataset.split,
         diagnosis=diagnosis,
-        curves={
-            name: " ".join(
-                f"{100 * recall:.0f},{100 - 100 * value:.1f}"
-                for recall, value in zip(RECALLS, curve, strict=True)
-            )
-            for name, curve in diagnosis.curves.items()
-            if name in drawn
-        },
+        curves={name: _polyline(curve) for name, curve in diagnosis.curves.items() if name in drawn},
         undrawn=[name for name in diagnosis.curves if name not in drawn],
         without_truths=metrics.without_truths(dataset.names),
         matrix=[*classes, None] if len(classes) <= _MATRIX_CLASSES else None,
@@ -43,17 +38,19 @@ def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis) -> str:
     )
 
 
-def _picture(dataset: Dataset, mistakes: Mistakes) -> str | None:
-    path, missed, false = dataset.images[mistakes.image_id].path, mistakes.missed, mistakes.false
-    with suppress(AnchorkitError):  # saved detections need no images
-        if path:
+def _polyline(precisions: Floats) -> str:
+    """Return a precision-recall curve as SVG points in a square of side 100."""
+    return " ".join(f"{100 * x:.0f},{100 - 100 * y:.1f}" for x, y in zip(RECALLS, precisions, strict=True))
+
+
+def _picture(dataset: Dataset, errors: ImageErrors) -> str | None:
+    """Return the image with its errors drawn, or None if it cannot be read: saved detections need none."""
+    with suppress(AnchorkitError):
+        if path := dataset.images[errors.image_id].path:
             image = read_image(path)
             small = shrink(image, _PICTURE_SIDE)
             scale = len(small) / len(image)
-            small = draw_detections(
-                small, Detections(false.xyxy * scale, false.class_ids, false.scores), dataset.names, _FALSE
-            )
-            return picture_url(
-                draw_detections(small, Boxes(missed.xyxy * scale, missed.class_ids), dataset.names, _MISSED)
-            )
+            for boxes, colour in ((errors.false, _FALSE), (errors.missed, _MISSED)):
+                small = draw_detections(small, replace(boxes, xyxy=boxes.xyxy * scale), dataset.names, colour)
+            return picture_url(small)
     return None

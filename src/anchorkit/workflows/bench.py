@@ -72,7 +72,7 @@ def bench(model: ModelLike, **options: Any) -> Bench:
         for name in available() if chosen.runtime == "all" else [chosen.runtime]:
             started = time.perf_counter()
             try:
-                detector = Detector(model, **chosen.for_detector() | {"runtime": name})
+                detector = Detector(model, **chosen.for_detector(runtime=name))
             except AnchorkitError as error:
                 if not timings:
                     raise

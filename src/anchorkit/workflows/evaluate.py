@@ -14,8 +14,8 @@ from anchorkit.evaluation import PROTOCOLS, Metrics
 from anchorkit.evaluation.coco import COCO_LIMIT
 from anchorkit.evaluation.diagnosis import Diagnosis, diagnose
 from anchorkit.evaluation.metrics import most_in_an_image, most_of_a_class, without_repeats
-from anchorkit.evaluation.saved import read_detections
 from anchorkit.evaluation.saved.coco import coco_results
+from anchorkit.evaluation.saved.reading import read_detections
 from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections

@@ -60,7 +60,7 @@ def _add(
 def _images(
     results: Sequence[_Result], path: Path, collector: DetectionCollector
 ) -> dict[tuple[str, str | None], int | str]:
-    """For each pair of an image id and a file name, the image's index, or the text to look it up by."""
+    """Map each pair of an image id and a file name to the image's index, or to the text to find it by."""
     truth = collector.truth
     has_ids = any(image.id is not None for image in truth.images)
     by_id = {str(image_id): index for index, image_id in enumerate(_image_ids(truth))}
@@ -107,7 +107,7 @@ def _stem_id(file_name: str) -> int | str:
 
 
 def _image_ids(truth: Dataset) -> list[int | str]:
-    """The labels' own ids, or else each file's stem: as a number if it is one."""
+    """Return the labels' own ids, or else each file's stem, as a number if it is one."""
     plain = [_stem_id(image.name) for image in truth.images]
     if len(set(plain)) < len(plain):  # 01.jpg and 1.jpg, or one name in two folders
         plain = [str(image.path or image.name) for image in truth.images]
@@ -115,7 +115,7 @@ def _image_ids(truth: Dataset) -> list[int | str]:
 
 
 def coco_results(truth: Dataset, found: Sequence[Detections]) -> str:
-    """COCO's results file, with the labels' own ids. Without those, classes count from 0 and are named."""
+    """Return COCO results with the labels' own ids. Without those, classes count from 0 and are named."""
     categories = [{"category_id": category} for category in truth.category_ids] or [
         {"category_id": number, "category_name": name} for number, name in enumerate(truth.names)
     ]

@@ -36,7 +36,7 @@ class DetectionCollector:
         *,
         fractions: bool = False,
     ) -> None:
-        """`image` is an index into the dataset's images, or the text that names one."""
+        """Add a detection. `image` is an index into the dataset's images, or the text that names one."""
         x0, y0, x1, y1 = xyxy
         if not 0 <= score <= 1:
             raise AnchorkitError(
@@ -56,7 +56,7 @@ class DetectionCollector:
         self._rows.append((x0, y0, x1, y1, score, index, self._labels[label], fractions))
 
     def finish(self, column: Column) -> list[Detections]:
-        """One `Detections` an image, in the dataset's classes. `column` is how the format writes classes."""
+        """Return each image's detections in the dataset's classes. `column` is how the format has them."""
         if self._strays:
             count = counted(len(self._strays), "image")
             stray = f"{count} that {self.truth.split!r} lacks, such as {min(self._strays)!r}"

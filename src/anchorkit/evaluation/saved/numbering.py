@@ -9,7 +9,7 @@ from typing import NamedTuple
 from anchorkit.data import Dataset
 from anchorkit.data.names import are_numbered, numbers_of
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.evaluation.classes import dataset_classes, has_names
+from anchorkit.evaluation.classes import ASK_NAMES, dataset_classes, has_names
 
 # COCO's 80 classes have ids from 1 to 90. Darknet's `detector valid` writes them for any smaller model too.
 COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
@@ -20,7 +20,6 @@ NUMBERINGS = {
     "ids": "the numbers are the category ids of the COCO labels",
     "names": "the digits are the classes' names",
 }
-_ASK_NAMES = "Give --names a file that lists the detector's classes in its order, one a line."
 
 
 class Label(NamedTuple):
@@ -48,12 +47,11 @@ class Numbering:
     file: Path
     names: Sequence[str] | None
     choice: str | None
-    places: dict[str, tuple[Path, int | None]] = field(
-        default_factory=dict
-    )  # where each class is first written
+    # The file and line where each class is first written.
+    places: dict[str, tuple[Path, int | None]] = field(default_factory=dict)
 
     def classes(self, labels: Sequence[Label], column: Column) -> tuple[list[str], list[int]]:
-        """Each label's name, and its class in the dataset or else −1."""
+        """Return each label's name, and its class in the dataset or else −1."""
         texts = [label.text for label in labels]
         if not labels:
             return [], []
@@ -70,10 +68,8 @@ class Numbering:
                 raise self._unnamed(labels[0].text)
             return texts, [position if position < len(self.truth.names) else -1 for position in positions]
         named = not are_numbered(self.names)
-        class_ids = dataset_classes(
-            self.names, range(len(self.names)), self.truth, named=named, file=self.file
-        )
-        return [self.names[at] for at in positions], [class_ids[at] for at in positions]
+        ids = dataset_classes(self.names, range(len(self.names)), self.truth, named=named, file=self.file)
+        return [self.names[at] for at in positions], [ids[at] for at in positions]
 
     def _has_label_ids(self, texts: Sequence[str], column: Column) -> bool:
         """COCO results use the ids of COCO labels, unless the user lists the detector's own classes."""
@@ -82,7 +78,7 @@ class Numbering:
         if column is Column.ULTRALYTICS_CATEGORY and 0 in self.truth.category_ids and "0" not in texts:
             raise AnchorkitError(
                 "the labels' categories count from 0, but these results look like Ultralytics', from 1",
-                f"{_ASK_NAMES} If they do use the labels' ids, pass --numbering ids.",
+                f"{ASK_NAMES} If they do use the labels' ids, pass --numbering ids.",
                 self.file,
             )
         return True
@@ -90,7 +86,7 @@ class Numbering:
     def _by_label_id(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
         known = {str(category): index for index, category in enumerate(self.truth.category_ids)}
         if unknown := [text for text in texts if text not in known]:
-            raise AnchorkitError(f"the labels have no category {unknown[0]}", _ASK_NAMES, self.file)
+            raise AnchorkitError(f"the labels have no category {unknown[0]}", ASK_NAMES, self.file)
         return [self.truth.names[known[text]] for text in texts], [known[text] for text in texts]
 
     def _are_names(self, labels: Sequence[Label], column: Column) -> bool:
@@ -112,7 +108,7 @@ class Numbering:
         return True
 
     def _positions_of_names(self, labels: Sequence[Label]) -> list[int]:
-        """Each named class's place in the detector's list, which only labels without names need."""
+        """Return each named class's place in the detector's list, which only labels without names need."""
         if has_names(self.truth):
             return []
         listed = numbers_of([label.text for label in labels], self.names or self.truth.names)
@@ -120,11 +116,11 @@ class Numbering:
         if -1 in positions:
             name = labels[positions.index(-1)].text
             message = f"the labels' classes have no names, and the number of {name!r} is not known"
-            raise AnchorkitError(message, _ASK_NAMES, self.file)
+            raise AnchorkitError(message, ASK_NAMES, self.file)
         return positions
 
     def _positions_of_numbers(self, numbers: list[int], column: Column) -> list[int]:
-        """The positions under the only numbering that fits. If several fit and differ, the user must say."""
+        """Return the positions under the only numbering that fits. If several differ, the user must say."""
         count = len(self.names or self.truth.names)
         ways = {"from-0": range(count), "from-1": range(1, count + 1), "coco": COCO_IDS[:count]}
         if self.choice:
@@ -156,7 +152,7 @@ class Numbering:
         return list(positions)
 
     def _unnamed(self, number: str) -> AnchorkitError:
-        remedy = f"{_ASK_NAMES} If the digits are the classes' names, pass --numbering names."
+        remedy = f"{ASK_NAMES} If the digits are the classes' names, pass --numbering names."
         return AnchorkitError(
             f"class {number} has no name", remedy, *self.places.get(number, (self.file, None))
         )

@@ -26,7 +26,7 @@ DETECTION_FORMATS = (*_JSON_READERS, "comp4", *text.COLUMNS)
 def read_detections(
     path: Path, truth: Dataset, format: str | None, names: Sequence[str] | None, numbering: str | None = None
 ) -> list[Detections]:
-    """One `Detections` for each of the dataset's images, in its classes.
+    """Return one `Detections` for each of the dataset's images, in its classes.
 
     Args:
         path: A results file, or a folder of them.
@@ -41,9 +41,7 @@ def read_detections(
         )
     texts = [path] if path.is_file() else [f for f in Folders().walk(path, ".txt") if f.name != "classes.txt"]
     documents = [path] if path.is_file() else Folders().files(path, *_JSON_SUFFIXES)
-    kind = (
-        _recognise(path, texts, documents) if format is None else choose(format, DETECTION_FORMATS, "format")
-    )
+    kind = choose(format, DETECTION_FORMATS, "format") if format else _recognise(path, texts, documents)
     choice = None if numbering is None else choose(numbering, NUMBERINGS, "numbering")
     collector = DetectionCollector(Numbering(truth, path, names, choice))
     if kind in _JSON_READERS:

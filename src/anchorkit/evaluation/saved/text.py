@@ -14,7 +14,7 @@ COMP4 = re.compile(r"comp\d_(?:[0-9a-f-]{36}_)?det_[a-z]+_(.+)\.txt", re.IGNOREC
 
 
 class Columns(NamedTuple):
-    """What follows the class."""
+    """The columns that follow the class in a text file."""
 
     text: str
     score_first: bool
@@ -31,7 +31,7 @@ COLUMNS = {
 
 
 def read_comp4(files: Sequence[Path], collector: DetectionCollector) -> Column:
-    """Corners are taken as written: VOC's labels count from 1 too."""
+    """Read VOC's file for each class. Corners are taken as written, since VOC's labels count from 1 too."""
     seen: dict[str, Path] = {}
     for file in files:
         named = COMP4.fullmatch(file.name)
@@ -66,7 +66,7 @@ def read_by_image(
 
 
 def _rows(file: Path, form: str) -> Iterator[tuple[int, str, list[float]]]:
-    """Each row's line, its leading words, and the five numbers after them."""
+    """Yield each row's line, its leading words, and the five numbers after them."""
     for number, cells, text in data_rows(file):
         try:
             if len(cells) < 6 or (len(cells) > 6 and re.fullmatch(r"[\d.,]+", "".join(cells[:-5]))):
