@@ -41,7 +41,8 @@ class _ToStderr(logging.Handler):
 
 @contextmanager
 def show_notices() -> Iterator[None]:
-    handler, level = _ToStderr(), notices.level
+    handler = _ToStderr()
+    level = notices.level
     notices.addHandler(handler)
     notices.setLevel(logging.INFO)
     try:

@@ -8,8 +8,8 @@ from anchorkit.data import Dataset, ImageEntry
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Source
 from anchorkit.data.folders import Folders
-from anchorkit.data.formats.darknet_data import read_settings
 from anchorkit.data.formats.yolo import YoloSource
+from anchorkit.data.formats.yolo_description import read_settings
 from anchorkit.data.names import numbered_names, read_names
 from anchorkit.data.reading import read_splits, tell_warnings
 from anchorkit.errors import AnchorkitError, excerpt, notices

@@ -10,7 +10,7 @@ from anchorkit.anchors.shapes import Shapes
 from anchorkit.darknet.arguments import Arguments, Log
 from anchorkit.darknet.data_file import DataFile, ImageList
 from anchorkit.data import Dataset
-from anchorkit.data.formats.darknet_data import class_names
+from anchorkit.data.formats.yolo_description import class_names
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_free, write_file
 from anchorkit.geometry import Floats, Resize, Size

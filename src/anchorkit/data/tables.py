@@ -30,7 +30,7 @@ _LINES_A_CELL = 100
 _QUOTED = re.compile(r'"(?<![^,;|\s]")[^"]*+(?:""[^"]*+)*+("?)')  # a quote opens a cell only at its start
 
 Spellings = Sequence[Sequence[str]]
-_Fault = tuple[list[str], AnchorkitError]
+_Fault = tuple[str, AnchorkitError]
 
 
 class TextColumn(NamedTuple):
@@ -41,12 +41,12 @@ class TextColumn(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The sound rows, and each faulty row's texts with what is wrong."""
+    """The sound rows, and the errors of the others by their first text, which names the image."""
 
     texts: list[TextColumn]
     numbers: Floats
     lines: Ints
-    faults: list[_Fault]
+    faults: dict[str, list[AnchorkitError]]
 
     def rows(self, keep: Bools | None = None) -> Iterator[tuple[list[str], list[float], int]]:
         """The texts, numbers and line of each sound row, or of those that `keep` marks."""
@@ -59,18 +59,13 @@ class Table(NamedTuple):
             strict=True,
         )
 
-    def faults_by(self, column: int) -> dict[str, list[AnchorkitError]]:
-        grouped: dict[str, list[AnchorkitError]] = {}
-        for texts, error in self.faults:
-            grouped.setdefault(texts[column], []).append(error)
-        return grouped
-
 
 class _Header(NamedTuple):
     line: int
     delimiter: str
     cells: list[str]
     positions: list[int]
+    texts: int = 0  # how many of the wanted columns hold text; they come first
     required: int = 0  # how many of the text columns must be filled in
     fractions: bool = False
 
@@ -104,12 +99,10 @@ def read_table(
     with closing(_blocks(path, "strict")) as runs:
         top = _top(runs)
         header = _find_header(top, [*texts, *numbers], path)
-        header = header._replace(required=len(texts) - optional, fractions=fractions)
+        header = header._replace(texts=len(texts), required=len(texts) - optional, fractions=fractions)
         first = header.line + 1
         for block in filter(None, chain([top[header.line :]], runs)):
-            rows = _clean_rows(block, first, header, len(texts)) or _sifted_rows(
-                block, first, header, len(texts), path, faults
-            )
+            rows = _clean_rows(block, first, header) or _sifted_rows(block, first, header, path, faults)
             for known, column, coded in zip(values, rows.texts, codes, strict=False):
                 code_of = {text: known.setdefault(text.strip(), len(known)) for text in dict.fromkeys(column)}
                 coded.append(np.fromiter(map(code_of.__getitem__, column), np.int32, len(column)))
@@ -117,7 +110,10 @@ def read_table(
             lines.append(rows.lines)
             first += len(block)
     columns = [TextColumn(known, np.concatenate(coded)) for known, coded in zip(values, codes, strict=True)]
-    return Table(columns, np.concatenate(blocks), np.concatenate(lines), faults)
+    errors: dict[str, list[AnchorkitError]] = {}
+    for image, error in faults:
+        errors.setdefault(image, []).append(error)
+    return Table(columns, np.concatenate(blocks), np.concatenate(lines), errors)
 
 
 def _top(blocks: Iterator[list[str]]) -> list[str]:
@@ -169,8 +165,9 @@ def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
     yield io.StringIO(rest, newline="").readlines()
 
 
-def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _Rows | None:
+def _clean_rows(block: list[str], first: int, header: _Header) -> _Rows | None:
     """Read the block with NumPy's fast reader. Return None if any line needs a closer look."""
+    texts = header.texts
     if texts == len(header.positions):
         return None  # it is only faster for numbers
     kinds = ["f8" if place in header.positions[texts:] else "O" for place in range(len(header.cells))]
@@ -189,12 +186,12 @@ def _clean_rows(block: list[str], first: int, header: _Header, texts: int) -> _R
     return _Rows(words, numbers, first + np.arange(len(block)))
 
 
-def _sifted_rows(
-    block: list[str], first: int, header: _Header, texts: int, path: Path, faults: list[_Fault]
-) -> _Rows:
+def _sifted_rows(block: list[str], first: int, header: _Header, path: Path, faults: list[_Fault]) -> _Rows:
     """Read the block row by row. Empty rows, comments and repeated headers are passed over."""
     reader = csv.reader(block, delimiter=header.delimiter, skipinitialspace=True)
-    words, numbers, lines, line = [], [], [], first
+    texts = header.texts
+    words, numbers, lines = [], [], []
+    line = first
     try:
         for row in reader:
             cells = [row[place].strip() if place < len(row) else "" for place in header.positions]
@@ -205,7 +202,7 @@ def _sifted_rows(
                     lines.append(line)
             except ValueError as error:
                 remedy = "Fill in every column, and quote any text that holds the separator."
-                faults.append((cells[:texts], AnchorkitError(str(error), remedy, path, line)))
+                faults.append((cells[0], AnchorkitError(str(error), remedy, path, line)))
             line = first + reader.line_num
     except csv.Error as error:
         raise AnchorkitError(f"broken CSV: {error}", "Check its quotes.", path, line) from error

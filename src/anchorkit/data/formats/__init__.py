@@ -1,13 +1,18 @@
-"""The table of label formats, and opening a dataset in one of them."""
+"""The table of label formats, and finding which of them a dataset is in."""
 
 import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from anchorkit.data.archives import unpack
 from anchorkit.data.dataset import Source
+from anchorkit.data.folders import Folders
 from anchorkit.data.formats import (
     coco,
     createml,
@@ -25,8 +30,14 @@ from anchorkit.data.formats import (
     wider_face,
     yolo,
 )
-from anchorkit.data.formats.recognise import Opener, recognise
-from anchorkit.errors import AnchorkitError, choose
+from anchorkit.errors import AnchorkitError, choose, muted, notices
+
+# From the data's path, the images' folder and a cache of listings; None for data of another kind.
+Opener = Callable[[Path, Path | None, Folders], Source | None]
+
+_DESCRIPTIONS = (".yaml", ".yml", ".data")
+# People convert these to another format to train on, and leave the originals in the folder.
+_ORIGINALS = ("corners", "dota", "mot", "ndjson", "via", "vott", "wider-face")
 
 # Of formats that share a suffix, the last takes any file, and says what is wrong with it.
 FORMATS: dict[str, Opener] = {
@@ -66,7 +77,7 @@ def open_source(path: Path, format: str | None, images: Path | None) -> Source:
     tried = list(FORMATS) if format is None else [choose(format, FORMATS, "format")]
     if path.name in ("", ".."):  # a folder's name and its neighbours matter
         path = Path(os.path.abspath(path))  # noqa: PTH100 - links are to stay as they are
-    if source := recognise(path, images, {name: FORMATS[name] for name in tried}):
+    if source := _recognise(path, images, tried):
         return source
     raise NoLabelsError(
         "no labels are found here",
@@ -93,3 +104,70 @@ def _open_zip(archive: Path, format: str | None, images: Path | None) -> Source:
     source.path = archive
     weakref.finalize(source, shutil.rmtree, scratch, ignore_errors=True)
     return source
+
+
+def _recognise(path: Path, images: Path | None, tried: list[str]) -> Source | None:
+    """Open the data in the format that fits it best. For a file, that is the first that takes it.
+
+    For a folder, it is the one that a `data.yaml` or `.data` describes, or else the one that labels the most
+    images. A tie goes to one with splits. Converted labels come before their originals.
+    """
+    folders = Folders()
+    found: dict[str, Source] = {}
+    errors: list[AnchorkitError] = []
+    for name in tried:
+        try:
+            source = FORMATS[name](path, images, folders)
+        except AnchorkitError as error:
+            if path.is_file() or (error.file and error.file.suffix.lower() in _DESCRIPTIONS):
+                raise
+            errors.append(error)
+            continue
+        if source and path.is_file():
+            return source
+        if source:
+            found[name] = source
+    if len(found) + len(errors) <= 1 or not found:
+        if errors:
+            raise errors[0]
+        return next(iter(found.values()), None)
+
+    trials = {name: _try_reading(source) for name, source in found.items()}
+    labelled = {name: trial.labelled for name, trial in trials.items()}
+    if errors and not any(labelled.values()):
+        raise errors[0]
+    described = bool(labelled.get("yolo") and folders.files(path, "data.yaml", "dataset.yaml", ".data"))
+    best = max(
+        found,
+        key=lambda name: (
+            described and name == "yolo",
+            trials[name].sound and name not in _ORIGINALS,
+            labelled[name],
+            bool(labelled[name] and found[name].splits),
+        ),
+    )
+    others = [f"{name} ({count:,})" for name, count in labelled.items() if count and name != best]
+    if others:
+        notices.warning(
+            f"{path} has labels in several formats. Reading {best} (images with boxes: {labelled[best]:,}), "
+            f"not {', '.join(others)}; --format chooses."
+        )
+    for fault in errors:
+        notices.warning(f"Reading {best}, and passing over other labels: {fault.message}.")
+    return found[best]
+
+
+class _Trial(NamedTuple):
+    labelled: int = 0  # images with boxes
+    sound: bool = False  # one of them has no error, so its rows did not fit the format by chance
+
+
+def _try_reading(source: Source) -> _Trial:
+    """Read the source in silence, and return how well it fits its format."""
+    try:
+        with muted():
+            dataset = source.read(source.splits)
+    except AnchorkitError:
+        return _Trial()
+    labelled = np.unique(dataset.image_ids)
+    return _Trial(len(labelled), not dataset.faulty[labelled].all())

@@ -27,9 +27,7 @@ def parse(path: Path) -> Parsed:
     folder = path.parent if path.parent.name else path.absolute().parent
     described = _descriptions(folder)
     names = {label: tidy_name(described.get(label, label)) for label in table.texts[1].values}
-    records = {
-        name: Record(name, errors=faults, fractions=True) for name, faults in table.faults_by(0).items()
-    }
+    records = {name: Record(name, errors=faults, fractions=True) for name, faults in table.faults.items()}
     homes = [folder.parent / "data"] if folder.name.lower() == "labels" else []
     for (image, label, *group), xyxy, line in table.rows(_downloaded(table.texts[0], homes, path)):
         if image not in records:

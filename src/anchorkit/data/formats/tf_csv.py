@@ -44,15 +44,14 @@ class CsvSource(FileSource):
             _require_pixels(table, file)
         pictures = self.image_finder(file)
         image_ids: Ints = np.zeros(len(filenames.values), np.int64)
-        faults = table.faults_by(0)
         sizes = list(map(Size._make, np.clip(stated, 0, 2**31).round().astype(int).tolist()))
-        for name in tracked(sorted({*filenames.values, *faults}), "finding images"):
+        for name in tracked(sorted({*filenames.values, *table.faults}), "finding images"):
             code = filenames.values.get(name)
             if code is not None:
                 image_ids[code] = collector.image_count
             entry = ImageEntry(name, pictures.find(name), file)
             collector.add_image(entry, None if code is None else sizes[code])
-            for fault in faults.get(name, ()):
+            for fault in table.faults.get(name, ()):
                 collector.fail(fault)
         if (rows := np.flatnonzero((sides != stated[filenames.codes]).any(axis=1))).size:
             message = "this row states another size than its image's first"
@@ -77,11 +76,10 @@ def open_csv(path: Path, images: Path | None, folders: Folders) -> CsvSource | N
 def _parse_vott(path: Path) -> Parsed:
     table = read_table(path, _TEXTS, _CORNERS)
     _require_pixels(table, path)
-    faults = table.faults_by(0)
     # VoTT writes a name as in a URL, such as `a%20b.jpg`.
     records = {
-        name: Record(name, errors=faults.get(name, []), spellings=(name, unquote(name)))
-        for name in (*table.texts[0].values, *faults)
+        name: Record(name, errors=table.faults.get(name, []), spellings=(name, unquote(name)))
+        for name in (*table.texts[0].values, *table.faults)
     }
     for (image, label), xyxy, line in table.rows():
         records[image].objects.append(Labelled(tidy_name(label), xyxy, line))

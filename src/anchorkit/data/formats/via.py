@@ -96,7 +96,7 @@ def _from_json(path: Path) -> tuple[list[Record], _Drawn]:
 
 def _from_csv(path: Path) -> tuple[list[Record], _Drawn]:
     table = read_table(path, _COLUMNS, ())
-    records = {name: Record(name, errors=faults) for name, faults in table.faults_by(0).items()}
+    records = {name: Record(name, errors=faults) for name, faults in table.faults.items()}
     drawn: _Drawn = []
     for (name, shape, attributes), _, line in table.rows():
         record = records.setdefault(name, Record(name))

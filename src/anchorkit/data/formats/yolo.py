@@ -14,10 +14,15 @@ from anchorkit.data import pairing
 from anchorkit.data.collector import Collector
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import IMAGE_FOLDERS, PICTURE_SUFFIXES, Folders, is_picture
-from anchorkit.data.formats.darknet_data import read_darknet_data
+from anchorkit.data.formats.yolo_description import (
+    Description,
+    find_data_yaml,
+    read_darknet_data,
+    read_data_yaml,
+    read_yaml_classes,
+)
 from anchorkit.data.formats.yolo_layout import BOXES, Layout, find_layout, outline_layout
 from anchorkit.data.formats.yolo_rows import BATCH, read_rows, sample_long_rows
-from anchorkit.data.formats.yolo_yaml import Description, find_data_yaml, read_data_yaml, read_yaml_classes
 from anchorkit.data.names import MAX_CLASSES, NAMES_FILES, find_names, numbered_names, read_names
 from anchorkit.data.pairing import AMBIGUOUS, Pictures, images_for, is_label_file
 from anchorkit.data.splits import UNSPLIT, split_name, standard_split
