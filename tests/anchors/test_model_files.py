@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 import yaml
 
-from anchorkit import AnchorkitError, Network, Size, read_dataset, study_anchors
+from anchorkit import AnchorkitError, Network, read_dataset, study_anchors
 from anchorkit.anchors.darknet_file import DarknetFile
 from anchorkit.models import MODELS
 from anchorkit.network import read_network
-from anchorkit.network.outline import outline_heads
 from tests.helpers import csv_dataset, small_detector, write
 
 YOLOV5 = """\ufeff# café
@@ -36,14 +35,20 @@ def without_values(content):
     return re.sub(rb"(?im)^(\s*(?:anchors|num|mask|filters|classes)\s*=[ \t]*)[\d., ]*\d", rb"\1", content)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("yolo")])
-def test_the_outline_agrees_with_the_network(name):
-    network = MODELS[name].build(3)
-    heads = outline_heads(network.sections, Size(416, 416))
-    assert [head.stride.tolist() for head in heads] == [head.stride.tolist() for head in network.heads]
-    assert [head.inputs for head in heads] == [
-        network.layers[h.index - 1].kernel_shape[1] for h in network.heads
-    ]
+@pytest.mark.parametrize(
+    ("layer", "stride"),
+    [
+        ("[convolutional]\nactivation=hard_mish\nantialiasing=1\nstride=2", 2),
+        ("[convolutional]\nsize=3\npad=1\nstride_x=4\nstride_y=4", 4),
+        ("[local_avgpool]\nsize=2\nstride=2", 2),
+        ("[batchnorm]", 1),
+    ],
+)
+def test_strides_are_found_through_layers_that_cannot_run(tmp_path, layer, stride):
+    text = f"[net]\nwidth=64\nheight=64\nchannels=3\n{layer}\n[convolutional]\nfilters=1\n[yolo]\n"
+    assert DarknetFile.read(write(tmp_path / "a.cfg", text), None, None).target.strides == (stride,)
+    with pytest.raises(AnchorkitError):
+        Network.from_cfg(text)
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])

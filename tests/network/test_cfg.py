@@ -14,7 +14,11 @@ def layout(network):
     return [
         (
             type(layer),
-            {key: np.asarray(value).tolist() for key, value in vars(layer).items() if key != "section"},
+            {
+                key: np.asarray(value).tolist()
+                for key, value in vars(layer).items()
+                if key not in ("section", "feeder")
+            },
         )
         for layer in network.layers
     ]

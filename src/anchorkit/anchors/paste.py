@@ -7,9 +7,8 @@ from typing import NamedTuple
 from anchorkit.anchors.grid import GridAnchors
 from anchorkit.anchors.heads import deal_by_rank, join_heads
 from anchorkit.geometry import Anchors, Floats
-from anchorkit.network.cfg import format_number, format_pairs
-
-CELL_DECIMALS = 5
+from anchorkit.network.cfg import format_mask, format_number, format_pairs
+from anchorkit.network.heads import CELL_DECIMALS
 
 
 class Design(NamedTuple):
@@ -41,10 +40,6 @@ def _tuples(pairs: Floats) -> str:
     return f"[{', '.join(f'({listed(pair)})' for pair in pairs)}]"
 
 
-def _mask(mask: Iterable[int]) -> str:
-    return ",".join(map(str, mask))
-
-
 def cells_and_pixels(design: Design) -> str:
     anchors, k = design.anchors, len(design.anchors)
     strides = (32, 16, 8)[: 3 if k >= 9 else 2 if k >= 6 else 1]
@@ -57,7 +52,7 @@ def cells_and_pixels(design: Design) -> str:
             + ". Masks go by rank, coarsest head first; --for yolov3 designs for each head"
             * (len(masks) > 1),
             f"anchors={format_pairs(anchors.shapes, 2)}\nnum={k}",
-            *(f"mask={_mask(mask)}" for mask in masks),
+            *(f"mask={format_mask(mask)}" for mask in masks),
         ]
     )
 
@@ -71,10 +66,11 @@ def darknet_region(design: Design) -> str:
 
 
 def darknet_yolo(design: Design) -> str:
+    pairs = format_pairs(design.anchors.shapes, 2)
     return "\n".join(
         f"# In [yolo] number {number}, of stride {stride:g}; and filters={len(mask) * (design.classes + 5)} "
         f"in the [convolutional] before it, for classes={design.classes}\n"
-        f"mask={_mask(mask)}\nanchors={format_pairs(design.anchors.shapes, 2)}\nnum={len(design.anchors)}"
+        f"mask={format_mask(mask)}\nanchors={pairs}\nnum={len(design.anchors)}"
         for number, (mask, stride) in enumerate(zip(design.anchors.masks, design.strides, strict=True), 1)
     )
 

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from anchorkit.anchors.grid import GridAnchors
-from anchorkit.anchors.paste import CELL_DECIMALS
 from anchorkit.anchors.study import Study
 from anchorkit.cli.output import say, say_json, say_table
+from anchorkit.network.heads import CELL_DECIMALS
 
 if TYPE_CHECKING:
     from anchorkit.workflows.trial import Trial

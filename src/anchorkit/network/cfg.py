@@ -158,3 +158,7 @@ def format_number(value: float, decimals: int) -> str:
 def format_pairs(pairs: Iterable[Iterable[float]], decimals: int) -> str:
     """Anchors as a cfg lists them: `10,14, 23.5,27`."""
     return ", ".join(",".join(format_number(side, decimals) for side in pair) for pair in pairs)
+
+
+def format_mask(mask: Iterable[int]) -> str:
+    return ",".join(map(str, mask))

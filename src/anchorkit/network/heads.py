@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.geometry import Floats, Ints
-from anchorkit.network.cfg import Section, format_pairs, format_section
+from anchorkit.geometry import Anchors, Floats, Ints
+from anchorkit.network.cfg import Section, format_mask, format_pairs, format_section
 from anchorkit.network.layers import Context, Convolution, Layer, Shape
 from anchorkit.network.ops import Arithmetic, Ops, Tensor
 
 MAX_ANCHORS = 256
+CELL_DECIMALS = 5  # for anchors that are written in grid cells
 # e^12 anchors is wider than any image, and the area of such a box is still finite in float32.
 _MAX_SIZE_LOGIT = 12.0
 # OpenCV 4 zeroes scores under a head's `thresh`, 0.2 unless the cfg sets it.
@@ -34,32 +35,42 @@ class SlotGrid(NamedTuple):
 
 
 class Head(Layer):
-    """`all_anchors` (input pixels) is the section's whole list, and `mask` picks this head's own."""
+    """A detection head. `mask` picks its own anchors from `all_anchors`, which are in input pixels.
 
-    all_anchors: Floats
-    mask: tuple[int, ...]
+    `listed_anchors` holds every pair in the section, even beyond `num`. It is empty if the list is malformed.
+    """
+
+    coords = 4
     scale_xy = 1.0
     softmax = False
     new_coords = False  # the convolution before has applied σ to everything
     nms_beta: float | None = None
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        self.classes = section.integer("classes", 20)
-        self.multi_scale = section.flag("random")
-        self.grid = np.array([before.width, before.height])
-        self.stride: Floats = np.array(self.input_size) / self.grid
-        self.mean_stride = float(self.stride.mean())
-        count = section.integer("num", 1, most=MAX_ANCHORS)
-        sides = np.array(section.numbers("anchors"))
-        if len(sides) < 2 * count or len(sides) % 2 or (sides <= 0).any():
-            raise section.invalid("anchors", f"{count} pairs of positive numbers, as num={count} says")
-        self.all_anchors = sides.reshape(-1, 2)[:count] * self.anchor_unit
-        self.mask = tuple(range(count))
-        self.read_options(section)
-
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         feeder = context.layers[-1] if context.layers else None
         if not isinstance(feeder, Convolution):
             raise section.error(f"[{section.name}] has no convolution before it", "Add one.")
+        self.feeder = feeder
+        self.classes = section.integer("classes", 20)
+        self.grid = np.array([before.width, before.height])
+        self.stride: Floats = np.array(self.input_size) / self.grid
+        self.mean_stride = float(self.stride.mean())
+        self.num = section.integer("num", 1, most=MAX_ANCHORS)
+        self.mask = tuple(range(self.num))
+        sides = np.array(section.numbers("anchors"))
+        malformed = len(sides) % 2 or (sides <= 0).any()
+        self.listed_anchors: Floats = np.empty((0, 2)) if malformed else sides.reshape(-1, 2)
+        self.measure_anchors(section)
+        return before
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
+        self.multi_scale = section.flag("random")
+        if len(self.listed_anchors) < self.num:
+            raise section.invalid("anchors", f"{self.num} pairs of positive numbers, as num={self.num} says")
+        self.all_anchors = self.listed_anchors[: self.num]
+        self.read_options(section)
+
+        feeder = self.feeder
         needed = len(self.mask) * (self.classes + 5)
         if feeder.filters != needed:
             raise feeder.section.error(
@@ -71,19 +82,27 @@ class Head(Layer):
             raise feeder.section.invalid(
                 "activation", "logistic, which new_coords=1 in the [yolo] after it needs"
             )
-        return before
 
-    @property
+    def edits(
+        self, anchors: Anchors | None, mask: tuple[int, ...], classes: int | None
+    ) -> list[tuple[Layer, dict[str, object]]]:
+        """Return the options to set, here and in the convolution before, for new anchors or classes."""
+        options = {} if anchors is None else self.anchor_options(anchors.shapes, mask)
+        if classes is not None:
+            options["classes"] = classes
+        filters = len(mask) * ((self.classes if classes is None else classes) + 1 + self.coords)
+        return [(self, options), (self.feeder, {"filters": filters})]
+
     @abstractmethod
-    def anchor_unit(self) -> Floats | float:
-        """Input pixels in one unit of the cfg's `anchors`."""
+    def measure_anchors(self, section: Section) -> None:
+        """Put `listed_anchors` in input pixels, and take what else anchor design needs."""
 
     @abstractmethod
     def read_options(self, section: Section) -> None: ...
 
     @abstractmethod
     def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
-        """The options that give this head the masked ones of these anchors."""
+        """Return the options that give this head the anchors that `mask` picks."""
 
     @abstractmethod
     def to_cfg(self) -> str: ...
@@ -94,7 +113,7 @@ class Head(Layer):
     @property
     def anchors(self) -> Floats:
         """This head's own anchors, in input pixels."""
-        return self.all_anchors[list(self.mask)]
+        return self.listed_anchors[list(self.mask)]
 
     @cached_property
     def slot_grid(self) -> SlotGrid:
@@ -129,9 +148,8 @@ class Head(Layer):
 
         With `new_coords`, bw = pw·4σ(tw)².
         """
-        centre = self.squash(ops, ops.slice(slots, -1, 0, 2)) * ops.constant(grid.reach) + ops.constant(
-            grid.start
-        )
+        offset = self.squash(ops, ops.slice(slots, -1, 0, 2))
+        centre = offset * ops.constant(grid.reach) + ops.constant(grid.start)
         sides = ops.slice(slots, -1, 2, 4)
         if self.new_coords:
             half = sides * sides * ops.constant(2 * grid.anchor)
@@ -160,9 +178,9 @@ class Head(Layer):
 class RegionHead(Head):
     """YOLOv2's head. Its cfg gives anchors in grid cells."""
 
-    @property
-    def anchor_unit(self) -> Floats:
-        return self.stride
+    def measure_anchors(self, section: Section) -> None:
+        self.listed_anchors = self.listed_anchors * self.stride
+        self.coords = section.integer("coords", 4)
 
     def read_options(self, section: Section) -> None:
         section.refuse(coords=4, background=0, tree=None, map=None)
@@ -178,7 +196,7 @@ class RegionHead(Head):
         self.class_scale = section.number("class_scale", 1)
 
     def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
-        return {"anchors": format_pairs(shapes_px[list(mask)] / self.stride, 5), "num": len(mask)}
+        return {"num": len(mask), "anchors": format_pairs(shapes_px[list(mask)] / self.stride, CELL_DECIMALS)}
 
     def to_cfg(self) -> str:
         return (
@@ -192,12 +210,12 @@ class RegionHead(Head):
 class YoloHead(Head):
     """YOLOv3's head. Its cfg gives anchors in input pixels."""
 
-    anchor_unit = 1.0
+    def measure_anchors(self, section: Section) -> None:
+        self.mask = tuple(section.integers("mask")) or self.mask
 
     def read_options(self, section: Section) -> None:
         section.refuse(map=None)
         self.new_coords = section.flag("new_coords")
-        self.mask = tuple(section.integers("mask")) or self.mask
         if not all(0 <= index < len(self.all_anchors) for index in self.mask):
             raise section.invalid("mask", f"anchor numbers from 0 to {len(self.all_anchors) - 1}")
         self.scale_xy = section.number("scale_x_y", 1)
@@ -209,12 +227,8 @@ class YoloHead(Head):
             raise section.invalid("beta_nms", "a positive number")
 
     def anchor_options(self, shapes_px: Floats, mask: tuple[int, ...]) -> dict[str, object]:
-        return {
-            "mask": ",".join(map(str, mask)),
-            "anchors": format_pairs(shapes_px, 3),
-            "num": len(shapes_px),
-        }
+        return {"num": len(shapes_px), "anchors": format_pairs(shapes_px, 3), "mask": format_mask(mask)}
 
     def to_cfg(self) -> str:
-        mask = ",".join(map(str, self.mask))  # OpenCV requires one
-        return format_section(self.section.updated(mask=mask, thresh=_OPENCV_THRESH))
+        # OpenCV requires a mask.
+        return format_section(self.section.updated(mask=format_mask(self.mask), thresh=_OPENCV_THRESH))

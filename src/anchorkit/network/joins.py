@@ -8,9 +8,13 @@ from anchorkit.network.ops import Ops, Tensor
 class Route(Layer):
     """Joins the channels of the listed layers, in order. With `groups`, it takes one share of each."""
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         self.inputs = self.references("layers")
         self.groups = section.integer("groups", 1)
+        channels = sum(context.shape(index).channels for index in self.inputs)
+        return context.shape(self.inputs[0])._replace(channels=channels // self.groups)
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         self.group = section.integer("group_id", 0, least=0, most=self.groups - 1)
         shapes = [context.shape(index) for index in self.inputs]
         if len({shape[1:] for shape in shapes}) > 1:
@@ -18,7 +22,6 @@ class Route(Layer):
         if any(shape.channels % self.groups for shape in shapes):
             raise section.invalid("groups", "a divisor of each layer's channels")
         self.shares = [shape.channels // self.groups for shape in shapes]
-        return shapes[0]._replace(channels=sum(self.shares))
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         parts = [
@@ -34,7 +37,7 @@ class Shortcut(Layer):
     A larger map is sampled at a stride, as the original Darknet does for its ResNets.
     """
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         self.inputs += self.references("from")
         self.activation = section.choice("activation", "linear", ACTIVATIONS)
         section.refuse(alpha=1, beta=1)
@@ -44,7 +47,6 @@ class Shortcut(Layer):
             step = other.width // before.width
             if (other.height, other.width) != (step * before.height, step * before.width):
                 raise self.misfit(f"adds maps of different sizes: {before} and {other}")
-        return before
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         total, channels = inputs[0], self.shape.channels
@@ -62,7 +64,7 @@ class Shortcut(Layer):
 class Product(Layer):
     """`[sam]`: an earlier layer times the one before, value by value."""
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         self.inputs += self.references("from")
         self.activation = section.choice("activation", "linear", ACTIVATIONS)
         if len(self.inputs) != 2:
@@ -70,7 +72,6 @@ class Product(Layer):
         other = context.shape(self.inputs[1])
         if before != self.factors(section, other):
             raise self.misfit(f"cannot multiply {other} by {before}")
-        return other
 
     def factors(self, section: Section, other: Shape) -> Shape:
         return other
@@ -81,6 +82,9 @@ class Product(Layer):
 
 class ScaleChannels(Product):
     """The layer before has a factor for each channel or, with `scale_wh`, for each position."""
+
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
+        return context.shape(self.references("from")[0])
 
     def factors(self, section: Section, other: Shape) -> Shape:
         return other._replace(channels=1) if section.flag("scale_wh") else Shape(other.channels, 1, 1)

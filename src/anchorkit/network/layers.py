@@ -1,4 +1,4 @@
-"""Layers of one input, each once: how its section is read, the shape it gives, and what it computes."""
+"""The layers that have one input. Each states its shape, its options and what it computes."""
 
 import math
 from abc import ABC, abstractmethod
@@ -33,7 +33,7 @@ class Shape(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What a layer is built on: the network's input and the layers before it."""
+    """A layer is built on the network's input and on the layers before it."""
 
     image: Shape
     layers: Sequence["Layer"]
@@ -43,20 +43,26 @@ class Context(NamedTuple):
 
 
 class Layer(ABC):
-    """`inputs` are indices of earlier layers; −1 is the image. `shape` is that of the output."""
+    """A layer is built in two steps: `measure` finds its shape, and `read` takes its other options.
+
+    Anchor design takes only the first step, so it works on cfgs that we cannot run. `inputs` are indices of
+    earlier layers, where −1 is the image. `shape` is that of the output.
+    """
 
     def __init__(self, section: Section, context: Context) -> None:
         self.section = section
         self.index = len(context.layers)
         self.input_size = Size(context.image.width, context.image.height)
         self.inputs: tuple[int, ...] = (self.index - 1,)
-        self.shape = self.read(section, context.shape(self.index - 1), context)
-        if min(self.shape) < 1:
-            raise self.misfit("has no pixels left")
+        self.input_shape = context.shape(self.index - 1)
+        self.shape = self.measure(section, self.input_shape, context)
 
-    @abstractmethod
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        """Take the section's options and return the output's shape."""
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
+        """Return the output's shape, from only the options that decide it."""
+        return before
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:  # noqa: B027
+        """Take the section's other options, and refuse those that we cannot run."""
 
     @abstractmethod
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor: ...
@@ -87,17 +93,29 @@ class Layer(ABC):
         return self.section.error(f"at input {self.input_size}, [{self.section.name}] {problem}", remedy)
 
 
+def _slide(section: Section, before: Shape, stride: int, window: int, padding: int) -> tuple[int, int]:
+    """Return the height and width that a sliding window gives. `padding` is the total for both sides."""
+    return (
+        (before.height + padding - window) // section.integer("stride_y", stride) + 1,
+        (before.width + padding - window) // section.integer("stride_x", stride) + 1,
+    )
+
+
 class Convolution(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         self.filters = section.integer("filters", 1)
         self.size = section.integer("size", 1, most=255)
         self.stride = section.integer("stride", 1)
-        self.groups = section.integer("groups", 1)
-        self.normalised = section.flag("batch_normalize")
-        self.activation = section.choice("activation", "logistic", ACTIVATIONS)
         self.dilation = section.integer("dilation", 1, most=255) if self.size > 1 else 1
         padding = self.size // 2 if section.flag("pad") else section.integer("padding", 0, least=0)
         self.padding = padding * self.dilation
+        window = self.dilation * (self.size - 1) + 1
+        return Shape(self.filters, *_slide(section, before, self.stride, window, 2 * self.padding))
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
+        self.groups = section.integer("groups", 1)
+        self.normalised = section.flag("batch_normalize")
+        self.activation = section.choice("activation", "logistic", ACTIVATIONS)
         section.refuse(
             stride_x=self.stride, stride_y=self.stride, numload=0, antialiasing=0, binary=0, xnor=0,
             flipped=0, coordconv=0, cbn=0, sway=0, rotate=0, stretch=0, stretch_sway=0, dontload=0,
@@ -108,9 +126,6 @@ class Convolution(Layer):
                 "groups", f"a divisor of {before.channels} inputs and {self.filters} filters"
             )
         self.kernel_shape = (self.filters, before.channels // self.groups, self.size, self.size)
-        reach = self.dilation * (self.size - 1) + 1
-        height, width = ((side + 2 * self.padding - reach) // self.stride + 1 for side in before[1:])
-        return Shape(self.filters, height, width)
 
     @property
     def parameters(self) -> int:
@@ -127,26 +142,25 @@ class Convolution(Layer):
 class MaxPool(Layer):
     """`padding` is the total for both sides, and an odd pixel goes right and below."""
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         self.stride = section.integer("stride", 1)
         self.size = section.integer("size", self.stride, most=255)
         self.padding = section.integer("padding", self.size - 1, least=0, most=2 * self.size - 2)
+        return Shape(before.channels, *_slide(section, before, self.stride, self.size, self.padding))
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         section.refuse(stride_x=self.stride, stride_y=self.stride, maxpool_depth=0, antialiasing=0)
-        height, width = ((side + self.padding - self.size) // self.stride + 1 for side in before[1:])
         # Runtimes are faster without padding, so drop what no window reaches.
-        reach = max(
-            (new - 1) * self.stride - old for new, old in zip((height, width), before[1:], strict=True)
-        )
+        reach = max((self.shape[axis] - 1) * self.stride - before[axis] for axis in (1, 2))
         self.before = self.padding // 2
         self.after = max(0, reach + self.size - self.before)
-        return Shape(before.channels, height, width)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         return ops.max_pool(inputs[0], self.size, self.stride, self.before, self.after)
 
 
 class AveragePool(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         return Shape(before.channels, 1, 1)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
@@ -154,7 +168,7 @@ class AveragePool(Layer):
 
 
 class Upsample(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
         self.stride = section.integer("stride", 2)
         self.scale = section.number("scale", 1)
         return Shape(before.channels, before.height * self.stride, before.width * self.stride)
@@ -170,13 +184,16 @@ class Reorg(Layer):
     result Cs² × H/s × W/s.
     """
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        step = section.integer("stride", 1)
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
+        self.stride = step = section.integer("stride", 1)
+        return Shape(before.channels * step**2, before.height // step, before.width // step)
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
+        step = self.stride
         section.refuse(reverse=0, flatten=0, extra=0)
         if before.channels % step**2 or before.height % step or before.width % step:
             raise self.misfit(f"cannot divide {before} by stride {step}")
         self.view = (before.channels // step**2, before.height, step, before.width, step)
-        return Shape(before.channels * step**2, before.height // step, before.width // step)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         return ops.reshape(ops.transpose(ops.reshape(inputs[0], self.view), (0, 3, 5, 1, 2, 4)), self.shape)
@@ -185,33 +202,33 @@ class Reorg(Layer):
 class SpaceToDepth(Reorg):
     """`[reorg3d]`: out[(a·s + b)·C + c, y, x] = in[c, s·y + a, s·x + b]."""
 
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        step = section.integer("stride", 1)
+    def read(self, section: Section, before: Shape, context: Context) -> None:
+        step = self.stride
         section.refuse(reverse=0)
         if before.height % step or before.width % step:
             raise self.misfit(f"cannot divide {before} by stride {step}")
         self.view = (before.channels, before.height // step, step, before.width // step, step)
-        return Shape(before.channels * step**2, before.height // step, before.width // step)
 
 
 class Dropout(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         self.probability = section.number("probability", 0.2)
         if not 0 <= self.probability < 1:
             raise section.invalid("probability", "a number from 0 to below 1")
-        return before
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         return ops.dropout(inputs[0], self.probability)
 
 
 class Softmax(Layer):
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
+    def measure(self, section: Section, before: Shape, context: Context) -> Shape:
+        return Shape(math.prod(before), 1, 1)
+
+    def read(self, section: Section, before: Shape, context: Context) -> None:
         section.refuse(groups=1, spatial=0, tree=None)
         self.temperature = section.number("temperature", 1)
         if self.temperature <= 0:
             raise section.invalid("temperature", "a positive number")
-        return Shape(before.channels * before.height * before.width, 1, 1)
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         logits = ops.reshape(inputs[0], self.shape)
@@ -220,9 +237,6 @@ class Softmax(Layer):
 
 class Cost(Layer):
     """A classifier's loss, which does nothing at inference."""
-
-    def read(self, section: Section, before: Shape, context: Context) -> Shape:
-        return before
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
         return inputs[0]

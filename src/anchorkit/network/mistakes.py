@@ -48,7 +48,7 @@ class Mistake(NamedTuple):
 
 
 def likely_mistakes(network: Network) -> list[Mistake]:
-    """In the order of their lines."""
+    """Return the likely mistakes in a network's cfg, in the order of their lines."""
     found = [mistake for head in network.heads for mistake in _in_head(head, network)]
     found += _between_heads([head for head in network.heads if isinstance(head, YoloHead)])
     found += (mistake for part in network.sections for mistake in _unknown_keys(part))
@@ -64,33 +64,27 @@ def _at(part: Section, key: str, message: str) -> Mistake:
 
 
 def _in_head(head: Head, network: Network) -> Iterator[Mistake]:
-    part, shares, feeder = head.section, head.all_anchors / head.input_size, network.sections[head.index]
+    part = head.section
+    shares = head.all_anchors / head.input_size
     if isinstance(head, RegionHead) and np.median(shares) > 1.2:
         message = "these anchors are larger than the input: [region] takes grid cells, so divide pixels by"
         yield _at(part, "anchors", f"{message} {head.mean_stride:g}")
     elif shares.max() > 2.5:
-        yield _at(
-            part, "anchors", "an anchor is far larger than the input: was it measured on source images?"
-        )
+        message = "an anchor is far larger than the input: was it measured on source images?"
+        yield _at(part, "anchors", message)
     elif shares.max() * max(head.input_size) <= 1:
         yield _at(part, "anchors", "these anchors are under a pixel: they look like fractions of the image")
     elif isinstance(head, YoloHead) and (head.all_anchors <= max(head.input_size) / 32 * 1.3).all():
-        yield _at(
-            part, "anchors", "these anchors are small enough to be grid cells: [yolo] takes input pixels"
-        )
-    if len(part.numbers("anchors")) > head.all_anchors.size:
+        message = "these anchors are small enough to be grid cells: [yolo] takes input pixels"
+        yield _at(part, "anchors", message)
+    if len(head.listed_anchors) > head.num:
         yield _at(part, "num", f"only the first {len(head.all_anchors)} anchors are used, as num says")
-    if (
-        not head.new_coords
-        and (activation := feeder.options.get("activation", "logistic").lower()) != "linear"
-    ):
-        yield _at(
-            feeder, "activation", f"the convolution before a head has activation {activation}, not linear"
-        )
+    if not head.new_coords and head.feeder.activation != "linear":
+        message = f"the convolution before a head has activation {head.feeder.activation}, not linear"
+        yield _at(head.feeder.section, "activation", message)
     if isinstance(head, RegionHead) and not head.softmax:
-        yield _at(
-            part, "softmax", "without softmax=1, Darknet's forks score classes differently; σ is used here"
-        )
+        message = "without softmax=1, Darknet's forks score classes differently; σ is used here"
+        yield _at(part, "softmax", message)
     if (head.stride % 1).any():
         yield _at(network.sections[0], "width", f"the input does not divide into layer {head.index}'s cells")
 
@@ -104,17 +98,12 @@ def _between_heads(heads: list[YoloHead]) -> Iterator[Mistake]:
             [index for head in heads for index in head.mask], minlength=len(heads[0].all_anchors)
         )
         for index in np.flatnonzero(uses != 1):
-            what = (
-                "is in several masks"
-                if uses[index]
-                else "is in no mask: a box that it fits best may not be learnt"
-            )
+            unused = "is in no mask: a box that it fits best may not be learnt"
+            what = "is in several masks" if uses[index] else unused
             yield _at(heads[-1].section, "mask", f"anchor {index} {what}")
     for fine, coarse in combinations(sorted(heads, key=lambda head: head.mean_stride), 2):
-        if (
-            fine.mean_stride < coarse.mean_stride
-            and fine.anchors.prod(1).min() > coarse.anchors.prod(1).max()
-        ):
+        larger = fine.anchors.prod(1).min() > coarse.anchors.prod(1).max()
+        if larger and fine.mean_stride < coarse.mean_stride:
             yield _at(fine.section, "mask", f"this finer head has larger anchors than layer {coarse.index}")
 
 
@@ -135,6 +124,5 @@ def _in_schedule(net: Section) -> Iterator[Mistake]:
     if end and max(net.numbers("steps"), default=0) >= end:
         yield _at(net, "steps", f"a step lies past max_batches={end}, so the rate never falls there")
     if end and net.number("burn_in", 0) >= end:
-        yield _at(
-            net, "burn_in", f"burn_in lasts past max_batches={end}, so the rate never reaches its value"
-        )
+        message = f"burn_in lasts past max_batches={end}, so the rate never reaches its value"
+        yield _at(net, "burn_in", message)

@@ -15,7 +15,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """`seen` counts the images it was trained on, as Darknet's weights file does."""
+    """A network with its weights and class names. `load_model` reads one, and a run has its `model`.
+
+    Args:
+        network: The layers and heads.
+        weights: Each convolution's arrays, by layer index.
+        names: The class names, in the order of the network's outputs.
+        seen: How many images it was trained on, as Darknet's weights file records.
+
+    Example:
+        >>> model = anchorkit.load_model("runs/demo/run")
+        >>> model.names
+        ('disc', 'pillar', 'wedge')
+    """
 
     network: Network
     weights: Weights
@@ -24,17 +36,37 @@ class Model:
 
     @property
     def resize(self) -> Resize:
+        """The input size, and how images reach it."""
         return self.network.resize
 
     @property
     def anchors(self) -> Anchors:
+        """Every head's anchors in input pixels, with a mask for each head."""
         return self.network.anchors
 
     def with_resize(self, resize: Resize) -> "Model":
+        """Return the same weights with another input.
+
+        Args:
+            resize: The input size, and how images reach it.
+
+        Example:
+            >>> model = anchorkit.load_model("runs/demo/run")
+            >>> larger = model.with_resize(model.resize.override(640))
+        """
         return replace(self, network=self.network.with_resize(resize))
 
     def with_anchors(self, anchors: Anchors) -> "Model":
-        """The same weights under other anchors, which must keep each head's count."""
+        """Return the same weights with other anchors.
+
+        Args:
+            anchors: Anchors in input pixels. Their masks must give each head as many as it has now.
+
+        Example:
+            >>> model = anchorkit.load_model("runs/demo/run")
+            >>> anchors = anchorkit.design_anchors("runs/demo/data", cfg="runs/demo/run")
+            >>> changed = model.with_anchors(anchors)
+        """
         network = self.network.with_heads(anchors=anchors)
         if [len(head.mask) for head in network.heads] != [len(head.mask) for head in self.network.heads]:
             raise AnchorkitError(
@@ -43,7 +75,12 @@ class Model:
         return replace(self, network=network)
 
     def to_torch(self) -> "TorchNetwork":
-        """A `torch.nn.Module` in evaluation mode, with a copy of the weights. Its `to_model` leads back."""
+        """Return a `torch.nn.Module` in evaluation mode, with a copy of the weights.
+
+        Example:
+            >>> module = anchorkit.load_model("runs/demo/run").to_torch()
+            >>> model = module.to_model()
+        """
         if not find_spec("torch"):
             raise AnchorkitError("PyTorch is not installed", "Install it, or anchorkit's train extra.")
         from anchorkit.backends.pytorch import TorchNetwork
