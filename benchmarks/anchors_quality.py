@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 import anchorkit
-from anchorkit.anchors.search import METHODS
+from anchorkit.anchors.options import METHODS
 from benchmarks.common import ANCHORKIT, DATA, processor, run
 
 SEEDS = range(5)

@@ -11,9 +11,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import anchorkit
-from anchorkit.anchors.kmeans import DISTANCES
+from anchorkit.anchors.search import DISTANCES
 from anchorkit.data.demo import write_demo_dataset
-from anchorkit.report.anchor_charts import curve_axes, regions_axes, to_scale_axes
+from anchorkit.report.anchors_page import curve_axes, regions_axes, to_scale_axes
 
 HERE = Path(__file__).parent
 

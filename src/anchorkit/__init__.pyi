@@ -14,10 +14,10 @@ from .models import load_model as load_model
 from .network import Model as Model
 from .network import Network as Network
 from .network import save_model as save_model
-from .workflows.anchor_study import study_anchors as study_anchors
 from .workflows.anchors import anchor_ceiling as anchor_ceiling
 from .workflows.anchors import design_anchors as design_anchors
 from .workflows.anchors import score_anchors as score_anchors
+from .workflows.anchors import study_anchors as study_anchors
 from .workflows.bench import bench as bench
 from .workflows.check import check_labels as check_labels
 from .workflows.convert import convert as convert

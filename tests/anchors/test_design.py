@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, design_anchors, read_dataset, score_anchors
 from anchorkit.anchors.objectives import OBJECTIVES
+from anchorkit.anchors.options import METHODS
 from anchorkit.anchors.population import Population
-from anchorkit.anchors.search import METHODS
 from anchorkit.models import MODELS
 from anchorkit.training import setup
 from benchmarks.anchors_quality import SETS

@@ -3,7 +3,8 @@ import pytest
 
 from anchorkit import Anchors, Resize, read_dataset
 from anchorkit.anchors.matching import BEST, BY_RATIO, best_and_over, head_load, in_place
-from anchorkit.anchors.request import gather
+from anchorkit.anchors.options import BoxOptions
+from anchorkit.anchors.population import read_population
 from tests.helpers import voc_folder
 
 ANCHORS = Anchors([[20, 20], [60, 60]], masks=((1,), (0,)))
@@ -15,7 +16,7 @@ def square(x, y, side):
 
 def load(folder, images, rule=BEST):
     data = read_dataset(voc_folder(folder, images, (416, 416), images=False))
-    return head_load(gather(data, Resize(), {}), ANCHORS, (32, 16), rule)
+    return head_load(read_population(data, Resize(), BoxOptions()), ANCHORS, (32, 16), rule)
 
 
 @pytest.mark.parametrize(

@@ -146,12 +146,12 @@ def test_the_pasted_text_is_what_was_scored(data, name, cli):
     )
     assert sum(map(len, heads.values())) == TARGETS[name].k
     again = study_anchors(data, target=name, compare=study.paste)
-    assert again.incumbent.anchors.shapes[by_area(again.incumbent.anchors.shapes.round(1))] == pytest.approx(
+    assert again.baseline.anchors.shapes[by_area(again.baseline.anchors.shapes.round(1))] == pytest.approx(
         study.anchors.shapes[by_area(study.anchors.shapes.round(1))], abs=0.02
     )
     areas = [heads[stride].prod(axis=1).mean() for stride in sorted(heads)]
     assert areas == sorted(areas)
-    assert study.score.mean_iou > study.incumbent.score.mean_iou
+    assert study.score.mean_iou > study.baseline.score.mean_iou
     assert name in re.sub(r"-\s+", "-", cli("anchors", "--help").out)
 
 

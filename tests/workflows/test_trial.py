@@ -100,3 +100,12 @@ def test_skip_bad_covers_the_validation_split(cli, shapes, small_cfg, tmp_path):
     )
     assert "0000.txt" in cli(*command).err
     assert len(cli(*command, "--skip-bad").json["trial"]["new"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("target", "model"),
+    [("yolov2", "yolov2-mobile"), ("yolov5", "yolov3-mobile"), ("yolov3-tiny", "yolov3-tiny")],
+)
+def test_a_target_is_tried_on_the_built_in_model_with_its_heads(shapes, trainings, target, model):
+    data = anchorkit.read_dataset(shapes)
+    assert anchorkit.trial_anchors(anchorkit.study_anchors(data, target=target), data).model == model

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from anchorkit.anchors.objectives import IOU
+from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes
 from anchorkit.geometry import Floats, shape_iou
 
@@ -21,10 +22,11 @@ _TOLERANCE = 3e-4  # how far above the prices' own bound the proof may stop
 _WORK_A_DOUBLING = 200_000_000  # shapes visited, after which the tolerance doubles
 
 
-def prove_ceiling(shapes: Shapes, anchors: Floats) -> float:
-    """No set of as many anchors has a higher mean IoU. Good `anchors` only help to find the prices."""
-    k = len(anchors)
-    prices, likely = find_prices(shapes, anchors)
+def prove_ceiling(shapes: Shapes, k: int) -> float:
+    """Return a mean IoU that no k anchors exceed. The search for good ones only helps to find the prices."""
+    if k >= len(shapes.wh):
+        return 1.0
+    prices, likely = find_prices(shapes, Search()(shapes, k))
     gain = bound_gain(shapes, prices, likely, _TOLERANCE / k)
     return min(1.0, float((shapes.weights * prices).sum()) + k * gain + _ROUNDING)
 
@@ -35,7 +37,8 @@ def find_prices(shapes: Shapes, anchors: Floats) -> tuple[Floats, Floats]:
     Descends the bound on binned shapes and a finite set of candidates, with the maximum softened.
     A shape's price rises while more than one of the k likeliest anchors would pay it.
     """
-    k, (points, owners) = len(anchors), shapes.bins(_PRICE_BINS)
+    k = len(anchors)
+    points, owners = shapes.bins(_PRICE_BINS)
     candidates = np.vstack([anchors, points.binned(_CANDIDATES).wh])
     fits = shape_iou(candidates.astype(np.float32), points.wh.astype(np.float32))
     weights = points.weights.astype(np.float32)
@@ -69,9 +72,8 @@ def bound_gain(shapes: Shapes, prices: Floats, likely: Floats, tolerance: float)
     reached = max(
         (shapes.weights * np.maximum(IOU.best(shapes.wh, one[None]) - prices, 0)).sum() for one in likely
     )
-    pending = [
-        (shapes.wh.min(axis=0), shapes.wh.max(axis=0), np.vstack([shapes.wh.T, prices, shapes.weights]))
-    ]
+    table = np.vstack([shapes.wh.T, prices, shapes.weights])
+    pending = [(shapes.wh.min(axis=0), shapes.wh.max(axis=0), table)]
     highest, work = 0.0, 0
     while pending:
         low, high, table = pending.pop()
@@ -105,16 +107,11 @@ def _bound_rectangle(low: Floats, high: Floats, table: Floats) -> tuple[float, f
     bend = np.square(np.log(high / low)).sum() / 64
     widths = np.where(clamped[0] == width, width, [[low[0]], [high[0]]])
     heights = np.where(clamped[1] == height, height, [[low[1]], [high[1]]])
-    together = (
-        np.maximum(_iou(width, height, widths[:, None], heights) + (bend - prices), 0) @ weights
-    ).max()
+    at_corners = np.maximum(_iou(width, height, widths[:, None], heights) + (bend - prices), 0) @ weights
 
     centre = [math.sqrt(side) for side in low * high]
-    return (
-        min(separately, together),
-        float(np.maximum(_iou(width, height, *centre) - prices, 0) @ weights),
-        table,
-    )
+    at_centre = float(np.maximum(_iou(width, height, *centre) - prices, 0) @ weights)
+    return min(separately, at_corners.max()), at_centre, table
 
 
 def _iou(width: Floats, height: Floats, other_width: Floats | float, other_height: Floats | float) -> Floats:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchorkit.anchors.climb import climb
 from anchorkit.anchors.heads import join_heads
-from anchorkit.anchors.optimiser import COARSE_BINS, FINE_BINS
+from anchorkit.anchors.optimiser import COARSE_BINS, FINE_BINS, climb
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes
 from anchorkit.geometry import Anchors, Resize
 
-_STARTS, _LEADERS = 48, 4
+_STARTS, _KEPT = 48, 4
 _CELLS_A_SIZE = 8  # a pyramid's stock anchors are this many cells across
 _SMALLEST, _LONGEST = 4.0, 10.0  # size and ratio: torchvision would round a thinner side to nothing
 
@@ -37,7 +36,7 @@ def grid_anchors(
 def design_grid(
     shapes: Shapes, strides: Sequence[float], sizes_a_level: int, ratios: int, banded: bool, search: Search
 ) -> tuple[list[list[float]], list[float]]:
-    """Each level's sizes, and the ratios that all share, rounded as they will be written.
+    """Return each level's sizes, and the ratios that all share, rounded as they will be written.
 
     If `banded`, a level's sizes stay within √2 of its stock size, except outwards at the ends: these
     detectors match by IoU in place, so an anchor must be several cells wide to be near enough.
@@ -55,25 +54,18 @@ def design_grid(
     basis = np.zeros((count + ratios, count, ratios, 2))
     basis[np.arange(count), np.arange(count)] = 1
     basis[count + np.arange(ratios), :, np.arange(ratios)] = (-0.5, 0.5)
+    flat = basis.reshape(len(basis), -1)
     fine = shapes.binned(FINE_BINS)
     coarse = fine.binned(COARSE_BINS)
     drawn = np.log(coarse.wh[rng.choice(len(coarse.wh), (_STARTS, count + ratios), p=coarse.weights)])
     drawn += rng.normal(0, 0.05, drawn.shape)  # equal starts could never part
-    values = np.clip(
-        np.hstack([np.sort(drawn[:, :count].mean(axis=2)), np.diff(drawn[:, count:])[..., 0]]), *bounds
-    )
-    for points, step, keep in ((coarse, 0.1, _LEADERS), (fine, 0.02, 1)):
+    starts = np.hstack([np.sort(drawn[:, :count].mean(axis=2)), np.diff(drawn[:, count:])[..., 0]])
+    values = np.clip(starts, *bounds)
+    for points, step, keep in ((coarse, 0.1, _KEPT), (fine, 0.02, 1)):
         values, scores = climb(
-            points,
-            search.objective,
-            values,
-            rounds=60,
-            step=step,
-            basis=basis.reshape(len(basis), -1),
-            bounds=bounds,
+            points, search.objective, values, rounds=60, step=step, basis=flat, bounds=bounds
         )
         values = values[np.argsort(-scores, kind="stable")[:keep]]
-    sizes = (
-        np.sort(np.exp(values[0, :count])).round(0 if search.whole_pixels else 1).reshape(len(strides), -1)
-    )
+    decimals = 0 if search.whole_pixels else 1
+    sizes = np.sort(np.exp(values[0, :count])).round(decimals).reshape(len(strides), -1)
     return sizes[np.argsort(order)].tolist(), np.sort(np.exp(values[0, count:])).round(3).tolist()

@@ -41,7 +41,7 @@ def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
 def design_by_band(
     population: Population, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
 ) -> list[Floats]:
-    """Each head's anchors: `counts` of them, and `spare` more, one by one to the head that gains most."""
+    """Design `counts` anchors for the heads, and `spare` more, each for the head that gains most."""
     shapes, boxes = population.shapes, len(population.wh)
     sizes = band_sizes(shapes.wh)
 
@@ -52,9 +52,8 @@ def design_by_band(
         inside = (sizes >= low) & (sizes < high)
         band, share = shapes.select(inside), shapes.weights[inside].sum()
         sparse = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
-        anchors = search(
-            _stand_ins(band, population, low, high, count) if sparse or len(band.wh) < count else band, count
-        )
+        too_few = sparse or len(band.wh) < count
+        anchors = search(_synthetic_shapes(band, population, low, high, count) if too_few else band, count)
         return anchors, share * search.objective.mean(band, anchors)
 
     counts = list(counts)
@@ -78,8 +77,8 @@ def join_heads(groups: Sequence[Floats], resize: Resize) -> Anchors:
     return Anchors(anchors[order], resize, tuple(tuple(sorted(mask.tolist())) for mask in masks))
 
 
-def _stand_ins(band: Shapes, population: Population, low: float, high: float, count: int) -> Shapes:
-    """Shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
+def _synthetic_shapes(band: Shapes, population: Population, low: float, high: float, count: int) -> Shapes:
+    """Make shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
 
     They are the band's own boxes, zoomed. An empty band borrows the dataset's proportions, at the
     sizes nearest to its boxes. They are cut to the input, unless that is too small for the band.

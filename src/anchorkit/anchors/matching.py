@@ -49,9 +49,8 @@ def best_and_over(iou: float) -> Rule:
 
 
 def in_place(iou: float, offset: float) -> Rule:
-    return Rule(
-        f"each box trains its best anchor, and any with IoU over {iou:g} in place", iou, offset=offset
-    )
+    text = f"each box trains its best anchor, and any with IoU over {iou:g} in place"
+    return Rule(text, iou, offset=offset)
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Load:
 
 
 def head_load(population: Population, anchors: Anchors, strides: Sequence[float], rule: Rule) -> Load:
-    """At the population's own size, for the heads of `anchors.masks`."""
+    """Count the boxes that each head of `anchors.masks` learns, at the population's own size."""
     assert population.dataset is not None
     wh, centres = population.wh, population.dataset.centres(population.resize)
     masks = [list(mask) for mask in anchors.masks]
@@ -104,11 +103,9 @@ def head_load(population: Population, anchors: Anchors, strides: Sequence[float]
     least = min(strides) / 2
     thin = np.minimum(wh[:, 0], wh[:, 1])
     thin = thin[thin < least]
-    better = (
-        _grown(population.resize, least / np.quantile(thin, 1 - _RESCUED, method="lower"))
-        if len(thin)
-        else None
-    )
+    better = None
+    if len(thin):
+        better = _grown(population.resize, least / np.quantile(thin, 1 - _RESCUED, method="lower"))
     return Load(tuple(heads), int((~trains.any(axis=0)).sum()), len(thin), least, better)
 
 

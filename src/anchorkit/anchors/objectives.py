@@ -18,7 +18,6 @@ class Objective(NamedTuple):
     `slope` is its gradient in an anchor's two log sides, from the anchor's sides, the box's and their fit.
     """
 
-    label: str
     fit: Callable[[Floats, Floats], Floats]
     slope: Callable[[Floats, Floats, Floats], Floats]
 
@@ -26,9 +25,8 @@ class Objective(NamedTuple):
         """Each of n shapes' fit with its best anchor."""
         best = np.empty(len(wh))
         for start in range(0, len(wh), _CHUNK):
-            best[start : start + _CHUNK] = self.fit(
-                anchors, np.asfortranarray(wh[start : start + _CHUNK])
-            ).max(axis=0)
+            rows = slice(start, start + _CHUNK)
+            best[rows] = self.fit(anchors, np.asfortranarray(wh[rows])).max(axis=0)
         return best
 
     def mean(self, shapes: Shapes, anchors: Floats) -> float:
@@ -54,6 +52,6 @@ def _ratio_slope(anchor: Floats, box: Floats, ratio: Floats) -> Floats:
     return ratio * np.sign(apart) * (np.abs(apart) >= np.abs(apart[::-1]))
 
 
-IOU = Objective("mean IoU", shape_iou, _iou_slope)
-RATIO = Objective("ratio fitness", _ratio_fit, _ratio_slope)
+IOU = Objective(shape_iou, _iou_slope)
+RATIO = Objective(_ratio_fit, _ratio_slope)
 OBJECTIVES = {"iou": IOU, "ratio": RATIO}

@@ -1,18 +1,24 @@
 """The boxes that anchors are for, and how much each one counts."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from anchorkit.anchors.options import BoxOptions
 from anchorkit.anchors.shapes import Shapes
-from anchorkit.data import Dataset
+from anchorkit.data import DataLike, Dataset
 from anchorkit.data.names import numbered_names, numbers_of, tidy_name
+from anchorkit.data.options import DataOptions
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Floats, Ints, Resize
 from anchorkit.geometry.resize import MAX_INPUT_SIDE
+
+BoxesLike = DataLike | ArrayLike  # a dataset, its path, or N×2 sizes in input pixels
 
 _MAX_SIZES = 16  # a longer range of training sizes is sampled evenly
 
@@ -47,17 +53,36 @@ class Population:
         if self.balance:
             order = np.argsort(self.class_ids)
             groups = np.split(self.wh[order], np.flatnonzero(np.diff(self.class_ids[order])) + 1)
-        return Shapes.mixup([Shapes.distinct(group) for group in groups]).zoomed(self.zooms)
+        return Shapes.merged([Shapes.distinct(group) for group in groups]).zoomed(self.zooms)
 
     def at(self, resize: Resize) -> "Population":
-        """The same boxes in another geometry. Bare sizes cannot move."""
+        """Return the same boxes at another input. Bare sizes have no images, so they stay as they are."""
         if resize == self.resize or self.dataset is None:
             return self
         return replace(self, wh=self.dataset.shapes(resize), resize=resize)
 
 
+def read_population(data: BoxesLike, resize: Resize, options: BoxOptions) -> Population:
+    """Return the chosen boxes of a dataset at `resize`, or bare sizes as they are."""
+    zooms = zooms_for(options.multi_scale, resize)
+    if isinstance(data, Dataset | str | os.PathLike):
+        usable = usable_boxes(DataOptions().dataset(data, "train"), options.classes)
+        return Population(usable.shapes(resize), resize, usable, options.balance, zooms)
+    if options.classes is not None:
+        raise AnchorkitError("bare sizes have no classes to choose from", "Give a dataset.")
+    try:
+        wh_px = np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError):
+        wh_px = np.empty(0)
+    if wh_px.shape[1:] != (2,) or not wh_px.size or not ((wh_px > 0) & (wh_px < 1e9)).all():
+        raise AnchorkitError(
+            "the sizes are not pairs of positive numbers", "Give N×2 widths and heights in input pixels."
+        )
+    return Population(wh_px, resize, zooms=zooms)
+
+
 def usable_boxes(dataset: Dataset, classes: str | Sequence[str | int] | None) -> Dataset:
-    """The chosen classes' boxes, cleaned, and without those marked difficult."""
+    """Return the chosen classes' boxes, cleaned, and without those marked difficult."""
     chosen = np.ones(len(dataset.xyxy), bool)
     if classes is not None:
         chosen = np.isin(dataset.class_ids, class_numbers(dataset.names, classes))
@@ -81,11 +106,10 @@ def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> l
     for item in [classes] if isinstance(classes, str) else classes:
         words = [str(item)] if item in names else list(filter(None, map(tidy_name, str(item).split(","))))
         by_name = numbers_of(words, names) if isinstance(item, str) else [-1]
-        for word, named, counted in zip(
-            words, by_name, numbers_of(words, numbered_names(len(names))), strict=True
-        ):
+        by_number = numbers_of(words, numbered_names(len(names)))
+        for word, named, counted in zip(words, by_name, by_number, strict=True):
             if max(named, counted) < 0:
-                listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
+                listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
                 raise AnchorkitError(
                     f"no boxes remain for {word!r}: there is no such class", f"Choose from: {listed}."
                 )
@@ -98,7 +122,7 @@ def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> l
 
 
 def zooms_for(sizes: str | tuple[int, int] | None, resize: Resize) -> tuple[float, ...]:
-    """How a range of training sizes such as `320-608`, in steps of 32, scales the boxes at `resize`."""
+    """Return the factors by which training sizes such as `320-608`, in steps of 32, scale the boxes."""
     if sizes is None:
         return (1.0,)
     text = sizes if isinstance(sizes, str) else "-".join(map(str, sizes))

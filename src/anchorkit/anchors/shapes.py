@@ -23,17 +23,16 @@ class Shapes(NamedTuple):
         return cls(_shapes(keys), counts / len(wh))
 
     @classmethod
-    def mixup(cls, parts: Sequence["Shapes"]) -> "Shapes":
+    def merged(cls, parts: Sequence["Shapes"]) -> "Shapes":
         """All the parts' shapes, with each part weighing the same."""
         if len(parts) == 1:
             return parts[0]
         keys, owners = np.unique(np.concatenate([_keys(part.wh) for part in parts]), return_inverse=True)
-        return cls(
-            _shapes(keys), np.bincount(owners, np.concatenate([p.weights for p in parts])) / len(parts)
-        )
+        weights = np.bincount(owners, np.concatenate([part.weights for part in parts]))
+        return cls(_shapes(keys), weights / len(parts))
 
     def zoomed(self, zooms: Sequence[float], most_wh: Floats | float = np.inf) -> "Shapes":
-        return Shapes.mixup([Shapes(np.minimum(self.wh * zoom, most_wh), self.weights) for zoom in zooms])
+        return Shapes.merged([Shapes(np.minimum(self.wh * zoom, most_wh), self.weights) for zoom in zooms])
 
     def select(self, keep: Bools) -> "Shapes":
         return Shapes(self.wh[keep], self.weights[keep] / (self.weights[keep].sum() or 1))
@@ -50,7 +49,8 @@ class Shapes(NamedTuple):
             return self, np.arange(len(self.wh))
         logs = np.log(np.ascontiguousarray(self.wh.T))
         low, span = logs.min(axis=1, keepdims=True), np.ptp(logs, axis=1).max()
-        across, growing = min(2 * np.sqrt(most), _FINEST), True
+        across = min(2 * np.sqrt(most), _FINEST)
+        growing = True
         while True:
             column, row = ((logs - low) * (across / span)).astype(np.int64)
             cells = row * (int(across) + 1) + column
@@ -67,12 +67,12 @@ class Shapes(NamedTuple):
 
 
 def sizes_of(wh: Floats) -> Floats:
-    """√area."""
+    """Return the square root of each shape's area."""
     return np.sqrt(wh[:, 0] * wh[:, 1])
 
 
 def by_area(anchors: Floats) -> Ints:
-    """The order of rising area."""
+    """Return the indices that sort anchors by rising area."""
     return np.lexsort((anchors[:, 0], anchors.prod(axis=1)))
 
 

@@ -17,9 +17,8 @@ def parse_anchors(text: str) -> Floats:
     """k×2 numbers from a bare list, or from lines of a framework's file, other keys and all."""
     lists = _lists(text)
     wanted = [numbers for key, numbers in lists if re.fullmatch(r"|\w*anchor(s\d*|_shape)?|base_sizes", key)]
-    sides = np.array(
-        [side for numbers in dict.fromkeys(wanted) for side in numbers]
-    )  # each head repeats them
+    # Each head of a cfg repeats the list, so equal lists count once.
+    sides = np.array([side for numbers in dict.fromkeys(wanted) for side in numbers])
     if len(sides) % 2 or not _usable(sides):
         raise AnchorkitError(
             f"{excerpt(text)} is not a list of anchors",

@@ -14,7 +14,7 @@ class Target:
     """`strides` are in the order in which the framework lists its heads. `current` is in input pixels."""
 
     name: str
-    write: Callable[[paste.Design], str]
+    write: Callable[[paste.HeadAnchors], str]
     where: str
     resize: Resize
     strides: tuple[float, ...]
@@ -36,19 +36,24 @@ class Target:
         """k must be a multiple of this."""
         return (len(self.strides) if self.equal else 1) * (self.ratios or 1)
 
+    def for_k(self, k: int) -> "Target":
+        """Return the target as it is with k anchors: keras-yolo3 builds its tiny network if given six."""
+        if self.name != "keras-yolo3" or k != 6:
+            return self
+        return replace(self, strides=(32.0, 16.0), current=stock.YOLOV3_TINY)
+
     def check_k(self, k: int) -> None:
         if self.only and k not in self.only:
             allowed = " or ".join(map(str, self.only))
             raise AnchorkitError(f"{self.name} assumes {allowed} anchors, not {k}", f"Use -k {allowed}.")
         if k % self.k_step or k < len(self.strides):
-            shape = f"{len(self.strides)} heads" + f" of every size by {self.ratios} ratios" * bool(
-                self.ratios
-            )
+            grid = f" of every size by {self.ratios} ratios" if self.ratios else ""
+            shape = f"{len(self.strides)} heads{grid}"
             wanted = f"a multiple of {self.k_step}" if self.k_step > 1 else f"at least {len(self.strides)}"
             raise AnchorkitError(f"{k} anchors do not fit {self.name}'s {shape}", f"Make -k {wanted}.")
 
     def head_parameters(self, k: int, classes: int) -> int:
-        """The weights and biases that k anchors take in the output layers."""
+        """Count the weights and biases that k anchors take in the output layers."""
         if self.ratios:  # one class-blind head, shared by the levels
             return k // len(self.strides) * 5 * (self.head_inputs + 1)
         return k * (classes + 5) * (self.head_inputs + 1)

@@ -90,7 +90,7 @@ class Yolov5File:
             last = node
             while isinstance(last, yaml.SequenceNode) and not last.flow_style:  # it runs on over comments
                 last = last.value[-1]
-            indent = "  " * (last is not node and node is old)
+            indent = "  " if last is not node and node is old else ""
             label = re.match(r"&\S+\s+", text[node.start_mark.index :])  # aliases elsewhere still need it
             start = node.start_mark.index + (label.end() if label else 0)
             text = text[:start] + indent + value + text[last.end_mark.index :]

@@ -44,6 +44,16 @@ class _Command(TyperCommand):
                     formatter.write_dl(rows)
 
 
+class _AnchorsCommand(_Command):
+    """This lists the targets only when the help is shown, because their table is slow to import."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from anchorkit.anchors.targets import TARGETS
+
+        self.epilog = f"TARGET is one of: {', '.join(TARGETS)}."
+        super().format_help(ctx, formatter)
+
+
 app = typer.Typer(
     help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
     no_args_is_help=True,
@@ -52,7 +62,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("anchors", cls=_Command)(anchors.anchors)
+app.command("anchors", cls=_AnchorsCommand)(anchors.anchors)
 app.command("check", cls=_Command)(check.check)
 app.command("convert", cls=_Command)(convert.convert)
 app.command("train", cls=_Command)(train.train)

@@ -45,18 +45,14 @@ def _say_comparison(study: Study) -> None:
         ["mean IoU", *(f"{one.score.mean_iou:.1%}" for one in sets)],
     ]
     if sets[0].validation:
-        rows.append(
-            ["  on validation", *(f"{one.validation.mean_iou:.1%}" for one in sets if one.validation)]
-        )
+        rows.append(["  on validation", *(f"{one.held_out.mean_iou:.1%}" for one in sets)])
     for size, fit in study.score.by_size.items():
-        rows.append(
-            [f"  {size} ({fit.boxes:,})", *(f"{one.score.by_size[size].mean_iou:.1%}" for one in sets)]
-        )
+        cells = [f"{one.score.by_size[size].mean_iou:.1%}" for one in sets]
+        rows.append([f"  {size} ({fit.boxes:,})", *cells])
     classes = sorted(study.score.by_class.items(), key=lambda item: item[1].mean_iou)
     for name, fit in classes[:_CLASSES_SHOWN]:
-        rows.append(
-            [f"  {name} ({fit.boxes:,})", *(f"{one.score.by_class[name].mean_iou:.1%}" for one in sets)]
-        )
+        cells = [f"{one.score.by_class[name].mean_iou:.1%}" for one in sets]
+        rows.append([f"  {name} ({fit.boxes:,})", *cells])
     say_table(["", *(one.name for one in sets)], rows)
     if len(classes) > _CLASSES_SHOWN:
         say(f"  (the {_CLASSES_SHOWN} worst-fitted of {len(classes)} classes; --json and --report have all)")
