@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, design_anchors, read_dataset, score_anchors
+from anchorkit.anchors.heads import design_for_network
 from anchorkit.anchors.objectives import OBJECTIVES
 from anchorkit.anchors.options import METHODS
 from anchorkit.anchors.population import Population
 from anchorkit.models import MODELS
-from anchorkit.training import setup
 from benchmarks.anchors_quality import SETS
 from tests.helpers import voc_folder
 
@@ -212,4 +212,4 @@ def test_an_input_too_small_for_a_band_leaves_that_head_larger_anchors():
 
 
 def designed_for(wh_px, network):
-    return setup.design_for_network(Population(np.array(wh_px, float), network.resize), network)
+    return design_for_network(Population(np.array(wh_px, float), network.resize), network)

@@ -14,6 +14,7 @@ from anchorkit.anchors.population import Population
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes, by_area, sizes_of
 from anchorkit.geometry import Anchors, Floats, Resize
+from anchorkit.network import Network
 
 _FEWEST_BOXES_AN_ANCHOR = 5
 _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
@@ -61,6 +62,13 @@ def design_by_band(
         gains = [design(head, count + 1)[1] - design(head, count)[1] for head, count in enumerate(counts)]
         counts[int(np.argmax(gains))] += 1
     return [design(head, count)[0] for head, count in enumerate(counts)]
+
+
+def design_for_network(population: Population, network: Network, seed: int = 0) -> Anchors:
+    """Design as many anchors as each head has now, however few distinct shapes the boxes have."""
+    strides = [head.mean_stride for head in network.heads]
+    counts = [len(head.mask) for head in network.heads]
+    return join_heads(design_by_band(population, strides, counts, 0, Search(seed=seed)), network.resize)
 
 
 def deal_by_rank(anchors: Floats, strides: Sequence[float]) -> list[Floats]:

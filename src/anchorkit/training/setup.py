@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from anchorkit.anchors.heads import design_by_band, join_heads
+from anchorkit.anchors.heads import design_for_network
 from anchorkit.anchors.population import Population, usable_boxes
 from anchorkit.anchors.scoring import score
-from anchorkit.anchors.search import Search
 from anchorkit.data import Dataset
 from anchorkit.data.names import read_names
 from anchorkit.errors import AnchorkitError, notices
@@ -131,10 +130,3 @@ def _with_anchors(network: Network, dataset: Dataset, options: TrainOptions) -> 
         f"Designed {len(designed)} anchors: mean IoU {new:.1%}, against {old:.1%} for the model's own."
     )
     return network.with_heads(anchors=designed)
-
-
-def design_for_network(population: Population, network: Network, seed: int = 0) -> Anchors:
-    """Design as many anchors as each head has now, however few distinct shapes the boxes have."""
-    strides = [head.mean_stride for head in network.heads]
-    counts = [len(head.mask) for head in network.heads]
-    return join_heads(design_by_band(population, strides, counts, 0, Search(seed=seed)), network.resize)
