@@ -16,7 +16,7 @@ class BuiltIn:
 
     Attributes:
         write: Adds the layers to a cfg, for a number of classes.
-        backbone: The name of the classifier that shares a detector's first layers. A classifier has None.
+        backbone: The name of the classifier that shares a detector's first layers, if any.
         side: The input's width and height.
         any_size: Whether `train` chooses the input size from the data instead.
         pretrained: Gives published weights for the network's first layers.
@@ -69,5 +69,5 @@ MODELS = {
     "darknet-tiny": BuiltIn(classifier(architectures.tiny_body), side=224),
     "mobilenetv2": BuiltIn(classifier(architectures.mobilenet_body), side=224),
 }
-DETECTORS = [name for name, row in MODELS.items() if row.backbone]
-CLASSIFIERS = [name for name, row in MODELS.items() if not row.backbone]
+CLASSIFIERS = [name for name in MODELS if any(row.backbone == name for row in MODELS.values())]
+DETECTORS = [name for name in MODELS if name not in CLASSIFIERS]

@@ -9,8 +9,8 @@ from anchorkit.network import Network
 if TYPE_CHECKING:
     from anchorkit.training.losses.base import Loss
 
-# For each name that `--loss` takes, the `module:class` in this package that trains each kind of head.
-LOSSES = {
+# For each name that `--loss` takes, the class that trains each kind of head, or its `module:class` here.
+LOSSES: dict[str, dict[str, "str | type[Loss]"]] = {
     "anchorkit": {
         "yolo": "yolo:YoloLoss",
         "region": "region:RegionLoss",
@@ -29,4 +29,5 @@ def loss_type(network: Network, name: str) -> "type[Loss]":
         )
     if kind not in LOSSES.get(name, ()):
         raise AnchorkitError(f"the loss {name!r} cannot train [{kind}] heads", "Choose another --loss.")
-    return resolve_name(f"{__name__}.{LOSSES[name][kind]}")
+    row = LOSSES[name][kind]
+    return resolve_name(f"{__name__}.{row}") if isinstance(row, str) else row
