@@ -1,9 +1,16 @@
+import inspect
+import re
 import subprocess
 import sys
 
 import pytest
+import typer
 
 import anchorkit
+from anchorkit.cli import app
+
+COMMANDS = list(typer.main.get_command(app).commands)
+FUNCTIONS = [name for name in dir(anchorkit) if inspect.isfunction(getattr(anchorkit, name))]
 
 
 def loaded_by(code):
@@ -18,6 +25,30 @@ def loaded_by(code):
 @pytest.mark.parametrize("name", dir(anchorkit))
 def test_every_public_name_loads(name):
     assert getattr(anchorkit, name)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_public_function_explains_its_parameters_and_has_an_example(name):
+    function = getattr(anchorkit, name)
+    explained = set(re.findall(r"(?m)^ +\**(\w+):", inspect.getdoc(function)))
+    assert not inspect.signature(function).parameters.keys() - explained
+    assert re.search(r"Example:\s+>>>", inspect.getdoc(function))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_commands_help_has_an_example_and_plain_words(name, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    text = cli(name, "--help").out
+    assert re.search(rf"Examples?:\s+anchorkit {name}\b", text)
+    assert not re.findall(r"(?m)^.*[a-z,]\.\.\.$", text)
+    assert not re.findall(r"<(?:list|tuple|path|str|int|float|bool)\b[^>]*>", text)
+
+
+def test_the_list_of_commands_cuts_off_no_summary(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listed = cli("--help").out.partition("Commands:")[2]
+    assert [line.split()[0] for line in listed.strip().splitlines()] == COMMANDS
+    assert "..." not in listed
 
 
 def test_the_command_line_starts_without_heavy_libraries():

@@ -14,7 +14,8 @@ from anchorkit.cli.evaluate import evaluate
 from anchorkit.cli.output import say
 from anchorkit.cli.train import train
 
-_MODEL, _SIZE = "yolov3-tiny", "128x96"
+_MODEL = "yolov3-tiny"
+_SIZE = "128x96"
 
 
 def demo(
@@ -40,7 +41,9 @@ def demo(
     parse_duration(time)
     RunFolder(folder).claim()
     require_training_extra()
-    data, run, pictures = folder / "data", folder / "run", folder / "detections"
+    data = folder / "data"
+    run = folder / "run"
+    pictures = folder / "detections"
     photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]
     write_demo_dataset(data, seed=seed)
     say(f"Drew labelled pictures of shapes in {data}")

@@ -21,13 +21,9 @@ Unlabelled = Annotated[
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A run folder, a .cfg or an exported .onnx.", show_default=False)
 ]
-Weights = Annotated[Path | None, Option(metavar="FILE", help="Darknet weights, if not beside the cfg.")]
-Names = Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line, if not beside the cfg.")]
 InputSize = Annotated[str | None, Option(metavar="416|WxH", help="The network's input size.")]
 ResizeMode = Annotated[str | None, Option(metavar="stretch|letterbox", help="How images reach that size.")]
 
-Threshold = Annotated[float, Option(help="Keep scores over this.")]
-Iou = Annotated[float, Option(help="Of two boxes of a class that overlap by more, the worse is dropped.")]
 
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]

@@ -105,7 +105,3 @@ def read_dataset(
         ('disc', 'pillar', 'wedge')
     """
     return DataOptions.parse(split=split, **options).dataset(path, purpose)
-
-
-def as_dataset(data: DataLike, split: str | None, *, skip_bad: bool, purpose: str) -> Dataset:
-    return DataOptions(split=split, skip_bad=skip_bad).dataset(data, purpose)
