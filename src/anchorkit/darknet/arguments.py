@@ -65,35 +65,31 @@ class Arguments(NamedTuple):
         return Path(self.words[position])
 
 
-class _Token(NamedTuple):
-    """A word, or a flag with its value. `flag` is the usual spelling, or else the unknown one as typed."""
+def _tokens(given: Sequence[str]) -> Iterator[tuple[int, str | None, str | None]]:
+    """Yield each argument's position, its flag (None for a word) and its value.
 
-    position: int
-    flag: str | None
-    value: str | None
-
-
-def _tokens(given: Sequence[str]) -> Iterator[_Token]:
+    A known flag has its usual spelling, and an unknown one is as it was typed.
+    """
     pending = enumerate(text.rstrip("\r") for text in given)
     for position, text in pending:
         if not re.match("--?[A-Za-z]", text):
-            yield _Token(position, None, text)
+            yield position, None, text
             continue
         spelling, equals, value = text.partition("=")
         flag = _NAMES.get(folded(spelling), text)
         if equals:
-            yield _Token(position, flag, value)
+            yield position, flag, value
         elif _TYPES.get(flag, bool) is bool:
-            yield _Token(position, flag, None)
+            yield position, flag, None
         else:
-            yield _Token(position, flag, next(pending, (0, None))[1])
+            yield position, flag, next(pending, (0, None))[1]
 
 
 def split_first_word(given: Sequence[str]) -> tuple[str, list[str]]:
     """Return the first argument that is neither a flag nor a flag's value (or ""), and all the others."""
-    for token in _tokens(given):
-        if token.flag is None:
-            return token.value or "", [*given[: token.position], *given[token.position + 1 :]]
+    for position, flag, value in _tokens(given):
+        if flag is None:
+            return value or "", [*given[:position], *given[position + 1 :]]
     return "", list(given)
 
 

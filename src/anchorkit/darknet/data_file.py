@@ -26,9 +26,8 @@ class ImageList(Source):
     splits: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._source = YoloSource(
-            self.path, self.names, {"": [self.path]}, None, Path(), Folders(), beside_first=True
-        )
+        lists = {"": [self.path]}
+        self._source = YoloSource(self.path, self.names, lists, None, Path(), Folders(), beside_first=True)
 
     def entries(self) -> list[ImageEntry]:
         entries = list(self._source.in_list(self.path, collector := Collector()))

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from anchorkit.darknet.arguments import Arguments, Log, class_numbers
 from anchorkit.darknet.data_file import DataFile
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_free, check_replaceable, keep_copy, write_file
-from anchorkit.geometry import Detections, Pixels
+from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
 from anchorkit.media.images import encode_image, read_image, size_of
 from anchorkit.network import Model, read_network
@@ -63,7 +62,7 @@ def detector_test(given: Arguments, log: Log) -> None:
         for written in given.words[3:] or _typed_paths():
             predictions.spare(Path(written))
             try:
-                photo = Photo.detect(detector, written, skipped)
+                photo = Photo(detector, written, skipped)
                 log("\n".join(photo.lines(flags["ext_output"])))
                 frames.append(json.dumps(photo.frame(len(frames) + 1)))
                 if flags["save_labels"]:
@@ -88,23 +87,21 @@ def _typed_paths() -> Iterator[str]:
             yield written
 
 
-@dataclass(frozen=True)
 class Photo:
-    written: str  # the path, as it was given
-    image: Pixels
-    found: Detections
-    names: tuple[str, ...]
-    seconds: float
+    """One image and its detections. `written` is its path, as it was given.
 
-    @classmethod
-    def detect(cls, detector: Detector, written: str, skipped: Collection[int] = ()) -> "Photo":
-        """The `skipped` classes are left out, as are those whose names start with `dont_show`."""
-        image = read_image(Path(written))
+    The `skipped` classes are left out, as are those whose names start with `dont_show`.
+    """
+
+    def __init__(self, detector: Detector, written: str, skipped: Collection[int]) -> None:
+        self.written = written
+        self.names = detector.names
+        self.image = read_image(Path(written))
         started = time.perf_counter()
-        found = detector(image)
-        hidden = [i in skipped or name.startswith("dont_show") for i, name in enumerate(detector.names)]
-        shown = found.select(~np.array(hidden)[found.class_ids])
-        return cls(written, image, shown, detector.names, time.perf_counter() - started)
+        found = detector(self.image)
+        self.seconds = time.perf_counter() - started
+        hidden = [index in skipped or name.startswith("dont_show") for index, name in enumerate(self.names)]
+        self.found = found.select(~np.array(hidden)[found.class_ids])
 
     def lines(self, extended: bool) -> list[str]:
         """Return the printed lines, with the detections from left to right."""
@@ -118,17 +115,12 @@ class Photo:
 
     def frame(self, number: int) -> dict[str, object]:
         """Return an item of the `-out` file."""
-        objects = [
-            {
-                "class_id": class_id,
-                "name": self.names[class_id],
-                "relative_coordinates": {"center_x": x, "center_y": y, "width": width, "height": height},
-                "confidence": round(score, 6),
-            }
-            for class_id, (x, y, width, height), score in zip(
-                self.found.class_ids.tolist(), self._fractions(), self.found.scores.tolist(), strict=True
-            )
-        ]
+        objects = []
+        for index, box in enumerate(self._fractions()):
+            class_id = int(self.found.class_ids[index])
+            place = dict(zip(("center_x", "center_y", "width", "height"), box, strict=True))
+            item = {"class_id": class_id, "name": self.names[class_id], "relative_coordinates": place}
+            objects.append(item | {"confidence": round(float(self.found.scores[index]), 6)})
         return {"frame_id": number, "filename": self.written, "objects": objects}
 
     def drawn(self) -> bytes:

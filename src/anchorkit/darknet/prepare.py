@@ -35,8 +35,7 @@ def calc_anchors(given: Arguments, log: Log) -> None:
     unit = _STRIDE if in_cells else 1
     size = Size(*(unit * side for side in Size.parse((width, height))))
     data = DataFile(given.path(0))
-    listed = ImageList(data.file("train"), class_names(data.path, data.settings, None), size)
-    dataset, shapes = _boxes(listed, given.flags["skip-bad"])
+    dataset, shapes = _boxes(data.file("train"), class_names(data.path, data.settings, None), size, given)
     for path in (_ANCHORS, _COUNTERS):
         check_free(path, overwrite=True)
     anchors, rounds = Search(whole_pixels=not in_cells).run(shapes, k)
@@ -57,7 +56,7 @@ def gen_anchors(given: Arguments, log: Log) -> None:
     flags = given.flags
     if flags["filelist"] is None:
         raise AnchorkitError("no list of images is given", "Add -filelist train.txt.")
-    _, shapes = _boxes(ImageList(Path(flags["filelist"]), None, _GEN_ANCHORS_SIZE), flags["skip-bad"])
+    _, shapes = _boxes(Path(flags["filelist"]), None, _GEN_ANCHORS_SIZE, given)
     counts = [flags["num_clusters"]] if flags["num_clusters"] else range(1, 11)
     check_enough(shapes, max(counts))
     paths = {count: Path(flags["output_dir"], f"anchors{count}.txt") for count in counts}
@@ -96,10 +95,11 @@ def partial(given: Arguments, log: Log) -> None:
     notices.info(f"Saving weights to {out}: {len(wanted)} convolutions.")
 
 
-def _boxes(listed: ImageList, skip_bad: bool) -> tuple[Dataset, Shapes]:
-    assert listed.nominal is not None
-    dataset = listed.with_boxes(listed.dataset(skip_bad=skip_bad))
-    return dataset, Shapes.distinct(dataset.shapes(Resize(listed.nominal)))
+def _boxes(path: Path, names: tuple[str, ...] | None, size: Size, given: Arguments) -> tuple[Dataset, Shapes]:
+    """Read a list's labels as if every image had this size, so that no image is opened."""
+    listed = ImageList(path, names, size)
+    dataset = listed.with_boxes(listed.dataset(skip_bad=given.flags["skip-bad"]))
+    return dataset, Shapes.distinct(dataset.shapes(Resize(size)))
 
 
 def _listed(anchors: Floats, form: str) -> str:

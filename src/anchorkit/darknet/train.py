@@ -83,7 +83,6 @@ def detector_train(given: Arguments, log: Log) -> None:
         raise AnchorkitError(f"-gpus {gpu} asks for several GPUs", "Name one.")
     scoring = Scoring(flags["iou_thresh"], flags["thresh"]) if flags["map"] else None
     data = DataFile(given.path(0))
-    weights = given.path(2) if given.words[2:] else None
     require_training_extra()
     from anchorkit.training.darknet.pictures import Pictures
     from anchorkit.training.darknet.trainer import CfgTrainer
@@ -107,10 +106,10 @@ def detector_train(given: Arguments, log: Log) -> None:
     between_numbered = flags["saveweights"] or data.count("saveweights", usual_interval)
     between_last = data.count("savelast", 100)
     rng = np.random.default_rng(flags["seed"])
-    trainer = CfgTrainer(_start(network, names, weights, schedule, flags["clear"], rng), schedule, device)
+    trainer = CfgTrainer(_first_model(network, names, schedule, given, rng), schedule, device)
     training, truth = _datasets(data, names, given)
-    if weights and trainer.iteration:
-        backup.take_over(trainer.model(), weights, truth, scoring)
+    if trainer.iteration:
+        backup.take_over(trainer.model(), given.path(2), truth, scoring)
     pictures = Pictures(training, network, rng)
     for key, why in (("ema_alpha", "no averaged weights are saved"), ("cutmix", "it is for classifiers")):
         if network.sections[0].flag(key):
@@ -150,15 +149,14 @@ def detector_train(given: Arguments, log: Log) -> None:
                 if ended:
                     backup.save(trainer.model(), "final")
                 if truth and scoring and (done >= next_map or ended):
-                    model = trainer.model()
-                    score, report = measure(model, truth, scoring)
+                    score, report = measure(trainer.model(), truth, scoring)
                     log(f"{report}\n\n mean_average_precision (mAP@{scoring.iou:.2f}) = {score:f} ")
                     backup.maps[done] = score
                     next_map = done + between_maps
                     if score >= backup.best_map:
                         backup.best_map = score
                         log("New best mAP!")
-                        backup.save(model, "best")
+                        backup.save(trainer.model(), "best")
                 if routine or stop.is_set():
                     backup.draw()
     except DivergedError:
@@ -170,32 +168,25 @@ def detector_train(given: Arguments, log: Log) -> None:
         sys.exit(130)
 
 
-def _start(
-    network: Network,
-    names: tuple[str, ...],
-    weights: Path | None,
-    schedule: Schedule,
-    clear: bool,
-    rng: np.random.Generator,
+def _first_model(
+    network: Network, names: tuple[str, ...], schedule: Schedule, given: Arguments, rng: np.random.Generator
 ) -> Model:
-    """Return the first model. Whole weights from part of the way through the schedule resume it."""
+    """Load any WEIGHTS over fresh ones. Whole weights from part of the way through the schedule resume it."""
     from anchorkit.training.darknet.trainer import fresh_weights
 
-    arrays = fresh_weights(network, rng)
-    seen = 0
-    if weights is not None:
-        stored = WeightsFile.read(weights)
-        trained = stored.unpack(network, partial=True)
-        done = 0 if clear else stored.seen // schedule.batch
-        if done and len(trained) == len(arrays) and done < schedule.iterations:
-            notices.info(f"Resuming after iteration {done:,}. To start the schedule again, pass -clear.")
-            seen = stored.seen
-        elif done:
-            notices.warning(
-                f"These weights have seen {stored.seen:,} images. The schedule starts at iteration 0."
-            )
-        arrays |= trained
-    return Model(network, arrays, names, seen)
+    fresh = fresh_weights(network, rng)
+    if not given.words[2:]:
+        return Model(network, fresh, names)
+    stored = WeightsFile.read(given.path(2))
+    trained = stored.unpack(network, partial=True)
+    seen = 0 if given.flags["clear"] else stored.seen
+    done = seen // schedule.batch
+    if 0 < done < schedule.iterations and len(trained) == len(fresh):
+        notices.info(f"Resuming after iteration {done:,}. To start the schedule again, pass -clear.")
+        return Model(network, trained, names, seen)
+    if done:
+        notices.warning(f"These weights have seen {seen:,} images. The schedule starts at iteration 0.")
+    return Model(network, fresh | trained, names)
 
 
 def _datasets(data: DataFile, names: tuple[str, ...], given: Arguments) -> tuple[Dataset, Dataset | None]:

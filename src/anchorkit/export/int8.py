@@ -132,9 +132,8 @@ def quantise(
         return map50, mean_ap
 
     def fits(in_float: int) -> bool:
-        return all(
-            old - new <= allowed for old, new in zip(scores(len(order)), scores(in_float), strict=True)
-        )
+        pairs = zip(scores(len(order)), scores(in_float), strict=True)
+        return all(old - new <= allowed for old, new in pairs)
 
     in_float = 0
     if not fits(0):

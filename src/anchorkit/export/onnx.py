@@ -31,14 +31,14 @@ def encode_onnx(model: Model, options: ExportOptions = _DEFAULTS, name: str = ""
     if options.int8:
         exported = _encode_int8(model, options)
     else:
-        exported = Exported(
-            _checked(_half_graph(model) if options.half else raw_graph(model), model, options)
-        )
+        proto = _half_graph(model) if options.half else raw_graph(model)
+        exported = Exported(_checked(proto, model, options))
     if not options.nms:
         return exported._replace(outputs="raw" if options.raw else "boxes and scores")
     rows, grows = nms_rows(model.network, options.max_detections)
-    more = ", and has more rows when an image has more detections"
-    note = f"The output is Nx{rows}x6{more if grows else f': at most {rows} detections an image'}."
+    note = f"The output is Nx{rows}x6: at most {rows} detections an image."
+    if grows:
+        note = f"The output is Nx{rows}x6, and has more rows when an image has more detections."
     return exported._replace(outputs="detections", note=note)
 
 

@@ -25,9 +25,7 @@ class ExportOptions(Selection, ModelOptions):
     nms: Annotated[bool, Option("Output N×K×6 final detections, with NMS in the graph.")] = False
     half: Annotated[bool, Option("Use float16 inside.", aliases=("--fp16", "--float16"))] = False
     int8: Annotated[bool, Option("Use 8 bits in the layers that can bear it.")] = False
-    calibrate: Annotated[DataLike | None, Option("For INT8: a dataset, or a folder of images.", "DATA")] = (
-        None
-    )
+    calibrate: Annotated[DataLike | None, Option("For INT8: a dataset or an image folder.", "DATA")] = None
     budget: Annotated[
         float | None, Option("The AP50, and the AP, that INT8 may lose.", "0..1", _BUDGETS, limits=(0, 1))
     ] = None
@@ -41,8 +39,7 @@ class ExportOptions(Selection, ModelOptions):
 
     def load_model(self, model: ModelLike) -> Model:
         """Return the model with these options' weights, names and input geometry."""
-        loaded = resolve_model(model, self.weights, self.names).load()
-        return loaded.with_resize(loaded.resize.override(self.size, self.resize))
+        return self.resized(resolve_model(model, self.weights, self.names).load())
 
     def check_together(self) -> None:
         """Refuse options that contradict each other, or that lack the option which they are for."""
