@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from anchorkit import save_model
-from anchorkit.backends import onnx_cuda, runtimes
+from anchorkit.backends import runtimes
 from anchorkit.backends.onnx_runtime import CUDA, import_onnxruntime
 from tests.helpers import cfg_text, picture, random_model
 
@@ -64,15 +64,14 @@ def gpu_build(monkeypatch):
 
         monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
         monkeypatch.setattr(onnxruntime, "preload_dlls", preload, raising=False)
-        monkeypatch.setattr(onnx_cuda, "built_for_cuda", lambda: fault != "overwritten")
         monkeypatch.setattr(runtimes, "built_for_cuda", lambda: fault != "overwritten")
         monkeypatch.setattr(runtimes, "gpu_package_installed", lambda: True)
         monkeypatch.setattr(runtimes, "_torch_has_cuda", lambda: False)
         monkeypatch.setattr(runtimes, "which", lambda program: program)
 
-    onnx_cuda.cuda_problem.cache_clear()
+    runtimes.cuda_problem.cache_clear()
     yield install
-    onnx_cuda.cuda_problem.cache_clear()
+    runtimes.cuda_problem.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The scores of an evaluation, and which labels it counts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,10 +30,6 @@ class Metrics:
     classes_ap: dict[str, float]
     truths: dict[str, int]
     images: int
-
-    def without_truths(self, names: Sequence[str]) -> list[str]:
-        """Return those of a dataset's class `names` that have no true box to find."""
-        return [name for name in names if not self.truths.get(name)]
 
 
 def counted_classes(truth: Dataset, boxes_a_class: Ints) -> Ints:

@@ -179,12 +179,10 @@ class Detector:
                 return to_channels(_pixels(image), 3, bgr=bgr)
             return image.copy() if isinstance(image, np.ndarray) else image
 
-        if not isinstance(images, Sequence):  # a generator may draw its next picture over this one
-            images = map(private_copy, images)
-        elif any(map(_is_pillow, images)):
-            at_once = len(images) > 2 * self._workers
-            return self.each(work, map(private_copy, images), at_once=at_once)
-        return self.each(work, images)
+        # A generator may draw its next picture over this one, and Pillow's images load lazily.
+        if isinstance(images, Sequence) and not any(map(_is_pillow, images)):
+            return self.each(work, images)
+        return self.each(work, map(private_copy, images), at_once=not self._are_few(images))
 
     def video(
         self, source: VideoLike, *, every: int = 1, all_frames: bool = False
@@ -221,7 +219,7 @@ class Detector:
         With `at_once`, each thread takes its own item. That gets more done than all threads on one item,
         though each item takes longer.
         """
-        if not at_once or (isinstance(items, Sequence) and len(items) <= 2 * self._workers):
+        if not at_once or self._are_few(items):
             return (work(self, item) for item in items)
         with self._lock:
             if self._pooled is None:
@@ -230,6 +228,9 @@ class Detector:
                     self._pooled.run = self._open(self._workers)
             pooled = self._pooled
         return ordered_map(partial(work, pooled), items, self._workers)
+
+    def _are_few(self, items: Iterable[object]) -> bool:
+        return isinstance(items, Sequence) and len(items) <= 2 * self._workers
 
     def prepare(self, pixels: Pixels, bgr: bool = False) -> Pixels:
         """Return the image as `run` takes it: 1×H×W×C at the network's size."""

@@ -19,7 +19,8 @@ _MISSED = (255, 193, 7)
 _FALSE = (255, 120, 120)
 
 
-def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis) -> str:
+def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis, without_truths: list[str]) -> str:
+    """Return the page as HTML. `without_truths` names the classes that have no true box."""
     involved = {name for pair in diagnosis.confusion for name in pair}
     classes = [name for name in dataset.names if name in involved]
     drawn = set(sorted(diagnosis.curves, key=metrics.classes.__getitem__)[:_MOST_CURVES])
@@ -31,7 +32,7 @@ def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis) -> str:
         diagnosis=diagnosis,
         curves={name: _polyline(curve) for name, curve in diagnosis.curves.items() if name in drawn},
         undrawn=[name for name in diagnosis.curves if name not in drawn],
-        without_truths=metrics.without_truths(dataset.names),
+        without_truths=without_truths,
         matrix=[*classes, None] if len(classes) <= _MATRIX_CLASSES else None,
         confusions=[(*pair, count) for pair, count in diagnosis.confusion.items() if pair[0] != pair[1]][:50],
         worst=[(dataset.images[one.image_id].name, one, _picture(dataset, one)) for one in diagnosis.worst],

@@ -50,7 +50,7 @@ class Evaluation(Metrics):
     @property
     def classes_without_truths(self) -> list[str]:
         """The classes that have no true box. Only the darknet protocol counts them in the mean, as 0."""
-        return self.without_truths(self.dataset.names)
+        return [name for name in self.dataset.names if not self.truths.get(name)]
 
     def write_report(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a self-contained page of the scores, curves, confusions and worst images.
@@ -65,7 +65,7 @@ class Evaluation(Metrics):
         from anchorkit.report.eval_page import eval_page
 
         check_output(path, ".html", overwrite, inputs=self.inputs)
-        write_file(Path(path), eval_page(self, self.dataset, self.diagnosis))
+        write_file(Path(path), eval_page(self, self.dataset, self.diagnosis, self.classes_without_truths))
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the detections as COCO results.
