@@ -32,7 +32,7 @@ def prove_ceiling(shapes: Shapes, k: int) -> float:
 
 
 def find_prices(shapes: Shapes, anchors: Floats) -> tuple[Floats, Floats]:
-    """A price for each shape, and anchors that gain much at those prices.
+    """Return a price for each shape, and anchors that gain much at those prices.
 
     Descends the bound on binned shapes and a finite set of candidates, with the maximum softened.
     A shape's price rises while more than one of the k likeliest anchors would pay it.
@@ -64,7 +64,7 @@ def _gains(fits: Floats, prices: Floats, weights: Floats) -> Floats:
 
 
 def bound_gain(shapes: Shapes, prices: Floats, likely: Floats, tolerance: float) -> float:
-    """An upper bound on G over all anchors, by branch and bound on rectangles of width and height.
+    """Return an upper bound on G over all anchors, by branch and bound on rectangles of width and height.
 
     An anchor outside the shapes' own range is no better than the nearest one inside it. A rectangle is
     set aside once its bound is within `tolerance` of a gain that some anchor reaches, as one of `likely` may.
@@ -90,7 +90,7 @@ def bound_gain(shapes: Shapes, prices: Floats, likely: Floats, tolerance: float)
 
 
 def _bound_rectangle(low: Floats, high: Floats, table: Floats) -> tuple[float, float, Floats]:
-    """A bound on G in the rectangle, G at its centre, and the shapes that can add to G there.
+    """Return a bound on G in the rectangle, G at its centre, and the shapes that can add to G there.
 
     `table` has four rows: width, height, price and weight.
     """
@@ -115,6 +115,6 @@ def _bound_rectangle(low: Floats, high: Floats, table: Floats) -> tuple[float, f
 
 
 def _iou(width: Floats, height: Floats, other_width: Floats | float, other_height: Floats | float) -> Floats:
-    """`shape_iou`, element by element."""
+    """Compute `shape_iou` element by element."""
     shared = np.minimum(width, other_width) * np.minimum(height, other_height)
     return shared / (width * height + other_width * other_height - shared)

@@ -21,7 +21,7 @@ _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
 
 
 def band_sizes(wh: Floats) -> Floats:
-    """The size that decides a box's head: its √area, or twice its shorter side if that is less.
+    """Return the size that decides a box's head: its √area, or twice its shorter side if that is less.
 
     A coarse head cannot place the edges of a box that is thinner than its cells, however long.
     """
@@ -29,12 +29,12 @@ def band_sizes(wh: Floats) -> Floats:
 
 
 def band_start(stride: float) -> float:
-    """The size at which a head takes over from a finer one: 32 pixels at stride 16, 96 at stride 32."""
+    """Return the size at which a head takes over: 32 pixels at stride 16, and 96 at stride 32."""
     return 32 * 3 ** math.log2(stride / 16)
 
 
 def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
-    """The range of sizes that a head serves. The finest and coarsest heads take everything beyond."""
+    """Return the range of sizes that a head serves. The finest and coarsest take everything beyond."""
     low = band_start(stride) if stride > min(strides) else 0
     return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
 
@@ -72,13 +72,13 @@ def design_for_network(population: Population, network: Network, seed: int = 0) 
 
 
 def deal_by_rank(anchors: Floats, strides: Sequence[float]) -> list[Floats]:
-    """Each head's share of anchors that are in rising order: the smallest go to the finest head."""
+    """Share out anchors that are in rising order, so that the smallest go to the finest head."""
     shares = np.array_split(anchors, len(strides))
     return [shares[rank] for rank in np.argsort(np.argsort(strides, kind="stable"))]
 
 
 def join_heads(groups: Sequence[Floats], resize: Resize) -> Anchors:
-    """All the heads' anchors by rising area, with a mask for each head."""
+    """Return all the heads' anchors by rising area, with a mask for each head."""
     anchors = np.vstack(groups)
     order = by_area(anchors)
     masks = np.split(np.argsort(order), np.cumsum([len(group) for group in groups])[:-1])

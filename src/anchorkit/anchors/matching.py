@@ -30,7 +30,7 @@ class Rule:
     offset: float | None = None
 
     def fits(self, anchors: Floats, strides: Floats, wh: Floats, centres: Floats) -> Floats:
-        """k×n, for k anchors with their heads' strides."""
+        """Return the k×n fits of n boxes with k anchors, whose heads have these strides."""
         if self.offset is None:
             return RATIO.fit(anchors, wh) if self.by_ratio else shape_iou(anchors, wh)
         cells = centres / strides[:, None, None] - self.offset
@@ -110,6 +110,6 @@ def head_load(population: Population, anchors: Anchors, strides: Sequence[float]
 
 
 def _grown(resize: Resize, factor: float) -> Size | None:
-    """The size at least `factor` times larger, in multiples of 32; None if there is no such input."""
+    """Return a size at least `factor` times larger, in multiples of 32, or None if that is too large."""
     size = Size(*(32 * math.ceil(side * factor / 32 - 1e-9) for side in resize.size))
     return size if max(size) <= MAX_INPUT_SIDE else None

@@ -22,7 +22,7 @@ class Objective(NamedTuple):
     slope: Callable[[Floats, Floats, Floats], Floats]
 
     def best(self, wh: Floats, anchors: Floats) -> Floats:
-        """Each of n shapes' fit with its best anchor."""
+        """Return each of n shapes' fit with its best anchor."""
         best = np.empty(len(wh))
         for start in range(0, len(wh), _CHUNK):
             rows = slice(start, start + _CHUNK)
@@ -40,7 +40,7 @@ def _iou_slope(anchor: Floats, box: Floats, iou: Floats) -> Floats:
 
 
 def _ratio_fit(anchors: Floats, wh: Floats) -> Floats:
-    """The worse side's ratio, from 0 to 1; 0 if the anchor does not match."""
+    """Return the worse side's ratio, from 0 to 1, or 0 if the anchor does not match."""
     ours, theirs = np.log(anchors), np.log(wh)
     apart = np.maximum(*(np.abs(ours[..., side, None] - theirs[:, side]) for side in (0, 1)))
     ratio = np.exp(-apart)

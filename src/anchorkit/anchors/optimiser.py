@@ -117,7 +117,7 @@ def climb(
 
 
 def _evaluate(shapes: Shapes, objective: Objective, sets: Floats) -> tuple[Floats, Floats]:
-    """Each set's score, and its gradient in the log sides: every box pulls on its best anchor."""
+    """Return each set's score, and its gradient in the log sides. A box moves only its best anchor."""
     count, k, _ = sets.shape
     fits = objective.fit(sets, shapes.wh)
     best = fits.max(axis=1)

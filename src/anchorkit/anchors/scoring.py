@@ -34,7 +34,7 @@ class AnchorScore(Fit):
 
 
 def score(population: Population, anchors: Anchors) -> AnchorScore:
-    """Anchors are scored in their own geometry. Sizes go by the population's, so that rows compare."""
+    """Score anchors at their own input. Boxes are grouped by size at the population's, so sets compare."""
     wh, zooms = population.at(anchors.resize).wh, population.zooms
     measures = np.zeros((3, len(wh)))
     for zoom in zooms:
@@ -59,6 +59,6 @@ def score(population: Population, anchors: Anchors) -> AnchorScore:
 
 
 def _tidy(means: Floats) -> tuple[float, float, float]:
-    """Rounded past the digits that the order of a sum could change."""
+    """Round away the digits that the order of a sum could change."""
     mean_iou, recall, fitness = means.round(9).tolist()
     return mean_iou, recall, fitness

@@ -18,13 +18,13 @@ class Shapes(NamedTuple):
 
     @classmethod
     def distinct(cls, wh: Floats) -> "Shapes":
-        """Each shape once, sorted, so that nothing later depends on the order of the boxes."""
+        """Return each shape once, sorted, so that nothing later depends on the order of the boxes."""
         keys, counts = np.unique(_keys(wh), return_counts=True)
         return cls(_shapes(keys), counts / len(wh))
 
     @classmethod
     def merged(cls, parts: Sequence["Shapes"]) -> "Shapes":
-        """All the parts' shapes, with each part weighing the same."""
+        """Return all the parts' shapes, with each part weighing the same."""
         if len(parts) == 1:
             return parts[0]
         keys, owners = np.unique(np.concatenate([_keys(part.wh) for part in parts]), return_inverse=True)
@@ -41,7 +41,7 @@ class Shapes(NamedTuple):
         return self.bins(most)[0]
 
     def bins(self, most: int) -> tuple["Shapes", Ints]:
-        """At most `most` points, and the one that stands for each shape.
+        """Return at most `most` points, and the index of the one that stands for each shape.
 
         They are the weighted centres of cells on a grid over log width and log height.
         """
@@ -77,7 +77,7 @@ def by_area(anchors: Floats) -> Ints:
 
 
 def _keys(wh: Floats) -> Ints:
-    """One integer a shape. Sides are differences of corners, so float32 lets equal shapes be equal."""
+    """Pack each shape in an integer. Rounding to float32 hides the noise from subtracting corners."""
     return np.ascontiguousarray(np.clip(wh, 1e-6, 1e9), dtype=np.float32).view(np.int64).ravel()
 
 

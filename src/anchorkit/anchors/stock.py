@@ -14,7 +14,7 @@ _MAX_PASTED = 256  # numbers in a list
 
 
 def parse_anchors(text: str) -> Floats:
-    """k×2 numbers from a bare list, or from lines of a framework's file, other keys and all."""
+    """Read k×2 numbers from a bare list, or from lines of a framework's file, other keys and all."""
     lists = _lists(text)
     wanted = [numbers for key, numbers in lists if re.fullmatch(r"|\w*anchor(s\d*|_shape)?|base_sizes", key)]
     # Each head of a cfg repeats the list, so equal lists count once.
@@ -28,7 +28,7 @@ def parse_anchors(text: str) -> Floats:
 
 
 def parse_grid(text: str, *, even_sides: bool) -> Floats:
-    """k×2 pixels from an R-CNN's `sizes` and h/w `aspect_ratios`, or TensorFlow's `scales` and w/h ones."""
+    """Read k×2 pixels from `sizes` and h/w `aspect_ratios`, or TensorFlow's `scales` and w/h ones."""
     lists = dict(_lists(text))
     sizes, ratios = np.array(lists.get("sizes", ())), np.unique(lists.get("aspect_ratios", ()))
     if "scales" in lists and _usable(ratios):
@@ -42,7 +42,7 @@ def parse_grid(text: str, *, even_sides: bool) -> Floats:
 
 
 def _lists(text: str) -> list[tuple[str, tuple[float, ...]]]:
-    """Each lower-case key, with the numbers after it up to the first word. The first key is empty."""
+    """Return each key in lower case, with its numbers up to the next word. A bare list has an empty key."""
     code = re.sub(r"#.*|(?m:^\s*- )|\*\s*\d+", " ", text)
     parts = ["", *re.split(r"([A-Za-z_][\w.]*)\s*[=:]", code)]
     lists = []

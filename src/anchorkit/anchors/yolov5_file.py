@@ -69,7 +69,7 @@ class Yolov5File:
         return cls(read_verbatim(path, MAX_YAML_BYTES), target)
 
     def rewritten(self, anchors: Anchors, classes: int | None) -> str:
-        """The text with `anchors` and, if given, `nc` set. Only those values' own characters change."""
+        """Return the text with `anchors` and any `nc` set. Only those values' own characters change."""
         try:
             root: Any = yaml.compose(self.text, yaml.BaseLoader)
         except yaml.YAMLError as error:
@@ -98,7 +98,7 @@ class Yolov5File:
 
 
 def _strides(model: dict[str, Any], path: Path) -> tuple[float, ...]:
-    """The strides of the layers that the last one reads, or the usual ones if a module is unknown to us."""
+    """Return the strides of the layers that the last one reads, or the usual ones if a module is unknown."""
     rows, layers = model["anchors"], [*model.get("backbone", ()), *model.get("head", ())]
     sources, _, detect, _ = layers.pop() if layers else ("   ", "", "", "")
     count = len(rows) if isinstance(rows, list) else len(sources) // (2 if "Aux" in detect else 1)

@@ -35,7 +35,7 @@ class Section:
         return replace(self, options={**self.options, **{key: str(value) for key, value in options.items()}})
 
     def error(self, message: str, remedy: str, key: str = "") -> AnchorkitError:
-        """An error that points at the line of `key`, or else at the section's own."""
+        """Return an error that points at the line of `key`, or else at the section's own."""
         return AnchorkitError(message, remedy, self.file, self.key_lines.get(key, self.line))
 
     def invalid(self, key: str, wanted: str) -> AnchorkitError:
@@ -43,7 +43,7 @@ class Section:
         return self.error(f"[{self.name}] has {found}", f"Set {key} to {wanted}.", key)
 
     def numbers(self, key: str) -> list[float]:
-        """A comma-separated list; empty if the key is absent."""
+        """Return a comma-separated list, which is empty if the key is absent."""
         try:
             values = [float(item) for item in self.options.get(key, "").split(",") if item]
         except ValueError:
@@ -59,7 +59,7 @@ class Section:
         return [int(value) for value in values]
 
     def number(self, key: str, default: float | None = None) -> float:
-        """One number; required if there is no default."""
+        """Return one number. The key is required if there is no default."""
         if key not in self.options and default is not None:
             return default
         values = self.numbers(key)
@@ -98,7 +98,7 @@ def section(name: str, **options: object) -> Section:
 
 
 def parse_cfg(text: str, file: Path | None = None) -> tuple[Section, ...]:
-    """Sections in order. As in Darknet, spaces vanish and the first of a repeated key holds.
+    """Return the sections in order. As in Darknet, spaces vanish and the first of a repeated key holds.
 
     Beyond Darknet, a comment may follow a value and letter case is free.
     """
@@ -126,7 +126,7 @@ def parse_cfg(text: str, file: Path | None = None) -> tuple[Section, ...]:
 
 
 def edit_cfg(text: str, changes: Iterable[tuple[Section, Mapping[str, object]]]) -> str:
-    """The text from which these sections were parsed, with their options set and all else as it was."""
+    """Set options in the text from which these sections were parsed, and keep every other byte."""
     lines = text.splitlines(keepends=True)
     line_end = lines[0][len(lines[0].rstrip("\r\n")) :]
     starts = sorted(part.line or 0 for part in parse_cfg(text))
@@ -151,12 +151,12 @@ def format_section(part: Section) -> str:
 
 
 def format_number(value: float, decimals: int) -> str:
-    """Without trailing zeros or an exponent."""
+    """Write a number without trailing zeros or an exponent."""
     return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
 
 
 def format_pairs(pairs: Iterable[Iterable[float]], decimals: int) -> str:
-    """Anchors as a cfg lists them: `10,14, 23.5,27`."""
+    """Write anchors as a cfg lists them: `10,14, 23.5,27`."""
     return ", ".join(",".join(format_number(side, decimals) for side in pair) for pair in pairs)
 
 

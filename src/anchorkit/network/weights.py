@@ -36,7 +36,7 @@ class ConvWeights:
         freeze_arrays(self)
 
     def folded(self) -> "ConvWeights":
-        """The same function, without batch norm."""
+        """Return weights that compute the same without batch norm."""
         if self.norm is None:
             return self
         scale, mean, variance = self.norm
@@ -44,7 +44,7 @@ class ConvWeights:
         return ConvWeights(self.kernel * gain[:, None, None, None], self.bias - mean * gain)
 
     def with_unit_variance(self) -> "ConvWeights":
-        """The same function, storing a variance of 1: there, every reader's ε gives the same answer."""
+        """Return weights that compute the same with a variance of 1, at which every reader's ε agrees."""
         if self.norm is None:
             return self
         scale, mean, variance = self.norm
@@ -96,7 +96,7 @@ class WeightsFile(NamedTuple):
         return cls(path, seen, header_bytes, memoryview(data)[header_bytes:])
 
     def unpack(self, network: Network, *, partial: bool = False) -> dict[int, ConvWeights]:
-        """Arrays for every convolution or, if `partial`, for the first ones up to where the file ends."""
+        """Return arrays for every convolution or, if `partial`, for those before the file ends."""
         ends = list(accumulate(4 * stored_values([layer]) for layer in network.convolutions))
         needed = ends[-1] if ends else 0
         lengths = ends if partial else [needed]
@@ -118,7 +118,7 @@ class WeightsFile(NamedTuple):
         return weights
 
     def with_its_classes(self, network: Network) -> Network:
-        """The detector with the number of classes that makes it as long as this file, if any does."""
+        """Return the detector with the number of classes that makes it as long as this file, if any does."""
         one, two = (4 * stored_values(network.with_heads(classes=count).convolutions) for count in (1, 2))
         for body in self._bodies():
             more, rest = divmod(len(body) - one, two - one)
@@ -127,7 +127,7 @@ class WeightsFile(NamedTuple):
         return network
 
     def _bodies(self) -> list[memoryview]:
-        """Where the weights may start. Only one of these can have a length that fits the network.
+        """Return the possible bodies of the file. Only one can have a length that fits the network.
 
         Some PyTorch ports write the long header under a version that means the short one. Its last four
         bytes are then zero, as the upper half of the count of images seen.
@@ -150,7 +150,7 @@ class WeightsFile(NamedTuple):
 
 
 def pack_weights(weights: Weights, seen: int) -> bytes:
-    """The bytes of a weights file, version 0.2.0."""
+    """Return the bytes of a weights file, version 0.2.0."""
     parts = [struct.pack("<iiiQ", 0, 2, 0, seen)]
     for _, layer in sorted(weights.items()):
         arrays = (layer.bias, layer.norm, layer.kernel)

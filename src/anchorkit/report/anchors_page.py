@@ -54,7 +54,7 @@ def _worst_fitted(study: Study) -> list[dict[str, object]]:
 
 
 def _clustering_steps(study: Study, seed: int) -> dict[str, object]:
-    """YOLOv2's k-means round by round, and then the new anchors, over a sample of the boxes."""
+    """Return the frames that show YOLOv2's k-means round by round, and then the new anchors."""
     shapes, rng = study.population.shapes, np.random.default_rng(seed)
     binned = shapes.binned(FINE_BINS)
     rounds = list(kmeans_rounds(binned, min(len(study.anchors), len(binned.wh)), rng, DISTANCES["kmeans"]))

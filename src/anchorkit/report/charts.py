@@ -39,7 +39,7 @@ def to_svg(axes: Axes) -> Markup:
 
 
 def shapes_axes(wh_px: Floats, anchors: Mapping[str, Floats]) -> Axes:
-    """The density of box shapes on log axes, under each named group of anchors."""
+    """Draw the density of box shapes on log axes, under each named group of anchors."""
     axes = new_axes("width in input pixels", "height in input pixels", (5.6, 5.0))
     sides = np.concatenate(
         [np.percentile(wh_px, [0.05, 100]), *(group.ravel() for group in anchors.values())]
@@ -65,7 +65,7 @@ def shapes_axes(wh_px: Floats, anchors: Mapping[str, Floats]) -> Axes:
 
 
 def loss_chart(epochs: Sequence[float], terms: Mapping[str, Sequence[float]]) -> Markup:
-    """Each term of the loss, as means over about a hundred stretches of steps."""
+    """Draw each term of the loss, as means over about a hundred stretches of steps."""
     axes = new_axes("epoch", "loss")
 
     def smoothed(values: Sequence[float]) -> list[float]:
@@ -89,7 +89,7 @@ def map_chart(epochs: Sequence[float], curves: Mapping[str, Sequence[float]]) ->
 
 
 def darknet_chart(losses: Mapping[int, float], maps: Mapping[int, float]) -> bytes:
-    """A PNG of the average loss, and any mAP, by iteration."""
+    """Return a PNG of the average loss, and any mAP, by iteration."""
     axes, picture = new_axes("iteration", "average loss", (8, 6)), io.BytesIO()
     axes.plot(list(losses), list(losses.values()), color=COLOURS[4])
     axes.set_yscale("log")

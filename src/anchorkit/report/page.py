@@ -35,7 +35,7 @@ def picture_url(image: Pixels) -> str:
 
 
 def box_url(image: Path | None, xyxy: Floats) -> str | None:
-    """A close-up of one box, if its image can be read."""
+    """Return a close-up of one box as a URL, or None if its image cannot be read."""
     try:
         return picture_url(close_up(read_image(image), xyxy, _CLOSE_UP_SIDE)) if image else None
     except AnchorkitError:
