@@ -28,7 +28,7 @@ def prove_ceiling(shapes: Shapes, k: int) -> float:
         return 1.0
     prices, likely = find_prices(shapes, Search()(shapes, k))
     gain = bound_gain(shapes, prices, likely, _TOLERANCE / k)
-    return min(1.0, float((shapes.weights * prices).sum()) + k * gain + _ROUNDING)
+    return min(1.0, float((shapes.weights * prices).sum() + k * gain + _ROUNDING))
 
 
 def find_prices(shapes: Shapes, anchors: Floats) -> tuple[Floats, Floats]:
