@@ -7,7 +7,7 @@ from anchorkit.cli import options
 from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import counted
-from anchorkit.inference.options import BenchOptions
+from anchorkit.inference.measuring_options import BenchOptions
 
 _STAGES = ("read", "resize", "network", "select", "total")
 _PYTHON_ONLY = ("threshold", "iou", "max_detections", "resample", "tile", "tile_size", "tile_overlap")

@@ -11,7 +11,7 @@ from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json, say_table
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import check_output
-from anchorkit.inference.options import EvaluateOptions, SavedOptions
+from anchorkit.inference.measuring_options import EvaluateOptions, SavedOptions
 
 if TYPE_CHECKING:
     from anchorkit.workflows.evaluate import Evaluation

@@ -22,7 +22,6 @@ from anchorkit.inference.postprocess import RawDecoder, from_decoded, postproces
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
 from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels
-from anchorkit.media.video import Frame, Video
 from anchorkit.models import ModelLike
 from anchorkit.models.onnx_file import Export
 from anchorkit.options import documents
@@ -30,6 +29,8 @@ from anchorkit.process import ordered_map, usable_cpus
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from anchorkit.media.video import Frame
 
 ImageLike: TypeAlias = Union[PathLike, Pixels, "Image"]
 T = TypeVar("T")
@@ -186,7 +187,7 @@ class Detector:
 
     def video(
         self, source: VideoLike, *, every: int = 1, all_frames: bool = False
-    ) -> Iterator[tuple[Frame, Detections]]:
+    ) -> Iterator[tuple["Frame", Detections]]:
         """Find the objects in each frame of a video.
 
         Args:
@@ -204,6 +205,8 @@ class Detector:
             >>> for frame, found in detector.video("street.mp4"):  # doctest: +SKIP
             ...     print(frame.index, frame.seconds, len(found))
         """
+        from anchorkit.media.video import Video
+
         video = Video(source)
         return self.each(
             lambda detector, frame: (frame, detector(frame.bgr, bgr=True)),

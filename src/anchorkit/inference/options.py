@@ -1,19 +1,13 @@
-"""The options of detection and evaluation. Every command imports them, so they need no heavy library."""
+"""The options of detection. The command line imports them to start, so they need no heavy library."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from anchorkit.data.options import DataOptions, Unlabelled
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
 from anchorkit.network import Model, Network
 from anchorkit.options import Option, Options
-
-# mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
-EVALUATION_THRESHOLD = 0.001
-# It keeps the best this many in an image, as is usual, unless the labels show that images are crowded.
-EVALUATION_LIMIT = 300
 
 Resizable = TypeVar("Resizable", Model, Network)
 
@@ -78,43 +72,3 @@ class FrameOptions(Options):
     every: Annotated[int, Option("Take every Nth frame of a video.", limits=(1, 2**62))] = 1
     max_frames: Annotated[int | None, Option("Stop a video after N frames.", limits=(1, 2**62))] = None
     all_frames: Annotated[bool, Option("Keep every frame of a live source, even if it falls behind.")] = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class BenchOptions(DetectOptions):
-    """The options of `bench`."""
-
-    image: Annotated[PathLike | None, Option("The image to time.", "FILE", "a generated 768x576 JPEG")] = None
-    runtime: Annotated[str, Option("Time only this runtime.", "NAME")] = "all"
-    seconds: Annotated[float, Option("About how long to time each runtime.", limits=(0.01, 3600))] = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoringOptions(DataOptions):
-    """Which labels are counted and how, whether the detections come from a model or from files."""
-
-    protocol: Annotated[str, Option("How mAP is defined.", "coco|voc07|voc12|darknet")] = "coco"
-    unlabelled: Unlabelled = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ScoringOptions, DetectOptions):
-    """The options of `evaluate`."""
-
-    threshold: Annotated[float, "This is fixed, so it is not an option."] = EVALUATION_THRESHOLD
-    max_detections: Annotated[
-        int | None, Option("The most detections in one image.", "N", f"{EVALUATION_LIMIT}, or more in crowds")
-    ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SavedOptions(ScoringOptions):
-    """The options of `evaluate_detections`."""
-
-    detections_format: Annotated[
-        str | None, Option("The columns of detections in a text file an image.", "xyxy|xywh|cxcywh|yolo")
-    ] = None
-    numbering: Annotated[
-        str | None, Option("What saved detections' class numbers mean.", "from-0|from-1|coco|ids|names")
-    ] = None
-    names: Annotated[PathLike | None, Option("A file of the detector's class names, in its order.")] = None

@@ -7,7 +7,7 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged, write_file
@@ -16,8 +16,8 @@ from anchorkit.inference.detector import Detector
 from anchorkit.inference.options import FrameOptions
 from anchorkit.inference.sources import Item
 from anchorkit.media.images import encode_image, read_image, size_of
-from anchorkit.media.recording import video_writer
-from anchorkit.media.video import Frame, Video
+
+T = TypeVar("T")
 
 _FEW = 8  # images that do not repay a second set of threads
 _PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source
@@ -101,6 +101,9 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
 
 
 def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOptions) -> Iterator[Result]:
+    from anchorkit.media.recording import video_writer  # A photo starts sooner without these.
+    from anchorkit.media.video import Frame, Video
+
     def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
         found = detector(frame.bgr, bgr=True)
         done = min(1, (frame.index + 1) / length) if length else 0
@@ -135,7 +138,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
         raise fault
 
 
-def _until(stop: Event, frames: Iterator[Frame]) -> Iterator[Frame]:
+def _until(stop: Event, frames: Iterator[T]) -> Iterator[T]:
     """Yield the frames until `stop` is set, but at least one, so that a drawn video is never empty."""
     for frame in frames:
         yield frame

@@ -9,7 +9,8 @@ from anchorkit.evaluation.classes import match_classes, renumber
 from anchorkit.evaluation.metrics import most_in_an_image, without_repeats
 from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.options import EVALUATION_LIMIT, EVALUATION_THRESHOLD, Selection
+from anchorkit.inference.measuring_options import EVALUATION_LIMIT, EVALUATION_THRESHOLD
+from anchorkit.inference.options import Selection
 
 _DETECTIONS_A_TRUTH = 3  # A crowded image gets room for its false detections as well as its true ones.
 

@@ -10,7 +10,6 @@ from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import check_free, check_replaceable, claim_folder
 from anchorkit.media.addresses import VIDEO_SUFFIXES, is_live, is_stream, missing, shown
 from anchorkit.media.headers import IMAGE_SUFFIXES, READABLE_FORMATS, UNREADABLE_SUFFIXES
-from anchorkit.media.recording import VIDEO_FORMATS
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -125,6 +124,8 @@ def _items(source: str, folders: Folders) -> list[Item]:
 
 def _drawn(items: Sequence[Item], out: Path) -> list[Path]:
     """Return `out` if it names a picture or a video, and else a file for each item in that folder."""
+    from anchorkit.media.recording import VIDEO_FORMATS
+
     if out.suffix.lower() in (*_PICTURE_SUFFIXES, *VIDEO_FORMATS) and not out.is_dir():
         if len(items) > 1:
             raise AnchorkitError(f"one file cannot hold {len(items):,} pictures", "Give --out a folder.", out)

@@ -13,7 +13,7 @@ from anchorkit.backends.runtimes import available, pick
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Size
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.options import BenchOptions
+from anchorkit.inference.measuring_options import BenchOptions
 from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import encode_image, read_image, size_of
 from anchorkit.models import ModelLike

@@ -19,7 +19,7 @@ from anchorkit.evaluation.saved.reading import read_detections
 from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.options import EVALUATION_LIMIT, EvaluateOptions, SavedOptions
+from anchorkit.inference.measuring_options import EVALUATION_LIMIT, EvaluateOptions, SavedOptions
 from anchorkit.models import ModelLike
 from anchorkit.options import documents
 from anchorkit.progress import Listener, reported_to, tracked
