@@ -4,22 +4,26 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 import anchorkit
-from anchorkit.cli import app
+from anchorkit import cli as command_line
 
-COMMANDS = list(typer.main.get_command(app).commands)
+COMMANDS = [*command_line.COMMANDS, *command_line.darknet.HELP]
 FUNCTIONS = [name for name in dir(anchorkit) if inspect.isfunction(getattr(anchorkit, name))]
 
 
 def loaded_by(code):
-    script = f"import sys\n{code}\nprint(*sys.modules)"
+    script = f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)"
     return set(
         subprocess.run(
             [sys.executable, "-c", script], check=True, capture_output=True, text=True
-        ).stdout.split()
+        ).stderr.split()
     )
+
+
+def loaded_by_command(words):
+    code = f"try: anchorkit.cli.main({words})\nexcept SystemExit as end: assert not end.code"
+    return loaded_by(f"import anchorkit.cli\n{code}")
 
 
 @pytest.mark.parametrize("name", dir(anchorkit))
@@ -52,12 +56,14 @@ def test_the_list_of_commands_cuts_off_no_summary(cli, monkeypatch):
 
 
 def test_the_command_line_starts_without_heavy_libraries():
-    assert not loaded_by("import anchorkit.cli") & {"torch", "cv2", "onnx", "onnxruntime", "matplotlib"}
+    assert not loaded_by_command(["--help"]) & {"torch", "cv2", "onnx", "onnxruntime", "matplotlib"}
 
 
 def test_detect_loads_only_what_it_needs(trained, shapes):
     command = ["detect", str(trained.folder), str(shapes / "images/val/0000.jpg")]
-    loaded = loaded_by(f"from anchorkit.cli import app\napp({command}, standalone_mode=False)")
+    loaded = loaded_by_command(command)
+    assert "anchorkit.inference.detector" in loaded
+    assert "anchorkit.training" not in loaded
     assert not loaded & {"torch", "onnx", "openvino", "matplotlib", "PIL", "lxml", "yaml", "rich"}
 
 

@@ -10,6 +10,11 @@ class _Stopped(KeyboardInterrupt):
     """Python kills itself at exit if a plain `KeyboardInterrupt` has passed through an `exec`."""
 
 
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
 def run() -> None:
     signalled = False
 
@@ -24,9 +29,7 @@ def run() -> None:
         with on_stop_signal(interrupt):
             from anchorkit.cli import main
 
-            gc.freeze()
-            gc.enable()
-            main()
+            main(on_loaded=_resume_collecting)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception:

@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
@@ -10,35 +12,37 @@ from typer.core import TyperCommand
 
 import anchorkit
 from anchorkit.claims import job
-from anchorkit.cli import (
-    anchors,
-    bench,
-    check,
-    convert,
-    darknet,
-    demo,
-    detect,
-    evaluate,
-    export,
-    inspect,
-    train,
-)
+from anchorkit.cli import darknet
 from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError, is_out_of_memory
 from anchorkit.progress import shown_by
+
+# Each command's module and function in this package, in the order of `--help`.
+COMMANDS = {
+    "anchors": "anchors:anchors",
+    "check": "check:check",
+    "convert": "convert:convert",
+    "train": "train:train",
+    "pretrain": "train:pretrain",
+    "eval": "evaluate:evaluate",
+    "detect": "detect:detect",
+    "export": "export:export",
+    "inspect": "inspect:inspect",
+    "bench": "bench:bench",
+    "demo": "demo:demo",
+}
 
 
 class _Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """List arguments by name alone. Typer would add each one's Python type, even beside a metavar."""
         for kind in ("argument", "option"):
-            records = (
+            records = [
                 one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == kind
-            )
-            rows = [
-                (term.partition(" <")[0] if kind == "argument" else term, text)
-                for term, text in filter(None, records)
             ]
+            rows = list(filter(None, records))
+            if kind == "argument":
+                rows = [(term.partition(" <")[0], text) for term, text in rows]
             if rows:
                 with formatter.section(f"{kind.title()}s"):
                     formatter.write_dl(rows)
@@ -54,28 +58,26 @@ class _AnchorsCommand(_Command):
         super().format_help(ctx, formatter)
 
 
-app = typer.Typer(
-    help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("anchors", cls=_AnchorsCommand)(anchors.anchors)
-app.command("check", cls=_Command)(check.check)
-app.command("convert", cls=_Command)(convert.convert)
-app.command("train", cls=_Command)(train.train)
-app.command("pretrain", cls=_Command)(train.pretrain)
-app.command("eval", cls=_Command)(evaluate.evaluate)
-app.command("detect", cls=_Command)(detect.detect)
-app.command("export", cls=_Command)(export.export)
-app.command("inspect", cls=_Command)(inspect.inspect)
-app.command("bench", cls=_Command)(bench.bench)
-app.command("demo", cls=_Command)(demo.demo)
-for _name, _text in darknet.HELP.items():
-    _as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
-    app.command(_name, help=_text, context_settings=_as_typed, add_help_option=False)(darknet.command)
+def _app(words: list[str]) -> typer.Typer:
+    """Build the command line. If `words` start with a command, the other commands are not imported."""
+    app = typer.Typer(
+        callback=_options,
+        help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    wanted = {*words[:1]} & {*COMMANDS, *darknet.HELP, "--version"} or COMMANDS
+    for name, function in COMMANDS.items():
+        if name in wanted:
+            kind = _AnchorsCommand if name == "anchors" else _Command
+            app.command(name, cls=kind)(resolve_name(f"anchorkit.cli.{function}"))
+    as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
+    for name, text in darknet.HELP.items():
+        app.command(name, help=text, context_settings=as_typed, add_help_option=False)(darknet.command)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -84,7 +86,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
@@ -93,18 +94,21 @@ def _options(
     pass
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after a signal."""
+def main(arguments: list[str] | None = None, on_loaded: Callable[[], None] = lambda: None) -> None:
+    """Run a command. `on_loaded` is called once its module is imported, before it starts.
+
+    The exit code is 0 when done, 1 if `check` finds errors, 2 for bad input and 130 after a signal.
+    """
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report damaged images ourselves
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         with job(), show_notices(), shown_by(progress_bar):
-            app(
-                darknet.with_command_first(sys.argv[1:] if arguments is None else arguments),
-                prog_name="anchorkit",
-            )
+            words = darknet.with_command_first(sys.argv[1:] if arguments is None else arguments)
+            app = _app(words)
+            on_loaded()
+            app(words, prog_name="anchorkit")
     except (AnchorkitError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
