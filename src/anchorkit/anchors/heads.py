@@ -23,7 +23,8 @@ _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
 def band_sizes(wh: Floats) -> Floats:
     """Return the size that decides a box's head: its √area, or twice its shorter side if that is less.
 
-    A coarse head cannot place the edges of a box that is thinner than its cells, however long.
+    A coarse head cannot place the edges of a box that is thinner than its cells, however long. On long thin
+    bars this rule adds AP, even though it lowers the mean IoU.
     """
     return np.minimum(sizes_of(wh), 2 * wh.min(axis=1))
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand
@@ -17,19 +17,57 @@ from anchorkit.cli.output import printable, progress_bar, show_notices
 from anchorkit.errors import AnchorkitError, is_out_of_memory
 from anchorkit.progress import shown_by
 
-# Each command's module and function in this package, in the order of `--help`.
+
+class _Entry(NamedTuple):
+    """`function` is a `module:function` in this package. Its docstring, if any, follows the summary."""
+
+    function: str
+    summary: str
+    example: str
+
+
 COMMANDS = {
-    "anchors": "anchors:anchors",
-    "check": "check:check",
-    "convert": "convert:convert",
-    "train": "train:train",
-    "pretrain": "train:pretrain",
-    "eval": "evaluate:evaluate",
-    "detect": "detect:detect",
-    "export": "export:export",
-    "inspect": "inspect:inspect",
-    "bench": "bench:bench",
-    "demo": "demo:demo",
+    "anchors": _Entry(
+        "anchors:anchors",
+        "Design anchor boxes, and say whether they help.",
+        "runs/demo/data --for yolov3-tiny",
+    ),
+    "check": _Entry("check:check", "List every problem in a dataset.", "runs/demo/data --report check.html"),
+    "convert": _Entry(
+        "convert:convert",
+        "Write a dataset in another format, with its images.",
+        "runs/demo/data --to coco --out runs/as-coco",
+    ),
+    "train": _Entry(
+        "train:train",
+        "Train a detector, and write its run folder.",
+        "runs/demo/data --time 10m --out runs/shapes",
+    ),
+    "pretrain": _Entry(
+        "train:pretrain",
+        "Train a backbone as a classifier, for `train --weights`.",
+        "photos --model darknet-tiny --epochs 30 --out runs/backbone",
+    ),
+    "eval": _Entry(
+        "evaluate:evaluate",
+        "Measure the mAP of a model, or of saved detections.",
+        "runs/demo/run runs/demo/data --report eval.html",
+    ),
+    "detect": _Entry(
+        "detect:detect", "Find objects in images and videos.", "runs/demo/run photo.jpg --out found.jpg"
+    ),
+    "export": _Entry(
+        "export:export", "Write a model for other runtimes, and check it.", "runs/demo/run --out model.onnx"
+    ),
+    "inspect": _Entry(
+        "inspect:inspect",
+        "Show a model's layers, cost, anchors and likely mistakes.",
+        "runs/demo/run --size 320",
+    ),
+    "bench": _Entry(
+        "bench:bench", "Time each stage of detection, in each runtime.", "runs/demo/run --threads 2"
+    ),
+    "demo": _Entry("demo:demo", "Run the whole job on generated pictures, offline.", "--time 30s"),
 }
 
 
@@ -59,7 +97,7 @@ class _AnchorsCommand(_Command):
 
 
 def _app(words: list[str]) -> typer.Typer:
-    """Build the command line. If `words` start with a command, the other commands are not imported."""
+    """Build the command line. Only the command that `words` name is imported, so that it starts quickly."""
     app = typer.Typer(
         callback=_options,
         help="Design anchors for YOLO detectors, then train, evaluate, run and export them.",
@@ -69,11 +107,13 @@ def _app(words: list[str]) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    wanted = {*words[:1]} & {*COMMANDS, *darknet.HELP, "--version"} or COMMANDS
-    for name, function in COMMANDS.items():
-        if name in wanted:
-            kind = _AnchorsCommand if name == "anchors" else _Command
-            app.command(name, cls=kind)(resolve_name(f"anchorkit.cli.{function}"))
+    for name, (function, summary, example) in COMMANDS.items():
+        command = resolve_name(f"anchorkit.cli.{function}") if name in words[:2] else lambda: None
+        about = f"{summary} {command.__doc__}" if command.__doc__ else summary
+        text = f"{about}\n\n\b\nExample:\n  anchorkit {name} {example}"
+        app.command(
+            name, cls=_AnchorsCommand if name == "anchors" else _Command, help=text, short_help=summary
+        )(command)
     as_typed = {"allow_extra_args": True, "ignore_unknown_options": True}
     for name, text in darknet.HELP.items():
         app.command(name, help=text, context_settings=as_typed, add_help_option=False)(darknet.command)

@@ -25,14 +25,7 @@ _Trial = Annotated[bool, Option("--trial", help="Find out whether they help, by 
 def anchors(
     data: options.Data, k: _K = None, trial: _Trial = False, json: options.Json = False, **given: Any
 ) -> None:
-    """Design anchor boxes, and say whether they help.
-
-    They are designed for the dataset's training split.
-
-    \b
-    Example:
-      anchorkit anchors runs/demo/data --for yolov3-tiny
-    """
+    """The anchors are designed for the dataset's training split."""
     from anchorkit.cli.anchors_output import say_study, say_study_json
 
     def part(kind: type[Options]) -> dict[str, Any]:

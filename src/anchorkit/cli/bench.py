@@ -15,12 +15,6 @@ _PYTHON_ONLY = ("threshold", "iou", "max_detections", "resample", "tile", "tile_
 
 @takes(BenchOptions, without=_PYTHON_ONLY)
 def bench(model: options.ModelPath, *, json: options.Json = False, **given: Any) -> None:
-    """Time each stage of detection, in each runtime.
-
-    \b
-    Example:
-      anchorkit bench runs/demo/run --threads 2
-    """
     timings, detector, source, default = anchorkit.bench(model, **given)
     if json:
         say_json(

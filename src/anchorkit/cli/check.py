@@ -14,14 +14,7 @@ from anchorkit.errors import counted, notices
 
 @takes(CheckOptions)
 def check(data: options.Data, *, json: options.Json = False, **given: Any) -> None:
-    """List every problem in a dataset.
-
-    Exits with 1 if any problem is an error.
-
-    \b
-    Example:
-      anchorkit check runs/demo/data --report check.html
-    """
+    """It exits with 1 if any problem is an error."""
     found = anchorkit.check_labels(data, **given)
     if json:
         keys = "line", "severity", "message", "kind", "remedy", "count"

@@ -22,12 +22,6 @@ def convert(
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Write a dataset in another format, with its images.
-
-    \b
-    Example:
-      anchorkit convert runs/demo/data --to coco --out runs/as-coco
-    """
     done = anchorkit.convert(data, out, to=to, **given)
     for sentence in done.lost:
         notices.warning(sentence)

@@ -25,12 +25,6 @@ def demo(
     time: Annotated[str, Option(metavar="60s", help="How long to train.")] = "60s",
     seed: options.Seed = 0,
 ) -> None:
-    """Run the whole job on generated pictures, offline.
-
-    \b
-    Example:
-      anchorkit demo --time 30s
-    """
     from anchorkit.data.demo import write_demo_dataset
     from anchorkit.duration import parse_duration
     from anchorkit.runs import RunFolder

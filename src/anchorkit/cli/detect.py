@@ -41,12 +41,6 @@ def detect(
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Find objects in images and videos.
-
-    \b
-    Example:
-      anchorkit detect runs/demo/run photo.jpg --out found.jpg
-    """
     import cv2
 
     from anchorkit.inference.detector import Detector

@@ -36,12 +36,6 @@ def evaluate(
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Measure the mAP of a model, or of saved detections.
-
-    \b
-    Example:
-      anchorkit eval runs/demo/run runs/demo/data --report eval.html
-    """
     if len(paths) != (1 if detections else 2):
         raise AnchorkitError("eval takes MODEL DATA, or --detections PATH DATA", "Give one of those.")
     for_models = given.keys() - _FOR_SAVED - _IGNORED_FOR_SAVED

@@ -30,12 +30,6 @@ def export(
     json: Json = False,
     **given: Any,
 ) -> None:
-    """Write a model for other runtimes, and check it.
-
-    \b
-    Example:
-      anchorkit export runs/demo/run --out model.onnx
-    """
     if not out and not header:
         raise AnchorkitError("there is nothing to write", f"Give --out {_FILES}, --header FILE.h, or both.")
     options = ExportOptions.parse(**given)

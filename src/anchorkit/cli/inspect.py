@@ -22,12 +22,6 @@ _Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder, a .cfg, a
 
 @takes(ModelOptions)
 def inspect(model: _Model, *, json: options.Json = False, **given: Any) -> None:
-    """Show a model's layers, cost, anchors and likely mistakes.
-
-    \b
-    Example:
-      anchorkit inspect runs/demo/run --size 320
-    """
     found = anchorkit.inspect_model(model, **given)
     (_say_json if json else _say_text)(found)
 

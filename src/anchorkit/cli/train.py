@@ -23,12 +23,6 @@ _Out = Annotated[Path, Option(metavar="DIR", help="The run's folder.")]
 
 @takes(TrainOptions)
 def train(data: options.Data, out: _Out, *, json: options.Json = False, **given: Any) -> None:
-    """Train a detector, and write its run folder.
-
-    \b
-    Example:
-      anchorkit train runs/demo/data --time 10m --out runs/shapes
-    """
     with _training_progress() as progress:
         run = anchorkit.train(data, out, progress=progress, **given)
     lines = [f"Trained for {run.epochs:.1f} epochs, at {run.images_per_second:.1f} images a second."]
@@ -46,12 +40,6 @@ def pretrain(
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Train a backbone as a classifier, for `train --weights`.
-
-    \b
-    Example:
-      anchorkit pretrain photos --model darknet-tiny --epochs 30 --out runs/backbone
-    """
     with _training_progress() as progress:
         run = anchorkit.pretrain(images, out, progress=progress, **given)
     scores = "" if run.top1 is None else f" On validation images: top-1 {run.top1:.3f}, top-5 {run.top5:.3f}."
