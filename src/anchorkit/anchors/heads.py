@@ -14,26 +14,28 @@ from anchorkit.anchors.population import Population
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes, by_area, sizes_of
 from anchorkit.geometry import Anchors, Floats, Resize
+from anchorkit.network import Network
 
 _FEWEST_BOXES_AN_ANCHOR = 5
 _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
 
 
 def band_sizes(wh: Floats) -> Floats:
-    """The size that decides a box's head: its √area, or twice its shorter side if that is less.
+    """Return the size that decides a box's head: its √area, or twice its shorter side if that is less.
 
-    A coarse head cannot place the edges of a box that is thinner than its cells, however long.
+    A coarse head cannot place the edges of a box that is thinner than its cells, however long. On long thin
+    bars this rule adds AP, even though it lowers the mean IoU.
     """
     return np.minimum(sizes_of(wh), 2 * wh.min(axis=1))
 
 
 def band_start(stride: float) -> float:
-    """The size at which a head takes over from a finer one: 32 pixels at stride 16, 96 at stride 32."""
+    """Return the size at which a head takes over: 32 pixels at stride 16, and 96 at stride 32."""
     return 32 * 3 ** math.log2(stride / 16)
 
 
 def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
-    """The range of sizes that a head serves. The finest and coarsest heads take everything beyond."""
+    """Return the range of sizes that a head serves. The finest and coarsest take everything beyond."""
     low = band_start(stride) if stride > min(strides) else 0
     return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
 
@@ -41,7 +43,7 @@ def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
 def design_by_band(
     population: Population, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
 ) -> list[Floats]:
-    """Each head's anchors: `counts` of them, and `spare` more, one by one to the head that gains most."""
+    """Design `counts` anchors for the heads, and `spare` more, each for the head that gains most."""
     shapes, boxes = population.shapes, len(population.wh)
     sizes = band_sizes(shapes.wh)
 
@@ -52,9 +54,8 @@ def design_by_band(
         inside = (sizes >= low) & (sizes < high)
         band, share = shapes.select(inside), shapes.weights[inside].sum()
         sparse = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
-        anchors = search(
-            _stand_ins(band, population, low, high, count) if sparse or len(band.wh) < count else band, count
-        )
+        too_few = sparse or len(band.wh) < count
+        anchors = search(_synthetic_shapes(band, population, low, high, count) if too_few else band, count)
         return anchors, share * search.objective.mean(band, anchors)
 
     counts = list(counts)
@@ -64,22 +65,29 @@ def design_by_band(
     return [design(head, count)[0] for head, count in enumerate(counts)]
 
 
+def design_for_network(population: Population, network: Network, seed: int = 0) -> Anchors:
+    """Design as many anchors as each head has now, however few distinct shapes the boxes have."""
+    strides = [head.mean_stride for head in network.heads]
+    counts = [len(head.mask) for head in network.heads]
+    return join_heads(design_by_band(population, strides, counts, 0, Search(seed=seed)), network.resize)
+
+
 def deal_by_rank(anchors: Floats, strides: Sequence[float]) -> list[Floats]:
-    """Each head's share of anchors that are in rising order: the smallest go to the finest head."""
+    """Share out anchors that are in rising order, so that the smallest go to the finest head."""
     shares = np.array_split(anchors, len(strides))
     return [shares[rank] for rank in np.argsort(np.argsort(strides, kind="stable"))]
 
 
 def join_heads(groups: Sequence[Floats], resize: Resize) -> Anchors:
-    """All the heads' anchors by rising area, with a mask for each head."""
+    """Return all the heads' anchors by rising area, with a mask for each head."""
     anchors = np.vstack(groups)
     order = by_area(anchors)
     masks = np.split(np.argsort(order), np.cumsum([len(group) for group in groups])[:-1])
     return Anchors(anchors[order], resize, tuple(tuple(sorted(mask.tolist())) for mask in masks))
 
 
-def _stand_ins(band: Shapes, population: Population, low: float, high: float, count: int) -> Shapes:
-    """Shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
+def _synthetic_shapes(band: Shapes, population: Population, low: float, high: float, count: int) -> Shapes:
+    """Make shapes for a band with too few boxes, whose head still learns from those that zooming sends it.
 
     They are the band's own boxes, zoomed. An empty band borrows the dataset's proportions, at the
     sizes nearest to its boxes. They are cut to the input, unless that is too small for the band.

@@ -14,7 +14,8 @@ from anchorkit.cli.evaluate import evaluate
 from anchorkit.cli.output import say
 from anchorkit.cli.train import train
 
-_MODEL, _SIZE = "yolov3-tiny", "128x96"
+_MODEL = "yolov3-tiny"
+_SIZE = "128x96"
 
 
 def demo(
@@ -24,12 +25,6 @@ def demo(
     time: Annotated[str, Option(metavar="60s", help="How long to train.")] = "60s",
     seed: options.Seed = 0,
 ) -> None:
-    """Run the whole job on generated pictures, offline.
-
-    \b
-    Example:
-      anchorkit demo --time 30s
-    """
     from anchorkit.data.demo import write_demo_dataset
     from anchorkit.duration import parse_duration
     from anchorkit.runs import RunFolder
@@ -40,7 +35,9 @@ def demo(
     parse_duration(time)
     RunFolder(folder).claim()
     require_training_extra()
-    data, run, pictures = folder / "data", folder / "run", folder / "detections"
+    data = folder / "data"
+    run = folder / "run"
+    pictures = folder / "detections"
     photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]
     write_demo_dataset(data, seed=seed)
     say(f"Drew labelled pictures of shapes in {data}")

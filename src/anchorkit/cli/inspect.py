@@ -22,12 +22,6 @@ _Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder, a .cfg, a
 
 @takes(ModelOptions)
 def inspect(model: _Model, *, json: options.Json = False, **given: Any) -> None:
-    """Show a model's layers, cost, anchors and likely mistakes.
-
-    \b
-    Example:
-      anchorkit inspect runs/demo/run --size 320
-    """
     found = anchorkit.inspect_model(model, **given)
     (_say_json if json else _say_text)(found)
 
@@ -93,11 +87,8 @@ def _say_text(found: "Inspection") -> None:
 
 def _described(layer: "Layer") -> str:
     given = layer.section.options
-    words = [
-        f"{key}={given[key]}"
-        for key in _SHOWN
-        if given.get(key, "1") != "1" or (key in given and key == "group_id")
-    ]
+    shown = [key for key in _SHOWN if key in given and (given[key] != "1" or key == "group_id")]
+    words = [f"{key}={given[key]}" for key in shown]
     if layer.inputs != (layer.index - 1,):
         words.insert(0, f"of {','.join(map(str, layer.inputs))}")
     return " ".join([f"{layer.index:3} {layer.section.name}", *words])

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from anchorkit.data import Dataset, ImageEntry
 from anchorkit.data.collector import Collector
+from anchorkit.data.dataset import Source
 from anchorkit.data.folders import Folders
-from anchorkit.data.formats.darknet_data import read_settings
 from anchorkit.data.formats.yolo import YoloSource
+from anchorkit.data.formats.yolo_description import read_settings
 from anchorkit.data.names import numbered_names, read_names
 from anchorkit.data.reading import read_splits, tell_warnings
 from anchorkit.errors import AnchorkitError, excerpt, notices
@@ -16,7 +17,7 @@ from anchorkit.geometry import Size
 
 
 @dataclass
-class ImageList:
+class ImageList(Source):
     """A dataset source whose images keep the list's order. With a `nominal` size, no image is opened."""
 
     path: Path
@@ -25,9 +26,8 @@ class ImageList:
     splits: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._source = YoloSource(
-            self.path, self.names, {"": [self.path]}, None, Path(), Folders(), beside_first=True
-        )
+        lists = {"": [self.path]}
+        self._source = YoloSource(self.path, self.names, lists, None, Path(), Folders(), beside_first=True)
 
     def entries(self) -> list[ImageEntry]:
         entries = list(self._source.in_list(self.path, collector := Collector()))

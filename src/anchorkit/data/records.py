@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class Record:
     spellings: Sequence[str] = ()  # paths to try in turn for the image, in place of `filename`
     labelled: bool = True  # False if the file lists the image, and shows that nobody has labelled it
 
+    def fail(self, message: str, remedy: str, path: Path, line: int | None = None) -> None:
+        """Record an error in this image's labels."""
+        self.errors.append(AnchorkitError(message, remedy, path, line))
+
     def collect(self, entry: ImageEntry, class_ids: Mapping[str, int], collector: Collector) -> None:
         size = collector.add_image(entry, self.size)
         for error in self.errors:
@@ -53,7 +58,7 @@ class Record:
 
 
 def number_classes(declared: Iterable[str], records: Iterable[Record]) -> dict[str, int]:
-    """The declared classes in their order, then the others by name."""
+    """Number the declared classes in their order, and then the others by name."""
     used = sorted({found.name for record in records for found in record.objects})
     names = list(dict.fromkeys([*declared, *used]))
     return {name: number for number, name in enumerate(with_unused_positions(names))}
@@ -65,7 +70,7 @@ def stated_size(width: float | None, height: float | None) -> Size:
 
 
 def bounds(points: ArrayLike, degrees: float = 0, pivot: Sequence[float] = (0, 0)) -> list[float]:
-    """The box around n×2 points, turned clockwise about `pivot`. Raises ValueError for unusable ones."""
+    """Return the box around n×2 points, turned clockwise about `pivot`. Bad ones raise ValueError."""
     xy = np.asarray(points, np.float64).reshape(-1, 2)
     if not (np.abs(xy) < 1e9).all() or not abs(degrees) < 1e9 or not (np.abs(np.asarray(pivot)) < 1e9).all():
         raise ValueError("a coordinate is not a usable number")
@@ -75,15 +80,19 @@ def bounds(points: ArrayLike, degrees: float = 0, pivot: Sequence[float] = (0, 0
     return [*xy.min(axis=0).tolist(), *xy.max(axis=0).tolist()]
 
 
-def turned(xyxy: Sequence[float], degrees: float, pivot: Sequence[float]) -> Sequence[float]:
-    """The box around a turned rectangle. An unturned one stays as written, even if reversed."""
+def turned(xyxy: Sequence[float], degrees: float = 0, pivot: Sequence[float] = ()) -> Sequence[float]:
+    """Return the box around a rectangle that is turned about `pivot`, by default its centre.
+
+    An unturned one stays as written, even if it is reversed. Raises ValueError for unusable numbers.
+    """
     x0, y0, x1, y1 = xyxy
+    pivot = pivot or ((x0 + x1) / 2, (y0 + y1) / 2)
     around = bounds([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], degrees, pivot)
     return around if degrees else xyxy
 
 
 def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: float = 0) -> list[float]:
-    """The box around an ellipse that is turned about its centre. Raises ValueError for unusable numbers."""
+    """Return the box around an ellipse turned about its centre. Raises ValueError for unusable numbers."""
     cosine = math.cos(math.radians(degrees))
     sine = math.sin(math.radians(degrees))
     half_width = math.hypot(radius_x * cosine, radius_y * sine)
@@ -92,5 +101,5 @@ def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: f
 
 
 def centred_box(x: float, y: float, width: float, height: float, degrees: float = 0) -> Sequence[float]:
-    """The box around a rectangle that is given by its centre, and turned about it."""
+    """Return the box around a rectangle that is given by its centre, and turned about it."""
     return turned((x - width / 2, y - height / 2, x + width / 2, y + height / 2), degrees, (x, y))

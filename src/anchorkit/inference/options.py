@@ -1,19 +1,13 @@
-"""The options of detection and evaluation. Every command imports them, so they need no heavy library."""
+"""The options of detection. The command line imports them to start, so they need no heavy library."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from anchorkit.data.options import DataOptions, Unlabelled
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import SizeLike
 from anchorkit.network import Model, Network
 from anchorkit.options import Option, Options
-
-# mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
-EVALUATION_THRESHOLD = 0.001
-# It keeps the best this many in an image, as is usual, unless the labels show that images are crowded.
-EVALUATION_LIMIT = 300
 
 Resizable = TypeVar("Resizable", Model, Network)
 
@@ -37,9 +31,7 @@ class Selection(Options):
     """Which of a network's boxes become detections."""
 
     threshold: Annotated[float, Option("Keep scores over this.", "0..1")] = 0.25
-    iou: Annotated[float, Option("Drop a box that overlaps a better one of its class by more.", "0..1")] = (
-        0.45
-    )
+    iou: Annotated[float, Option("Suppress boxes of a class that overlap by more.", "0..1")] = 0.45
     max_detections: Annotated[int | None, Option("The most detections in one image.", "N", "no limit")] = None
 
     def __post_init__(self) -> None:
@@ -57,10 +49,8 @@ class DetectOptions(Selection, ModelOptions):
     resample: Annotated[str, Option("Whose bilinear resampling to use.", "opencv|darknet")] = "opencv"
     clip: Annotated[bool, Option("Cut boxes at the image's edge. Darknet does not.", python_only=True)] = True
     tile: Annotated[bool, Option("Cut large images into overlapping windows, and merge the boxes.")] = False
-    tile_size: Annotated[
-        SizeLike | None, Option("A window, in source pixels.", "416|WxH", "the input size")
-    ] = None
-    tile_overlap: Annotated[float, Option("The share of a window that the next one has too.", "SHARE")] = 0.25
+    tile_size: Annotated[SizeLike | None, Option("In source pixels.", "416|WxH", "the input size")] = None
+    tile_overlap: Annotated[float, Option("The share that windows overlap.", limits=(0.05, 0.9))] = 0.25
     runtime: Annotated[str, Option("What runs the network.", "auto|onnxruntime|openvino|cuda")] = "auto"
     threads: Annotated[int | None, Option("Threads for the network.", "N", "all", limits=(1, 1024))] = None
 
@@ -69,48 +59,16 @@ class DetectOptions(Selection, ModelOptions):
         """Whether images are cut into tiles. A tile size or another overlap implies it."""
         return self.tile or self.tile_size is not None or self.tile_overlap != DetectOptions.tile_overlap
 
-    def for_detector(self) -> dict[str, Any]:
-        """Return the keywords for `Detector` that were given, without those that a subclass adds."""
-        return {
-            one.name: getattr(self, one.name) for one in DetectOptions.declared() if one.name in self.given
-        }
+    def for_detector(self, **changes: Any) -> dict[str, Any]:
+        """Return the keywords for `Detector` that were given, with `changes` and without a subclass's own."""
+        names = [one.name for one in DetectOptions.declared()]
+        return {name: getattr(self, name) for name in names if name in self.given} | changes
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchOptions(DetectOptions):
-    """The options of `bench`."""
+class FrameOptions(Options):
+    """Which frames of a video `detect` takes."""
 
-    image: Annotated[PathLike | None, Option("The image to time.", "FILE", "a generated 768x576 JPEG")] = None
-    runtime: Annotated[str, Option("Time only this runtime.", "NAME")] = "all"
-    seconds: Annotated[float, Option("About how long to time each runtime.", limits=(0.01, 3600))] = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoringOptions(DataOptions):
-    """Which labels are counted and how, whether the detections come from a model or from files."""
-
-    protocol: Annotated[str, Option("How mAP is defined.", "coco|voc07|voc12|darknet")] = "coco"
-    unlabelled: Unlabelled = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ScoringOptions, DetectOptions):
-    """The options of `evaluate`."""
-
-    threshold: Annotated[float, "This is fixed, so it is not an option."] = EVALUATION_THRESHOLD
-    max_detections: Annotated[
-        int | None, Option("The most detections in one image.", "N", f"{EVALUATION_LIMIT}, or more in crowds")
-    ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SavedOptions(ScoringOptions):
-    """The options of `evaluate_detections`."""
-
-    detections_format: Annotated[
-        str | None, Option("The columns of detections in a text file an image.", "xyxy|xywh|cxcywh|yolo")
-    ] = None
-    numbering: Annotated[
-        str | None, Option("What saved detections' class numbers mean.", "from-0|from-1|coco|ids|names")
-    ] = None
-    names: Annotated[PathLike | None, Option("A file of the detector's class names, in its order.")] = None
+    every: Annotated[int, Option("Take every Nth frame of a video.", limits=(1, 2**62))] = 1
+    max_frames: Annotated[int | None, Option("Stop a video after N frames.", limits=(1, 2**62))] = None
+    all_frames: Annotated[bool, Option("Keep every frame of a live source, even if it falls behind.")] = False

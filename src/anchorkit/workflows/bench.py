@@ -13,7 +13,7 @@ from anchorkit.backends.runtimes import available, pick
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Size
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.options import BenchOptions
+from anchorkit.inference.measuring_options import BenchOptions
 from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import encode_image, read_image, size_of
 from anchorkit.models import ModelLike
@@ -72,7 +72,7 @@ def bench(model: ModelLike, **options: Any) -> Bench:
         for name in available() if chosen.runtime == "all" else [chosen.runtime]:
             started = time.perf_counter()
             try:
-                detector = Detector(model, **chosen.for_detector() | {"runtime": name})
+                detector = Detector(model, **chosen.for_detector(runtime=name))
             except AnchorkitError as error:
                 if not timings:
                     raise

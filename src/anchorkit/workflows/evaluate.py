@@ -14,12 +14,12 @@ from anchorkit.evaluation import PROTOCOLS, Metrics
 from anchorkit.evaluation.coco import COCO_LIMIT
 from anchorkit.evaluation.diagnosis import Diagnosis, diagnose
 from anchorkit.evaluation.metrics import most_in_an_image, most_of_a_class, without_repeats
-from anchorkit.evaluation.saved import read_detections
 from anchorkit.evaluation.saved.coco import coco_results
+from anchorkit.evaluation.saved.reading import read_detections
 from anchorkit.evaluation.saved.text import COLUMNS
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.geometry import Detections
-from anchorkit.inference.options import EVALUATION_LIMIT, EvaluateOptions, SavedOptions
+from anchorkit.inference.measuring_options import EVALUATION_LIMIT, EvaluateOptions, SavedOptions
 from anchorkit.models import ModelLike
 from anchorkit.options import documents
 from anchorkit.progress import Listener, reported_to, tracked
@@ -50,7 +50,7 @@ class Evaluation(Metrics):
     @property
     def classes_without_truths(self) -> list[str]:
         """The classes that have no true box. Only the darknet protocol counts them in the mean, as 0."""
-        return self.without_truths(self.dataset.names)
+        return [name for name in self.dataset.names if not self.truths.get(name)]
 
     def write_report(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a self-contained page of the scores, curves, confusions and worst images.
@@ -65,7 +65,7 @@ class Evaluation(Metrics):
         from anchorkit.report.eval_page import eval_page
 
         check_output(path, ".html", overwrite, inputs=self.inputs)
-        write_file(Path(path), eval_page(self, self.dataset, self.diagnosis))
+        write_file(Path(path), eval_page(self, self.dataset, self.diagnosis, self.classes_without_truths))
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the detections as COCO results.

@@ -11,9 +11,8 @@ import msgspec
 
 from anchorkit.data.documents import read_json
 from anchorkit.data.formats.label_studio_shapes import Value, shape_box
-from anchorkit.data.label_files import mentions
 from anchorkit.data.names import tidy_name
-from anchorkit.data.per_split import Parsed, PerSplitFormat
+from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, stated_size
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import text_start
@@ -90,7 +89,7 @@ def _is_drawn(result: _Result) -> bool:
 
 
 def _records(task: _Task, tags: Collection[str], path: Path) -> list[Record]:
-    """A record for each image of a task that one of the export's <Image> `tags` shows."""
+    """Make a record for each image of a task that one of the export's <Image> `tags` shows."""
     addresses = _addresses(task)
     fields = _fields(tags or [""], list(addresses))
     if fields is None:
@@ -132,7 +131,7 @@ def _place_by_tag(tag: str, tags: Collection[str], count: int) -> int | None:
 
 
 def _addresses(task: _Task) -> dict[str, list[str]]:
-    """The fields of a task's data that hold an image or a list of them; failing those, its first text."""
+    """Return the fields of a task's data that hold images. If there are none, return its first text."""
     texts = {
         field: listed
         for field, value in task.data.items()
@@ -149,7 +148,7 @@ def _addresses(task: _Task) -> dict[str, list[str]]:
 
 
 def _fields(tags: Collection[str], fields: Sequence[str]) -> dict[str, str] | None:
-    """The field that each tag shows, or None if their names do not tell. The export does not state it."""
+    """Return the field that each tag shows, or None if their names do not tell. No export states it."""
 
     def distinctive(name: str) -> str:
         return re.sub(r"image|img|picture|photo|label|url|[\W_]", "", name.lower())
@@ -193,7 +192,7 @@ def _add(result: _Result, record: Record, named_elsewhere: bool, path: Path) -> 
             )
     except (TypeError, ValueError, ArithmeticError):
         message = f"a {result.type} of {record.filename} is incomplete"
-        record.errors.append(AnchorkitError(message, "Draw it again.", path))
+        record.fail(message, "Draw it again.", path)
 
 
 def _is_export(path: Path) -> bool:

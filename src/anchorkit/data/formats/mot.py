@@ -30,7 +30,7 @@ _REMEDY = (
 
 
 def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Parsed:
-    """One sequence's labels. Only if it is `alone` can the folder `images` hold the frames themselves."""
+    """Read one sequence's labels. Only if it is `alone` can `images` hold the frames themselves."""
     sequence = path.absolute().parent
     if sequence.name.lower() == "gt":
         sequence = sequence.parent
@@ -40,9 +40,13 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
     names = read_names(names_file) if names_file else ()
     # MOT20 alone excuses a detection of a non-motorized vehicle too.
     is_mot20 = info.get("name", sequence.name.lower()).startswith("mot20")
-    records = _records(path, names, (*_LIKE_PEDESTRIANS, *["non-motorized vehicle"] * is_mot20))
+    records = _records(
+        path, names, (*_LIKE_PEDESTRIANS, "non-motorized vehicle") if is_mot20 else _LIKE_PEDESTRIANS
+    )
 
-    roots = [images / sequence.name, *[images] * alone] if images else [sequence]
+    roots = [images / sequence.name] if images else [sequence]
+    if images and alone:
+        roots.append(images)
     homes = [folders.child(root, info.get("imdir", "img1"), *IMAGE_FOLDERS) or root for root in roots]
     files = next(filter(None, (folders.files(home, *IMAGE_SUFFIXES) for home in homes)), [])
     frames = _frames(files, 0 in records)
@@ -62,7 +66,7 @@ def parse(path: Path, images: Path | None, alone: bool, folders: Folders) -> Par
 
 
 def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[int, Record]:
-    """The records of the frames that have rows, by number. Ignored boxes of `excusing` classes are crowds."""
+    """Return a record for each frame that has rows. Ignored boxes of `excusing` classes become crowds."""
     records: dict[int, Record] = {}
     columns = 0
     for line, cells, text in split_rows(read_text(path)):
@@ -77,7 +81,7 @@ def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[
             if len(cells) != columns or len(rest) > 4 or number not in range(1, len(names or _CLASSES) + 1):
                 raise ValueError(text)
         except ValueError:
-            record.errors.append(AnchorkitError(f"cannot read {excerpt(text)}", _REMEDY, path, line))
+            record.fail(f"cannot read {excerpt(text)}", _REMEDY, path, line)
             continue
         name = (names or _CLASSES)[int(number) - 1]
         ignored = rest[:1] == [0]
@@ -91,7 +95,7 @@ def _records(path: Path, names: Sequence[str], excusing: Sequence[str]) -> dict[
 
 
 def _frames(files: Sequence[Path], from_zero: bool) -> dict[int, Path]:
-    """The images by frame number, which is their name if they are named as MOT's are."""
+    """Return the images by frame number, which is their name if they are named as MOT's are."""
     numbered = {int(file.stem): file for file in files if file.stem.isdecimal()}
     if not files or (numbered and (from_zero or 0 not in numbered)):
         return numbered
@@ -111,18 +115,14 @@ def _is_truth(path: Path) -> bool:
 
 
 def open_mot(path: Path, images: Path | None, folders: Folders) -> PerSplitSource | None:
-    """A `gt.txt`, a sequence, a folder of sequences, or split folders of them."""
+    """Open a `gt.txt`, a sequence, a folder of sequences, or split folders of them."""
 
     def truths(folder: Path) -> list[Path]:
         homes = (folders.child(place, "gt") or place for place in (folder, *folders.subfolders(folder)))
         found = (folders.child(home, "gt.txt") for home in dict.fromkeys(homes))
         return [file for file in found if file and _is_truth(file)]
 
-    files = {
-        split: found
-        for split, places in folders.all_split_folders(path).items()
-        if (found := [file for place in places for file in truths(place)])
-    }
+    files = folders.by_split(path, truths)
     if not any(map(standard_split, files)):
         files = {"": [path] if path.is_file() and _is_truth(path) else truths(path)}
     count = sum(map(len, files.values()))
