@@ -88,6 +88,21 @@ def small_detector(kind="yolo", classes=2, options="", **net):
     return cfg_text(*body, output, f"{kind} {options} num=2 classes={classes} {anchors}", **net)
 
 
+def layout(network):
+    """Everything about each layer that reading its section settles."""
+    return [
+        (
+            type(layer),
+            {
+                key: np.asarray(value).tolist()
+                for key, value in vars(layer).items()
+                if key not in ("section", "feeder")
+            },
+        )
+        for layer in network.layers
+    ]
+
+
 def random_model(network, seed=0):
     """Weights that keep the signal alive, with batch-norm statistics that matter."""
     network = Network.from_cfg(network) if isinstance(network, str) else network

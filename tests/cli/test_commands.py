@@ -134,7 +134,7 @@ def test_the_demo_runs_every_stage_and_keeps_earlier_ones(cli, tmp_path, monkeyp
         ("train voc --out wrong.cfg/o", "cannot be written"),
         ("detect gone voc", "gone: no such file or folder"),
         ("detect empty voc", "this folder has no model.cfg"),
-        ("detect short.weights voc", "this is not a cfg"),
+        ("detect short.weights voc", "short.weights: the file has 24 bytes, but short.cfg needs"),
         ("detect short.cfg gone.jpg", "gone.jpg: no such file"),
         ("detect short.cfg voc", "short.weights: the file has 24 bytes, but short.cfg needs"),
         ("detect short.cfg voc --threshold 25", "from 0 to 1"),

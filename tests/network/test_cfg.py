@@ -6,22 +6,7 @@ from hypothesis import strategies as st
 from anchorkit import AnchorkitError, Anchors, Network, Resize
 from anchorkit.models import MODELS
 from anchorkit.network import read_network
-from tests.helpers import cfg_text, small_detector, write
-
-
-def layout(network):
-    """Everything about each layer that reading its section settles."""
-    return [
-        (
-            type(layer),
-            {
-                key: np.asarray(value).tolist()
-                for key, value in vars(layer).items()
-                if key not in ("section", "feeder")
-            },
-        )
-        for layer in network.layers
-    ]
+from tests.helpers import cfg_text, layout, small_detector, write
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from anchorkit.progress import reported_to, tracked
 
 _TIMEOUT_SECONDS = 8  # A server may stay silent for this long, so that an offline machine fails quickly.
 _CHUNK_BYTES = 2**16
-_HEADER_SLACK = 4  # A Darknet weights file has one of two headers, which differ by this many bytes.
+_HEADER_SLACK = 4  # A length that is worked out from a cfg lacks this much if the file has the long header.
 
 
 class DownloadError(AnchorkitError):

@@ -41,7 +41,7 @@ class Published:
     stated_cost: Cost | None = None
 
 
-_YOLO_LICENCE = "YOLO License (public domain)"
+_YOLO_LICENCE = "YOLO License"  # It puts the work in the public domain.
 
 
 def _yolox(name: str, size: int, digest: str, cost: Cost) -> Published:
@@ -57,9 +57,9 @@ def _fastest(name: str, size: int, digest: str) -> Published:
     return Published(file, "COCO", DARKNET_COCO, _YOLO_LICENCE, f"https://github.com/{repository}")
 
 
-def _alexeyab(name: str, size: int, digest: str) -> Published:
+def _alexeyab(name: str, size: int, digest: str, *other_addresses: str) -> Published:
     page = "https://github.com/AlexeyAB/darknet"
-    file = PublishedFile((f"{page}/releases/download/yolov4/{name}",), size, digest)
+    file = PublishedFile((f"{page}/releases/download/yolov4/{name}", *other_addresses), size, digest)
     return Published(file, "COCO", DARKNET_COCO, _YOLO_LICENCE, page)
 
 
@@ -139,6 +139,7 @@ YOLOV7_TINY_COCO = _alexeyab(
     "yolov7-tiny.weights",
     24_967_560,
     "sha256:06be302b1564f2e2c3e1db1f5ec02477ac05d0ae82405a8c1b2b8e4111101b66",
+    "https://github.com/WongKinYiu/yolov7/releases/download/v0.1/yolov7-tiny.weights",
 )
 # No public source gives this file's digest. Its length is what the network needs after the short header.
 DARKNET19_IMAGENET = _pjreddie("darknet19.weights", 83_427_120, None, "ImageNet")

@@ -27,7 +27,8 @@ _PUBLISHED_AS = {row.published.file.name: name for name, row in MODELS.items() i
 class ModelSource:
     """Where a model comes from.
 
-    One of `built_in`, `cfg`, `export`, `yolox` and `loaded` is set. A named YOLOX has both of its own.
+    One of `built_in`, `cfg`, `export`, `yolox` and `loaded` is set, except that a named YOLOX has both
+    `built_in` and `yolox`.
 
     Attributes:
         name: What to call the model in a message.
@@ -57,8 +58,7 @@ class ModelSource:
         if self.yolox:
             return _import_yolox(self.yolox).network
         if self.built_in:
-            own = self.built_in.published
-            return self.built_in.build(classes or (len(own.names) if own else 20))
+            return self.built_in.build(classes or self.built_in.classes)
         if self.export:
             return self.read_export().network
         return self.loaded.network if self.loaded else read_network(self.require_cfg())
@@ -108,8 +108,6 @@ class ModelSource:
         assert release is not None
         network = self.network()
         stored = WeightsFile.read(self.weights or release.file.fetch())
-        if self.weights and network.heads:  # The user may have trained this network for other classes.
-            network = stored.with_its_classes(network)
         weights = stored.unpack(network)
         return Model(network, weights, self._class_names(stored.path, network.classes), stored.seen)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from anchorkit.data.standard_names import VOC
 from anchorkit.errors import AnchorkitError
 from anchorkit.models import architectures, imagenet, published, published_networks
 from anchorkit.models.architectures import CfgWriter, classifier
@@ -39,6 +40,11 @@ class BuiltIn:
     @property
     def is_detector(self) -> bool:
         return self.published.detects if self.published else self.backbone is not None
+
+    @property
+    def classes(self) -> int:
+        """The published model's number of classes. A network without weights is shown with VOC's."""
+        return len(self.published.names if self.published else VOC)
 
     def build(self, classes: int) -> Network:
         """Return the network for this many classes."""
