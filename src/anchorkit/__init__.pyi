@@ -10,6 +10,7 @@ from .geometry import Detections as Detections
 from .geometry import Resize as Resize
 from .geometry import Size as Size
 from .inference.detector import Detector as Detector
+from .models import DownloadError as DownloadError
 from .models import load_model as load_model
 from .network import Model as Model
 from .network import Network as Network
@@ -26,6 +27,7 @@ from .workflows.evaluate import evaluate_detections as evaluate_detections
 from .workflows.export import export_header as export_header
 from .workflows.export import export_onnx as export_onnx
 from .workflows.inspect import inspect_model as inspect_model
+from .workflows.models import list_models as list_models
 from .workflows.train import pretrain as pretrain
 from .workflows.train import train as train
 from .workflows.trial import trial_anchors as trial_anchors

@@ -10,6 +10,7 @@ from anchorkit.anchors.targets import TARGETS, Target
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import read_verbatim
 from anchorkit.geometry import Anchors, SizeLike
+from anchorkit.models import resolve_model
 from anchorkit.network.cfg import MAX_CFG_BYTES, edit_cfg, parse_cfg
 from anchorkit.network.graph import measure_heads, stated_resize
 from anchorkit.network.heads import Head
@@ -22,8 +23,11 @@ class DarknetFile:
     heads: list[Head]
 
     @classmethod
-    def read(cls, path: Path, size: SizeLike | None, mode: str | None) -> "DarknetFile":
-        text = read_verbatim(path, MAX_CFG_BYTES)
+    def read(cls, model: Path, size: SizeLike | None, mode: str | None) -> "DarknetFile":
+        """Read a MODEL's own cfg. One that has no such file, as a named model has not, writes its cfg."""
+        source = resolve_model(model)
+        path = source.cfg or model
+        text = read_verbatim(path, MAX_CFG_BYTES) if source.cfg else source.network().to_cfg()
         sections = parse_cfg(text, path)
         own = stated_resize(sections, path)
         resize = own.override(size, mode)

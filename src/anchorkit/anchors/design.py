@@ -21,7 +21,6 @@ from anchorkit.anchors.targets import ANY, TARGETS, Target
 from anchorkit.anchors.yolov5_file import Yolov5File, is_yaml
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.geometry import Anchors, Floats
-from anchorkit.models import resolve_model
 
 ModelFile = DarknetFile | Yolov5File
 
@@ -148,7 +147,7 @@ def _read_target(options: DesignOptions) -> tuple[Target, ModelFile | None]:
         if is_yaml(cfg):
             file = Yolov5File.read(cfg, options.size, options.resize)
         else:
-            file = DarknetFile.read(resolve_model(cfg).require_cfg(), options.size, options.resize)
+            file = DarknetFile.read(cfg, options.size, options.resize)
         alike = target.write is file.target.write and len(target.strides) == len(file.target.strides)
         if options.target is not None and not alike:
             raise AnchorkitError(f"this is not a model for {options.target}", "Give --for or --cfg.", cfg)

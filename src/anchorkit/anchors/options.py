@@ -34,7 +34,7 @@ class DesignOptions(BoxOptions):
     """The options of `design_anchors`."""
 
     target: Annotated[str | None, Option("The framework to design for.", "TARGET", flag="--for")] = None
-    cfg: Annotated[PathLike | None, Option("Design for this Darknet cfg or YOLOv5 model YAML.", "IN")] = None
+    cfg: Annotated[PathLike | None, Option("Design for this cfg, named model or YOLOv5 YAML.", "IN")] = None
     whole_pixels: Annotated[bool, Option("Give whole numbers of pixels.")] = False
     method: Annotated[str, Option("How to choose the anchors.", choices=METHODS)] = "best"
     objective: Annotated[str, Option("Maximise mean IoU, or YOLOv5's fitness.", choices=("iou", "ratio"))] = (

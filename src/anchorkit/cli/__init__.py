@@ -56,6 +56,7 @@ COMMANDS = {
     "detect": _Entry(
         "detect:detect", "Find objects in images and videos.", "runs/demo/run photo.jpg --out found.jpg"
     ),
+    "models": _Entry("models:models", "List the named models, and whether their files are here.", "--json"),
     "export": _Entry(
         "export:export", "Write a model for other runtimes, and check it.", "runs/demo/run --out model.onnx"
     ),

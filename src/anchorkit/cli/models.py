@@ -14,12 +14,7 @@ if TYPE_CHECKING:
 
 
 def models(*, json: options.Json = False) -> None:
-    """List the named models, and whether their files are here. Nothing is downloaded.
-
-    \b
-    Example:
-      anchorkit models
-    """
+    """Nothing is downloaded."""
     listed = anchorkit.list_models()
     if json:
         print(dumps([asdict(model) for model in listed], default=str))

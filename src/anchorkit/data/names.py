@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from anchorkit.data.folders import Folders
+from anchorkit.data.standard_names import coco_spelling
 from anchorkit.errors import AnchorkitError, Problem, Severity
 from anchorkit.files import MEGABYTE, numbered_lines, read_text
 
@@ -83,10 +84,24 @@ def find_names(folder: Path, folders: Folders | None = None) -> tuple[str, ...] 
 
 
 def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
-    """Return each wanted name's index in `names`, or −1. An exact spelling comes before another case."""
+    """Return each wanted name's index in `names`, or −1.
+
+    An exact spelling comes before another letter case. A class of COCO or VOC is also found by its other
+    spelling, as `sofa` finds `couch`, unless that one is wanted too.
+    """
     known = {name.lower(): number for number, name in enumerate(names)}
     known |= {name: number for number, name in enumerate(names)}
-    return [known.get(name, known.get(name.lower(), -1)) for name in wanted]
+    wanted = list(wanted)
+    numbers = [known.get(name, known.get(name.lower(), -1)) for name in wanted]
+    taken = set(numbers)
+    if -1 not in taken:
+        return numbers
+    spare = {coco_spelling(name): number for number, name in enumerate(names) if number not in taken}
+    spare.pop(None, None)
+    return [
+        spare.get(coco_spelling(name), -1) if number < 0 else number
+        for name, number in zip(wanted, numbers, strict=True)
+    ]
 
 
 def numbered_names(count: int) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ def load(model: ModelLike | Export, options: ModelOptions) -> tuple[Model | Expo
         return loaded, loaded
     export = source.read_export()
     own = export.network.resize
-    if source.weights or own.override(options.size).size != own.size:
+    if source.weights or source.published or own.override(options.size).size != own.size:
         remedy = "Use the run folder or cfg with --weights and --size."
         raise AnchorkitError(f"an export's weights and size ({own.size}) are fixed", remedy, source.export)
     names = read_model_names(source.names, export.network.classes) if source.names else export.names

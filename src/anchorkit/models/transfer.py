@@ -1,5 +1,6 @@
 """Starting one network from the layers that it shares with a trained model."""
 
+from anchorkit.data.names import numbers_of
 from anchorkit.errors import AnchorkitError
 from anchorkit.network import Model, Network
 from anchorkit.network.layers import Convolution
@@ -13,12 +14,13 @@ def shared_layers(donor: Model, network: Network, names: tuple[str, ...]) -> Wei
     half of the donor is a different one, whose first layers agree by chance, and it is refused.
     """
     outputs = {head.index - 1 for head in donor.network.heads}
+    same_classes = numbers_of(names, donor.names) == list(range(len(donor.names)))
     shared = {}
     for theirs, ours in zip(donor.network.convolutions, network.convolutions, strict=False):
         is_same = _form(theirs) == _form(ours)
         if not is_same and theirs.index not in outputs:
             break
-        if is_same and (theirs.index not in outputs or names == donor.names):
+        if is_same and (theirs.index not in outputs or same_classes):
             shared[ours.index] = donor.weights[theirs.index]
     if 2 * len(shared) < len(donor.weights):
         raise AnchorkitError(

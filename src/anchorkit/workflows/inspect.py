@@ -55,6 +55,8 @@ def inspect_model(model: ModelLike, **options: Any) -> Inspection:
     network = chosen.resized(source.network())
     mistakes = likely_mistakes(network)
     seen = source.loaded.seen if source.loaded else None
+    if source.published and "weights" in chosen.given:
+        seen = source.load().seen
     if source.weights:
         with _noting(mistakes, given="weights" in chosen.given):
             stored = WeightsFile.read(source.weights)
