@@ -1,6 +1,5 @@
 """Named models in each command."""
 
-
 import pytest
 
 from anchorkit.data.names import numbers_of, read_names
@@ -21,8 +20,8 @@ def test_the_list_says_what_is_here(cli, published):
     }
     assert listed["yolox-s"]["path"] == str(published / "yolox_s.onnx")
     assert (listed["yolox-s"]["licence"], listed["yolox-s"]["size"]) == ("Apache-2.0", [640, 640])
-    # Darknet prints 5.571 BFLOPS for this network, of which 0.006 are its pools'.
-    assert listed["yolov3-tiny-coco"]["flops"] == pytest.approx(5.57e9, rel=0.002)
+    # Its author gives 5.56 billion operations for this network.
+    assert listed["yolov3-tiny-coco"]["flops"] == pytest.approx(5.56e9, rel=0.001)
     assert [listed[name]["classes"] for name in ("yolov2-voc", "yolov2-coco", "yolov2")] == [20, 80, None]
     text = cli("models").out
     assert all(f"\n{name} " in text for name in MODELS)

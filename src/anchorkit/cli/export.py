@@ -23,7 +23,7 @@ _FILES = "|".join(f"FILE{row.suffix}" for row in FORMATS.values() if row.has_net
 
 @takes(ExportOptions)
 def export(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A run folder or a .cfg.", show_default=False)],
+    model: Annotated[Path, Argument(metavar="MODEL", help="A name, run folder or .cfg.", show_default=False)],
     out: Annotated[Path | None, Option(metavar=_FILES, help="The file to write.")] = None,
     header: Annotated[Path | None, Option(metavar="FILE.h", help="Write anchors and names for C.")] = None,
     *,

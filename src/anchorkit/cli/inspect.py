@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from anchorkit.workflows.inspect import Inspection
 
 _SHOWN = ("size", "stride", "groups", "group_id", "dilation", "activation")
-_Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder, a .cfg, an .onnx or a built-in name.")]
+_Model = Annotated[Path, Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an .onnx.")]
 
 
 @takes(ModelOptions)

@@ -8,7 +8,8 @@ from typer import Argument, Option
 Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder or file.", show_default=False)]
 
 ModelPath = Annotated[
-    Path, Argument(metavar="MODEL", help="A run folder, a .cfg or an exported .onnx.", show_default=False)
+    Path,
+    Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an .onnx.", show_default=False),
 ]
 
 

@@ -44,7 +44,7 @@ class Detector:
     """Finds objects in images and videos. Threads may share it.
 
     Args:
-        model: A run folder, a cfg, an exported `.onnx` or a loaded `Model`.
+        model: A name from `list_models`, a run folder, a cfg, an `.onnx` file or a loaded `Model`.
         images: How many images will be run, if that is known. It helps to choose the runtime.
         runner: A function that stands in for the runtime, as PyTorch does during training.
         **options: The fields of `DetectOptions`, which are named like the options of `anchorkit detect`.

@@ -53,7 +53,7 @@ def bench(model: ModelLike, **options: Any) -> Bench:
     """Time each stage of detection, in every runtime that this machine has or in one.
 
     Args:
-        model: A run folder, a cfg, an export or a `Model`.
+        model: A named model, a run folder, a cfg, an export or a `Model`.
         **options: The fields of `BenchOptions`, which include those of a `Detector`.
 
     Returns:

@@ -95,7 +95,7 @@ def evaluate(
     """Measure a model's mAP: detect at a threshold of 0.001 in every image, then score by the protocol.
 
     Args:
-        model: A run folder, a cfg, an export, a `Model` or a `Detector`. A detector keeps its own options,
+        model: A name, a run folder, a cfg, an export, a `Model` or a `Detector`. That keeps its own options,
             apart from its threshold.
         data: A dataset, or its path. By default the validation split is read.
         progress: A function that is told the share of the images that is done.

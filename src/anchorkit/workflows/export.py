@@ -27,7 +27,7 @@ def export_onnx(
     With `int8`, a notice says so if 8 bits gain little.
 
     Args:
-        model: A run folder, a cfg or a loaded `Model`.
+        model: A named model, a run folder, a cfg or a loaded `Model`.
         out: The `.onnx` file to write.
         report: With `int8`, a function that is given the scores, speeds and sizes `before` and `after`.
         **options: The fields of `ExportOptions`, which are named like the command's options. `threshold`,
@@ -55,7 +55,7 @@ def export_header(model: ModelLike, out: PathLike, *, overwrite: bool = False, *
     """Write a detector's input size, class names, grids and anchors as a C header.
 
     Args:
-        model: A run folder, a cfg or a loaded `Model`.
+        model: A named model, a run folder, a cfg or a loaded `Model`.
         out: The `.h` file to write. The constants' names start with its stem.
         overwrite: Whether to replace `out` if it exists.
         **options: The fields of `ModelOptions`, which are named like the command's options.

@@ -40,7 +40,7 @@ def inspect_model(model: ModelLike, **options: Any) -> Inspection:
     """Describe a model's network, and check its cfg, weights and names for likely mistakes.
 
     Args:
-        model: A run folder, a cfg, an export, a built-in name or a `Model`.
+        model: A named model, a run folder, a cfg, an export or a `Model`.
         **options: The fields of `ModelOptions`, which are named like the command's options.
 
     Returns:
