@@ -35,6 +35,10 @@ def test_a_missing_file_is_one_clear_error(cli, shapes, tmp_path, monkeypatch):
     assert f"put it in {tmp_path}" in done.err
 
 
+def test_a_classifier_is_refused_before_its_download(cli, shapes):
+    assert "is a classifier" in cli("detect", "darknet19-imagenet", shapes / "images/val/0000.jpg").err
+
+
 @pytest.mark.parametrize("name", ["yolox-nano", "yolo-fastest"])
 def test_detect_needs_no_pytorch(shared, published, name):
     assert not loaded_by_command(["detect", name, str(shared / "photos/dog.jpg")]) & {"torch", "onnx", "ssl"}

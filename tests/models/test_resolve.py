@@ -12,9 +12,9 @@ from tests.helpers import random_model, small_detector, write
 
 @pytest.fixture
 def having(tmp_path, monkeypatch):
-    """A function that fills the folder `m` with empty files."""
+    """A function that fills the folder `m` with files. Each holds a cfg, whatever its name."""
     monkeypatch.chdir(tmp_path)
-    return lambda files: [write(tmp_path / "m" / name, "") for name in files.split()]
+    return lambda files: [write(tmp_path / "m" / name, small_detector()) for name in files.split()]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ def load(model: ModelLike | Export, options: ModelOptions) -> tuple[Model | Expo
     if isinstance(model, Export):
         return model, Path("the export")
     source = resolve_model(model, options.weights, options.names)
+    if source.built_in and not source.built_in.is_detector:
+        source.network().require_detector()  # It refuses a classifier before that is downloaded.
     if source.export is None:
         loaded = options.resized(source.load())
         return loaded, loaded

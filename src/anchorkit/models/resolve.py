@@ -79,6 +79,7 @@ class ModelSource:
             raise AnchorkitError(f"{self.name} is a built-in network, with no trained weights", remedy)
         cfg = self.require_cfg()
         if not self.weights and (others := files_in(cfg.parent, ".weights")):
+            read_network(cfg)  # A fault in the cfg itself is the first to report.
             remedy = f"Choose its weights with --weights. Beside it are: {listed(others)}."
             raise AnchorkitError("no such weights file", remedy, cfg.with_suffix(".weights"))
         return read_model(cfg, self.weights or cfg.with_suffix(".weights"), self.names)
@@ -189,7 +190,8 @@ def _found_at(path: Path) -> ModelSource:
         return _in_folder(path)
     if not path.exists():
         remedy = f"Give a training run's folder, a .cfg or .onnx file, or one of: {', '.join(MODELS)}."
-        raise AnchorkitError("no such file or folder", remedy, path)
+        as_name = f", and no model {path.name!r}" if str(path) == path.stem else ""
+        raise AnchorkitError(f"no such file or folder{as_name}", remedy, path)
     if suffix == ".onnx":
         from anchorkit.models.onnx_file import is_foreign  # protobuf is slow to load
 
