@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from anchorkit.models import MODELS, imagenet
 from anchorkit.network import save_model
 from anchorkit.network.weights import pack_weights
 from anchorkit.training.options import TrainOptions
+from anchorkit.training.results import RunResult
 from anchorkit.training.setup import set_up_detector
 from tests.helpers import need, noise, random_model, small_detector, write
 
@@ -103,6 +105,23 @@ def test_weights_for_other_classes_start_all_but_the_outputs(set_up, tmp_path):
         or not np.allclose(old.weights[index].folded().kernel, new.weights[index].folded().kernel, atol=1e-6)
     ]
     assert fresh == [head.index - 1 for head in old.network.heads]
+
+
+@pytest.mark.parametrize(
+    "model", ["./yolov3-tiny", "yolov3-tiny/", RunResult(Path("yolov3-tiny"), 1, 1, False)]
+)
+def test_a_run_folder_may_be_named_like_a_built_in_model(set_up, tmp_path, monkeypatch, model):
+    monkeypatch.chdir(tmp_path)
+    built_in = set_up(model="yolov3-tiny")
+    save_model(built_in.model, tmp_path / "yolov3-tiny/model.cfg")
+    assert len(set_up(model=model).pretrained) == 13
+    assert not set_up(model="yolov3-tiny").pretrained
+
+
+def test_bare_shapes_are_refused_as_anchors(shapes):
+    options = TrainOptions.parse(model="yolov2-tiny", anchors=[[10, 13], [16, 30]])
+    with pytest.raises(AnchorkitError, match="no input size"):
+        set_up_detector(read_dataset(shapes).cleaned(), options, on_cpu=True)
 
 
 def test_a_partial_file_starts_the_first_layers(set_up, tmp_path):

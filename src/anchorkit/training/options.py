@@ -22,7 +22,11 @@ DEFAULT_CACHE_MB = 768
 
 
 def _name_or_path(model: PathLike) -> str | Path:
-    return str(model).lower() if str(model).lower() in MODELS else Path(model)
+    """A path such as `./yolov3` is made absolute, because `Path` would shorten it to a built-in name."""
+    if str(model).lower() in MODELS:
+        return str(model).lower()
+    path = Path(model)
+    return path.absolute() if str(path).lower() in MODELS else path
 
 
 def _positive_rate(rate: float) -> float:

@@ -120,6 +120,8 @@ def _with_anchors(network: Network, dataset: Dataset, options: TrainOptions) -> 
                 "Design and train with the same size and resize.",
             )
         return network.with_heads(anchors=options.anchors)
+    if not isinstance(options.anchors, str):
+        raise AnchorkitError("these anchors have no input size", "Give `design`, `keep` or an `Anchors`.")
     if options.anchors == "keep":
         return network
     boxes = usable_boxes(dataset, None)
