@@ -38,7 +38,7 @@ def check_agreement(detector, rows, tolerance):
     """Each side's boxes must be among the other's, unless they score within `tolerance` of the threshold.
 
     OpenCV gives a box one class, and moves one that crosses the top or left edge, so IoU 0.8 will do.
-    It also ignores `nms_kind`, so ours are thinned by plain IoU too.
+    It also ignores `nms_kind`, so ours are suppressed by plain IoU too.
     """
     threshold, theirs = detector.selection.threshold, np.array(rows)
     ours = detector(PHOTO, threshold=threshold - tolerance)

@@ -60,7 +60,8 @@ def refuse_input(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse to replace a file that the job has read, or one of `inputs`, under any of its names."""
     if not path.is_file():
         return
-    current, identity = _current.get(), _identity(path.stat())
+    current = _current.get()
+    identity = _identity(path.stat())
     was_read = current is not None and identity in current.read
     if was_read or any(other.is_file() and _identity(other.stat()) == identity for other in inputs):
         raise AnchorkitError("the output would replace an input", "Write to another path.", path)

@@ -102,7 +102,10 @@ class Problem:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether an error means that memory ran out. OpenCV and PyTorch on a CPU say so only in its text."""
+    """Return whether an error means that memory ran out.
+
+    OpenCV and PyTorch on a CPU say so only in its text.
+    """
     phrases = "Insufficient memory", "bad_alloc", "can't allocate memory", "out of memory"
     return isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases)
 

@@ -159,7 +159,10 @@ def staged(path: Path, *, updates_input: bool = False) -> Iterator[Path]:
 
 
 def _staged_for_device(path: Path) -> Iterator[Path]:
-    """A device or a pipe is written to, because replacing it would destroy it."""
+    """Give a temporary path, whose content is then copied to a device or a pipe.
+
+    A device or a pipe is written to, because replacing it would destroy it.
+    """
     from tempfile import TemporaryDirectory
 
     claims.refuse_input(path)

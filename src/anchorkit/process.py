@@ -22,7 +22,8 @@ _STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) 
 def usable_cpus(root: Path = Path("/")) -> int:
     """Count the processors that the process may run on, within any quota of its container."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    groups, quotas = root / "sys/fs/cgroup", []
+    groups = root / "sys/fs/cgroup"
+    quotas = []
     with suppress(OSError):  # version 2: every group from the process's own up to the top may set one
         own = Path((root / "proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0])
         quotas += [[groups / place / "cpu.max"] for place in (own, *own.parents)]
@@ -40,7 +41,7 @@ def world_size() -> int:
 
 
 def is_rank_zero() -> bool:
-    """Whether this is the process that validates, writes and prints. Under `torchrun`, only one is."""
+    """Return whether this is the process that validates, writes and prints. Under `torchrun`, only one is."""
     return world_size() == 1 or int(os.environ.get("RANK", 0)) == 0
 
 

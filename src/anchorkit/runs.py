@@ -11,9 +11,15 @@ from anchorkit.files import claim_folder, remove_partial_files, write_file
 from anchorkit.network import Model, save_model
 from anchorkit.process import is_rank_zero
 
-_CFG, _WEIGHTS, _NAMES = "model.cfg", "model.weights", "model.names"
-_EXPORT, _REPORT, _BACKBONE = "model.onnx", "report.html", "backbone.weights"
-_CHECKPOINT, _METRICS, _TENSORBOARD = "checkpoint.safetensors", "metrics.csv", "tensorboard"
+_CFG = "model.cfg"
+_WEIGHTS = "model.weights"
+_NAMES = "model.names"
+_EXPORT = "model.onnx"
+_REPORT = "report.html"
+_BACKBONE = "backbone.weights"
+_CHECKPOINT = "checkpoint.safetensors"
+_METRICS = "metrics.csv"
+_TENSORBOARD = "tensorboard"
 _UNFINISHED = "unfinished"  # It holds a stopped run's model while an earlier run's is still in the folder.
 _DERIVED_FILES = _EXPORT, _REPORT, _BACKBONE
 _MODEL_FILES = _CFG, _WEIGHTS, _NAMES, *_DERIVED_FILES

@@ -17,7 +17,9 @@ from anchorkit.geometry import Floats, shape_iou
 
 # Covers shapes held as float32 (IoU moves by under 2.4e-7) and float64's rounding in the sums.
 _ROUNDING = 1e-6
-_PRICE_BINS, _CANDIDATES, _PRICE_ROUNDS = 6_000, 4_000, 1_500
+_PRICE_BINS = 6_000
+_CANDIDATES = 4_000
+_PRICE_ROUNDS = 1_500
 _TOLERANCE = 3e-4  # how far above the prices' own bound the proof may stop
 _WORK_A_DOUBLING = 200_000_000  # shapes visited, after which the tolerance doubles
 
@@ -74,7 +76,8 @@ def bound_gain(shapes: Shapes, prices: Floats, likely: Floats, tolerance: float)
     )
     table = np.vstack([shapes.wh.T, prices, shapes.weights])
     pending = [(shapes.wh.min(axis=0), shapes.wh.max(axis=0), table)]
-    highest, work = 0.0, 0
+    highest = 0.0
+    work = 0
     while pending:
         low, high, table = pending.pop()
         work += table.shape[1] + 500

@@ -26,7 +26,8 @@ from anchorkit.models import resolve_model
 ModelFile = DarknetFile | Yolov5File
 
 WORTHWHILE_GAIN = 0.02  # of mean IoU, for one more anchor
-_LONGEST_CURVE, _FEWEST_POINTS = 12, 4
+_LONGEST_CURVE = 12
+_FEWEST_POINTS = 4
 # This fills a place in the list that keras-yolo3 never trains. It is too small to be any box's best.
 _UNUSED = (0.01, 0.01)
 
@@ -80,7 +81,8 @@ class Designer:
         """Return k anchors by rising area, with a mask for each of the target's heads."""
         target = self.target.for_k(k)
         target.check_k(k)
-        shapes, resize = self.population.shapes, self.population.resize
+        shapes = self.population.shapes
+        resize = self.population.resize
         check_enough(shapes, k)
         if self.uneven and (target.equal or not self.bands):
             cause = f"{target.name} needs" if target.equal else "dealing by rank gives"
@@ -111,7 +113,8 @@ class Designer:
 
     def curve(self, classes: int, including: int | None = None) -> list[CurvePoint]:
         """Return a point for `including`, and for each k that the heads can share up to 12 or so."""
-        target, shapes = self.target, self.population.shapes
+        target = self.target
+        shapes = self.population.shapes
         step = target.k_step if self.uneven else math.lcm(target.k_step, len(target.strides))
         last = min(max(_LONGEST_CURVE, _FEWEST_POINTS * step), MAX_K)
         fewest = max(step, len(target.strides))

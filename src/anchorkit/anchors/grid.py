@@ -11,7 +11,8 @@ from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes
 from anchorkit.geometry import Anchors, Resize
 
-_STARTS, _KEPT = 48, 4
+_STARTS = 48
+_KEPT = 4
 _CELLS_A_SIZE = 8  # a pyramid's stock anchors are this many cells across
 _SMALLEST, _LONGEST = 4.0, 10.0  # size and ratio: torchvision would round a thinner side to nothing
 
@@ -27,7 +28,10 @@ class GridAnchors(Anchors):
 def grid_anchors(
     sizes: Sequence[Sequence[float]], ratios: Sequence[float], resize: Resize, *, even_sides: bool = False
 ) -> GridAnchors:
-    """With `even_sides`, half of each side is rounded, as torchvision does."""
+    """Return an anchor for each size and ratio of each level.
+
+    With `even_sides`, half of each side is rounded, as torchvision does.
+    """
     levels = [np.array([(size / r**0.5, size * r**0.5) for size in level for r in ratios]) for level in sizes]
     joined = join_heads([2 * (level / 2).round() if even_sides else level for level in levels], resize)
     return GridAnchors(joined.shapes, resize, joined.masks, tuple(map(tuple, sizes)), tuple(ratios))
@@ -41,7 +45,8 @@ def design_grid(
     If `banded`, a level's sizes stay within √2 of its stock size, except outwards at the ends: these
     detectors match by IoU in place, so an anchor must be several cells wide to be near enough.
     """
-    rng, count = np.random.default_rng(search.seed), len(strides) * sizes_a_level
+    rng = np.random.default_rng(search.seed)
+    count = len(strides) * sizes_a_level
     order = np.argsort(strides)
     stock = np.log(_CELLS_A_SIZE * np.repeat(np.array(strides)[order], sizes_a_level))
     low, high = np.full(count, np.log(_SMALLEST)), np.full(count, np.inf)

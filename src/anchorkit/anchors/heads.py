@@ -44,15 +44,17 @@ def design_by_band(
     population: Population, strides: Sequence[float], counts: Sequence[int], spare: int, search: Search
 ) -> list[Floats]:
     """Design `counts` anchors for the heads, and `spare` more, each for the head that gains most."""
-    shapes, boxes = population.shapes, len(population.wh)
+    shapes = population.shapes
+    boxes = len(population.wh)
     sizes = band_sizes(shapes.wh)
 
     @cache
     def design(head: int, count: int) -> tuple[Floats, float]:
-        """The anchors, and what they add to the whole score."""
+        """Return the anchors, and what they add to the whole score."""
         low, high = band_of(strides[head], strides)
         inside = (sizes >= low) & (sizes < high)
-        band, share = shapes.select(inside), shapes.weights[inside].sum()
+        band = shapes.select(inside)
+        share = shapes.weights[inside].sum()
         sparse = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
         too_few = sparse or len(band.wh) < count
         anchors = search(_synthetic_shapes(band, population, low, high, count) if too_few else band, count)

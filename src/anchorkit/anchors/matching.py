@@ -77,12 +77,14 @@ class Load:
 def head_load(population: Population, anchors: Anchors, strides: Sequence[float], rule: Rule) -> Load:
     """Count the boxes that each head of `anchors.masks` learns, at the population's own size."""
     assert population.dataset is not None
-    wh, centres = population.wh, population.dataset.centres(population.resize)
+    wh = population.wh
+    centres = population.dataset.centres(population.resize)
     masks = [list(mask) for mask in anchors.masks]
     anchor_strides = np.full(len(anchors), min(strides))
     for mask, stride in zip(masks, strides, strict=True):
         anchor_strides[mask] = stride
-    best, trains = np.empty(len(wh), np.uint8), np.empty((len(masks), len(wh)), bool)
+    best = np.empty(len(wh), np.uint8)
+    trains = np.empty((len(masks), len(wh)), bool)
     for start in range(0, len(wh), _CHUNK):
         rows = slice(start, start + _CHUNK)
         fits = rule.fits(anchors.shapes, anchor_strides, np.asfortranarray(wh[rows]), centres[rows])

@@ -34,7 +34,10 @@ class Objective(NamedTuple):
 
 
 def _iou_slope(anchor: Floats, box: Floats, iou: Floats) -> Floats:
-    """With q the IoU, A the anchor's area and U the union, ∂q/∂ln w = q·((1 + q)·[anchor narrower] − A/U)."""
+    """Return the IoU's slope against the logarithms of the anchor's sides.
+
+    With q the IoU, A the anchor's area and U the union, ∂q/∂ln w = q·((1 + q)·[anchor narrower] − A/U).
+    """
     area = anchor[0] * anchor[1]
     return iou * (1 + iou) * ((anchor < box) - area / (area + box[0] * box[1]))
 

@@ -11,7 +11,10 @@ from anchorkit.anchors.shapes import Shapes
 from anchorkit.geometry import Floats
 
 COARSE_BINS, FINE_BINS, _FINEST_BINS = 800, 8_000, 60_000
-_STARTS, _KEPT, _SWAP_ROUNDS, _MOST_EFFORT = 24, 6, 3, 3
+_STARTS = 24
+_KEPT = 6
+_SWAP_ROUNDS = 3
+_MOST_EFFORT = 3
 
 
 def optimise(
@@ -49,7 +52,8 @@ def optimise(
 
 def to_whole_pixels(shapes: Shapes, anchors: Floats, objective: Objective) -> Floats:
     """Round the anchors, and then move each a pixel at a time for as long as that helps."""
-    points, anchors = shapes.binned(FINE_BINS), np.maximum(anchors.round(), 1)
+    points = shapes.binned(FINE_BINS)
+    anchors = np.maximum(anchors.round(), 1)
     moves = np.array([(across, down) for across in (0, -1, 1) for down in (0, -1, 1)])
     moved = True
     while moved:
@@ -59,7 +63,8 @@ def to_whole_pixels(shapes: Shapes, anchors: Floats, objective: Objective) -> Fl
             nearby = np.maximum(anchors[index] + moves, 1)
             scores = (np.maximum(objective.fit(nearby, points.wh), others) * points.weights).sum(axis=1)
             if scores.max() > scores[0] + 1e-12:
-                anchors[index], moved = nearby[scores.argmax()], True
+                anchors[index] = nearby[scores.argmax()]
+                moved = True
     return anchors
 
 
@@ -99,8 +104,10 @@ def climb(
     """
     points = Shapes(np.asfortranarray(shapes.wh, np.float32), shapes.weights.astype(np.float32))
     values = starts.astype(np.float64)
-    steps, heading = np.full_like(values, step), np.zeros_like(values)
-    best, best_scores = values.copy(), np.full(len(values), -1.0)
+    steps = np.full_like(values, step)
+    heading = np.zeros_like(values)
+    best = values.copy()
+    best_scores = np.full(len(values), -1.0)
     for _ in range(rounds):
         logs = values if basis is None else values @ basis
         sets = np.exp(logs, dtype=np.float32).reshape(len(logs), -1, 2)
@@ -108,7 +115,8 @@ def climb(
         better = scores > best_scores
         best[better], best_scores[better] = values[better], scores[better]
         direction = np.sign(gradient if basis is None else gradient @ basis.T)
-        turn, heading = direction * heading, direction
+        turn = direction * heading
+        heading = direction
         steps = np.minimum(steps * np.where(turn > 0, 1.2, np.where(turn < 0, 0.5, 1)), 0.5)
         values += direction * steps
         if bounds:

@@ -102,7 +102,8 @@ def mmdet(design: HeadAnchors) -> str:
 
 
 def paddle(design: HeadAnchors) -> str:
-    anchors, masks = json.dumps(design.anchors.shapes.astype(int).tolist()), json.dumps(design.anchors.masks)
+    anchors = json.dumps(design.anchors.shapes.astype(int).tolist())
+    masks = json.dumps(design.anchors.masks)
     return (
         f"YOLOv3Head:\n  anchors: {anchors}\n  anchor_masks: {masks}\n"
         "TrainReader:\n  batch_transforms:\n    # Keep the other transforms, and replace this last one.\n"
@@ -144,8 +145,12 @@ def detectron2(design: HeadAnchors) -> str:
 
 
 def tensorflow(design: HeadAnchors) -> str:
-    """Its scales are in units of 256 pixels, and its ratios are width over height."""
-    scales, ratios = [size / 256 for size in design.grid.sizes[0]], sorted(1 / r for r in design.grid.ratios)
+    """Return the text for TensorFlow's grid anchor generator.
+
+    Its scales are in units of 256 pixels, and its ratios are width over height.
+    """
+    scales = [size / 256 for size in design.grid.sizes[0]]
+    ratios = sorted(1 / r for r in design.grid.ratios)
     return (
         f"grid_anchor_generator {{\n  scales: [{listed(scales, 6)}]\n  aspect_ratios: [{listed(ratios, 5)}]\n"
         f"  height_stride: {design.strides[0]:g}\n  width_stride: {design.strides[0]:g}\n}}"

@@ -10,7 +10,8 @@ from anchorkit.anchors.shapes import sizes_of
 from anchorkit.geometry import Anchors, Floats, Ints
 
 # COCO's three sizes, here by √area in input pixels.
-SIZE_NAMES, _SIZE_EDGES = ("small", "medium", "large"), (32, 96)
+SIZE_NAMES = "small", "medium", "large"
+_SIZE_EDGES = 32, 96
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class AnchorScore(Fit):
 
 def score(population: Population, anchors: Anchors) -> AnchorScore:
     """Score anchors at their own input. Boxes are grouped by size at the population's, so sets compare."""
-    wh, zooms = population.at(anchors.resize).wh, population.zooms
+    wh = population.at(anchors.resize).wh
+    zooms = population.zooms
     measures = np.zeros((3, len(wh)))
     for zoom in zooms:
         ratio = RATIO.best(wh, anchors.shapes / zoom)
@@ -45,7 +47,8 @@ def score(population: Population, anchors: Anchors) -> AnchorScore:
     measures *= population.weights / len(zooms)
 
     def by_group(groups: Ints, names: tuple[str, ...]) -> dict[str, Fit]:
-        counts, mass = np.bincount(groups), np.bincount(groups, population.weights)
+        counts = np.bincount(groups)
+        mass = np.bincount(groups, population.weights)
         sums = np.column_stack([np.bincount(groups, row) for row in measures])
         return {names[i]: Fit(int(counts[i]), *_tidy(sums[i] / mass[i])) for i in np.flatnonzero(counts)}
 

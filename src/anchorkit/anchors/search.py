@@ -81,7 +81,8 @@ def kmeans_rounds(shapes: Shapes, k: int, rng: np.random.Generator, distance: Di
     for _ in range(_MAX_ROUNDS):
         yield centres
         chunks = (wh[start : start + _CHUNK] for start in range(0, len(wh), _CHUNK))
-        before, owners = owners, np.concatenate([distance(chunk, centres).argmin(axis=1) for chunk in chunks])
+        before = owners
+        owners = np.concatenate([distance(chunk, centres).argmin(axis=1) for chunk in chunks])
         if np.array_equal(before, owners):
             return
         mass = np.bincount(owners, weights, k)[:, None]

@@ -48,7 +48,8 @@ class Shapes(NamedTuple):
         if len(self.wh) <= most:
             return self, np.arange(len(self.wh))
         logs = np.log(np.ascontiguousarray(self.wh.T))
-        low, span = logs.min(axis=1, keepdims=True), np.ptp(logs, axis=1).max()
+        low = logs.min(axis=1, keepdims=True)
+        span = np.ptp(logs, axis=1).max()
         across = min(2 * np.sqrt(most), _FINEST)
         growing = True
         while True:

@@ -30,7 +30,8 @@ def parse_anchors(text: str) -> Floats:
 def parse_grid(text: str, *, even_sides: bool) -> Floats:
     """Read k×2 pixels from `sizes` and h/w `aspect_ratios`, or TensorFlow's `scales` and w/h ones."""
     lists = dict(_lists(text))
-    sizes, ratios = np.array(lists.get("sizes", ())), np.unique(lists.get("aspect_ratios", ()))
+    sizes = np.array(lists.get("sizes", ()))
+    ratios = np.unique(lists.get("aspect_ratios", ()))
     if "scales" in lists and _usable(ratios):
         sizes, ratios = 256 * np.array(lists["scales"]), 1 / ratios
     if not _usable(sizes) or not _usable(ratios):

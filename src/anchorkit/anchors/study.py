@@ -95,7 +95,8 @@ class Study:
     @property
     def basis(self) -> str:
         """A phrase that says which boxes the scores are means over."""
-        resize, zooms = self.population.resize, self.population.zooms
+        resize = self.population.resize
+        zooms = self.population.zooms
         text = f"{counted(self.score.boxes, 'box')} in {counted(self.images, 'image')}, at {resize}"
         if zooms != (1,):
             low, high = round(min(zooms) * resize.side), round(max(zooms) * resize.side)
@@ -107,12 +108,14 @@ class Study:
         if self.ceiling is None:
             return None
         rounded_up = math.ceil(self.ceiling * 10_000) / 10_000
-        k, reached = len(self.anchors), self.score.mean_iou
+        k = len(self.anchors)
+        reached = self.score.mean_iou
         return f"Proved: no {k} anchors can exceed {rounded_up:.2%} mean IoU; these reach {reached:.2%}."
 
     @property
     def head_notes(self) -> list[str]:
-        load, boxes = self.load, self.score.boxes
+        load = self.load
+        boxes = self.score.boxes
         notes = [f"Matching: {self.target.rule.text}."]
         if self.target.write is ANY.write:
             notes.append("These figures are for one head, as in YOLOv2. For others, use --for or --cfg.")
@@ -137,7 +140,8 @@ class Study:
 
 def run_study(dataset: Dataset, designer: Designer, k: int | str | None, options: StudyOptions) -> Study:
     """Design anchors for the dataset, score them beside others, and count what each head gets."""
-    population, target = designer.population, designer.target
+    population = designer.population
+    target = designer.target
     pasted = None if options.compare is None else _pasted(options.compare, options.compare_unit, target)
     labelled = len(dataset.names)
     classes = labelled if options.set_classes else target.classes or labelled

@@ -32,7 +32,7 @@ _OTHER_MODULES = (
 
 
 def is_yaml(cfg: PathLike) -> bool:
-    """Whether a model's file is for `Yolov5File`. Any other is Darknet's."""
+    """Return whether a model's file is for `Yolov5File`. Any other is Darknet's."""
     return Path(cfg).suffix.lower() in (".yaml", ".yml")
 
 
@@ -43,7 +43,8 @@ class Yolov5File:
 
     @classmethod
     def read(cls, path: Path, size: SizeLike | None, mode: str | None) -> "Yolov5File":
-        model, base = read_yaml(path), TARGETS["yolov5"]
+        model = read_yaml(path)
+        base = TARGETS["yolov5"]
         try:
             rows = model["anchors"]
             current = None if isinstance(rows, str) else np.array(rows, float).reshape(-1, 2)
@@ -99,7 +100,8 @@ class Yolov5File:
 
 def _strides(model: dict[str, Any], path: Path) -> tuple[float, ...]:
     """Return the strides of the layers that the last one reads, or the usual ones if a module is unknown."""
-    rows, layers = model["anchors"], [*model.get("backbone", ()), *model.get("head", ())]
+    rows = model["anchors"]
+    layers = [*model.get("backbone", ()), *model.get("head", ())]
     sources, _, detect, _ = layers.pop() if layers else ("   ", "", "", "")
     count = len(rows) if isinstance(rows, list) else len(sources) // (2 if "Aux" in detect else 1)
     usual = tuple((16.0 if count < 3 else 8.0) * 2**level for level in range(count))

@@ -31,10 +31,12 @@ class ConvBlock(nn.Module):
             self.conv.bias = bias
         else:
             scale, self.norm.running_mean, self.norm.running_var = map(torch.tensor, weights.norm)
-            self.norm.weight, self.norm.bias = nn.Parameter(scale), bias
+            self.norm.weight = nn.Parameter(scale)
+            self.norm.bias = bias
 
     def forward(self, x: Tensor) -> Tensor:
-        x, norm = self.conv(x), self.norm
+        x = self.conv(x)
+        norm = self.norm
         if norm is not None and norm.training and x[:, 0].numel() == 1:  # one value has no variance
             return functional.batch_norm(
                 x, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
@@ -56,7 +58,8 @@ class TorchOps:
     """The primitives of `network.ops`. Without a `module` they serve for head arithmetic alone."""
 
     def __init__(self, device: torch.device, module: "TorchNetwork | None" = None) -> None:
-        self.device, self.module = device, module
+        self.device = device
+        self.module = module
 
     def constant(self, values: Floats) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
@@ -132,7 +135,8 @@ class TorchNetwork(nn.Module):
 
     def __init__(self, model: Model, frozen: int = 0) -> None:
         super().__init__()
-        self.model, self.frozen = model, frozen
+        self.model = model
+        self.frozen = frozen
         self.blocks = nn.ModuleDict()
         self.output_layers = {head.index - 1 for head in model.network.heads}
         branches = {layer.index - 1 for layer in model.network.layers if isinstance(layer, Shortcut)}
@@ -141,19 +145,23 @@ class TorchNetwork(nn.Module):
         self._skippable = {index for index in branches & linear if index >= frozen}
         self._networks = {model.resize.size: model.network}
         for layer in model.network.convolutions:
-            learns, weights = layer.index >= frozen, model.weights[layer.index]
+            learns = layer.index >= frozen
+            weights = model.weights[layer.index]
             block = ConvBlock(layer, weights if learns else weights.folded())
             self.blocks[str(layer.index)] = block.requires_grad_(learns)
 
     def network_for(self, images: Tensor) -> Network:
-        """The network laid out for the size of these images."""
+        """Return the network laid out for the size of these images."""
         size = Size(int(images.shape[3]), int(images.shape[2]))
         if size not in self._networks:
             self._networks[size] = self.model.network.with_resize(self.model.resize.override(size))
         return self._networks[size]
 
     def forward(self, images: Tensor, drop_path: float = 0) -> list[Tensor]:
-        """`drop_path` is each image's chance to skip each learning residual block with a linear end."""
+        """Return the raw tensor of each output.
+
+        `drop_path` is each image's chance to skip each learning residual block with a linear end.
+        """
 
         def tap(index: int, x: Tensor) -> Tensor:
             if drop_path and index in self._skippable:
@@ -170,11 +178,11 @@ class TorchNetwork(nn.Module):
 
     @torch.inference_mode()
     def predict(self, pixels: Pixels) -> list[Floats]:
-        """The raw tensors for N×H×W×C pixels, as NumPy arrays: a runner for `Detector`."""
+        """Return the raw outputs for N×H×W×C pixels as NumPy arrays. It serves as a `Detector`'s runner."""
         return [raw.cpu().numpy() for raw in self(to_images(pixels, next(self.parameters()).device))]
 
     def to_model(self) -> Model:
-        """The model with the weights learnt so far."""
+        """Return the model with the weights learnt so far."""
         learnt = {
             int(index): block.to_weights()
             for index, block in self.blocks.items()
@@ -199,8 +207,9 @@ def has_cuda() -> bool:
 
 
 def float32_runner(model: Model, device: str) -> Callable[[Pixels], list[Floats]]:
-    """A runner for `Detector`, with batch norm folded, and without the TF32 that cuDNN would choose."""
-    net, lock = TorchNetwork(model, frozen=len(model.network.layers)).eval().to(device), threading.Lock()
+    """Return a runner for `Detector`, with batch norm folded, and with cuDNN's TF32 turned off."""
+    net = TorchNetwork(model, frozen=len(model.network.layers)).eval().to(device)
+    lock = threading.Lock()
 
     def run(pixels: Pixels) -> list[Floats]:
         with lock, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

@@ -104,12 +104,12 @@ def _torch_has_cuda() -> bool:
 
 
 def built_for_cuda() -> bool:
-    """Whether the build has a CUDA provider. It may still lack the libraries or a GPU."""
+    """Return whether the build has a CUDA provider. It may still lack the libraries or a GPU."""
     return CUDA in import_onnxruntime().get_available_providers()
 
 
 def gpu_package_installed() -> bool:
-    """Whether pip lists `onnxruntime-gpu`, even if `onnxruntime` has since replaced its files."""
+    """Return whether pip lists `onnxruntime-gpu`, even if `onnxruntime` has since replaced its files."""
     from importlib.metadata import distributions
 
     return any(True for _ in distributions(name="onnxruntime-gpu"))

@@ -59,7 +59,8 @@ def _say_comparison(study: Study) -> None:
 
 
 def say_study_json(study: Study, trial: "Trial | None") -> None:
-    anchors, target = study.anchors, study.target
+    anchors = study.anchors
+    target = study.target
     more: dict[str, object] = {}
     if len(target.strides) == 1:
         more["cells"] = anchors.cells(target.strides[0]).round(CELL_DECIMALS).tolist()

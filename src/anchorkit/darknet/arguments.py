@@ -124,7 +124,10 @@ def parse(given: Sequence[str], usage: str, honoured: Collection[str]) -> Argume
 
 
 def _in_order(words: list[str]) -> list[str]:
-    """The maintained Darknet tells its files by their suffixes, so they may come in any order."""
+    """Return the arguments with their files in the usual order.
+
+    The maintained Darknet tells its files by their suffixes, so they may come in any order.
+    """
     suffixes = [Path(word).suffix.lower() for word in words]
     if suffixes.count(".data") != 1 or suffixes.count(".cfg") != 1:
         return words

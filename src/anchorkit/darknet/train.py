@@ -64,7 +64,10 @@ class _Backup:
             write_file(Path(name), picture)
 
     def take_over(self, model: Model, weights: Path, truth: Dataset | None, scoring: Scoring | None) -> None:
-        """If the run resumes the `_last` weights, it may update them, and must beat the earlier `_best`."""
+        """Take over the files of an earlier run that this one resumes.
+
+        If the run resumes the `_last` weights, it may update them, and must beat the earlier `_best`.
+        """
         last, best = self.path("last"), self.path("best")
         if not (last.exists() and last.samefile(weights)):
             return

@@ -90,7 +90,8 @@ class Collector:
                 raise
             self.warn("unreadable images", error.message, image.path, None, error.remedy)
             return usable
-        size, rotated = header.size, header.rotated
+        size = header.size
+        rotated = header.rotated
         if rotated:
             self._rotated[len(self._images) - 1] = stated
         if stated and stated != size and not (rotated and stated == size[::-1]):

@@ -15,7 +15,7 @@ _WIDTH, _HEIGHT = 320, 240
 
 
 def write_demo_dataset(folder: Path, *, train: int = 400, val: int = 60, seed: int = 0) -> None:
-    """A YOLO dataset of coloured shapes on mottled grounds."""
+    """Write a YOLO dataset of coloured shapes on mottled backgrounds."""
     rng = np.random.default_rng(seed)
     for split, count in (("train", train), ("val", val)):
         for number in range(count):
@@ -28,7 +28,8 @@ def write_demo_dataset(folder: Path, *, train: int = 400, val: int = 60, seed: i
 def _picture(rng: np.random.Generator) -> tuple[Pixels, str]:
     ground = rng.integers(10, 90, (6, 8, 3), dtype=np.uint8)
     image = np.asarray(cv2.resize(ground, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_CUBIC), np.uint8)
-    placed, rows = np.empty((0, 4)), ""
+    placed = np.empty((0, 4))
+    rows = ""
     for class_id in rng.integers(len(NAMES), size=rng.integers(2, 6)).tolist():
         stretch = np.sqrt(_ASPECTS[class_id] * rng.uniform(0.85, 1.15))
         half = (rng.uniform(18, 48) * np.array([stretch, 1 / stretch])).astype(int)
@@ -37,7 +38,8 @@ def _picture(rng: np.random.Generator) -> tuple[Pixels, str]:
         if pairwise_iou(box[None].astype(float), placed).any():
             continue
         placed = np.vstack([placed, box])
-        (x, y), (across, down) = centre.tolist(), half.tolist()
+        x, y = centre.tolist()
+        across, down = half.tolist()
         colour = rng.integers(120, 256, 3).tolist()
         if NAMES[class_id] == "disc":
             cv2.ellipse(image, (x, y), (across, down), 0, 0, 360, colour, cv2.FILLED)

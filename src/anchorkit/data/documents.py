@@ -34,7 +34,7 @@ def parse_number(text: str) -> float:
 
 
 def is_number(text: str) -> bool:
-    """Whether `parse_number` accepts the text."""
+    """Return whether `parse_number` accepts the text."""
     try:
         parse_number(text)
     except ValueError:
@@ -52,7 +52,7 @@ def _split_cells(line: str) -> list[str]:
 
 
 def _is_heading(cells: list[str]) -> bool:
-    """Whether a line is words, and not a row of numbers with a slip in it."""
+    """Return whether a line is words, and not a row of numbers with a slip in it."""
     return (
         cells[0][0].isalpha()
         and not any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)

@@ -27,7 +27,7 @@ def fold(name: str) -> str:
 
 
 def is_picture(name: str) -> bool:
-    """Whether a file has the name of a picture, readable or not. Hidden files are no pictures."""
+    """Return whether a file has the name of a picture, readable or not. Hidden files are no pictures."""
     return name[name.rfind(".") :].lower() in PICTURE_SUFFIXES and not name.startswith(".")
 
 
@@ -74,7 +74,8 @@ class Folders:
 
     def tree(self, folder: Path) -> Iterator[Path]:
         """Yield the folder and all below it. One that several links reach is visited once."""
-        pending, visited = [(folder, 0)], set()
+        pending = [(folder, 0)]
+        visited = set()
         while pending:
             current, depth = pending.pop()
             if depth > MAX_FOLDER_DEPTH:
@@ -105,7 +106,7 @@ class Folders:
         return self._by_stem[folder].get(fold(stem), [])
 
     def has_picture(self, file: Path) -> bool:
-        """Whether a picture has this file's stem, beside it or in the image folder that mirrors its own."""
+        """Return whether a picture has this file's stem, beside it or in the matching image folder."""
         homes = file.parent, self.mirror(file.parent, LABEL_FOLDERS, IMAGE_FOLDERS)
         return any(self.pictures_called(home, file.stem) for home in homes)
 

@@ -58,7 +58,7 @@ def to_stored(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def from_stored(stored: tuple[str, ...]) -> tuple[str, ...]:
-    """The inverse of `to_stored`."""
+    """Undo `to_stored`."""
     numbered = numbered_names(len(stored))
     return numbered if stored == to_stored(numbered) else stored
 
@@ -95,7 +95,7 @@ def numbered_names(count: int) -> tuple[str, ...]:
 
 
 def are_numbered(names: Sequence[str]) -> bool:
-    """Whether the classes have only positions. Classes that a file names with digits do not."""
+    """Return whether the classes have only positions. Classes that a file names with digits do not."""
     return isinstance(names, Unnamed)
 
 

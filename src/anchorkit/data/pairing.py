@@ -54,10 +54,7 @@ def _key(path: Path, folder: Path) -> str:
 
 
 def is_label_file(path: Path) -> bool:
-    """Whether a file is labels by its name alone, and not a list of classes or images, a readme or a licence.
-
-    Those others are labels too if an image has their stem.
-    """
+    """Return whether a file is named like labels, and not like a list, a readme or a licence."""
     stem, _, suffix = path.name.lower().rpartition(".")
     return suffix != "txt" or not (
         f"{stem}.txt" in NAMES_FILES or _NOTES.fullmatch(stem) or standard_split(stem)
@@ -146,7 +143,10 @@ class _NameFinder:
         self._by_name: dict[str, list[tuple[str, Path]]] = defaultdict(list)
 
     def find(self, key: str, file: Path, filename: str) -> list[Path]:
-        """A label file called `a.png.txt` names `a.png`, if it states nothing else."""
+        """Return the pictures that a label file may describe.
+
+        A label file called `a.png.txt` names `a.png`, if it states nothing else.
+        """
         if not self._by_name:
             for own_key, paths in self._pictures.items():
                 for path in paths:
@@ -194,7 +194,8 @@ def _granted(wishes: Pictures, chosen: Pictures, sizes: Mapping[str, Size | None
     """
     claims = Counter(image for named in wishes.values() for image in named)
     held = {image for key, images in chosen.items() if key not in wishes for image in images}
-    granted, undecided = [], []
+    granted = []
+    undecided = []
     for key, named in wishes.items():
         free = held.isdisjoint(named)
         if not chosen[key]:

@@ -226,7 +226,8 @@ def _listed(path: Path, entries: dict[str, ImageEntry], collector: Collector) ->
     known = {fold(entry.name): key for key, entry in entries.items()}
     known |= {fold(key.rpartition("/")[2]): key for key in entries}
     known |= {fold(key): key for key in entries} | {key: key for key in entries}
-    keys, unknown = [], []
+    keys = []
+    unknown = []
     for number, line in numbered_lines(read_text(path)):
         written = PureWindowsPath(line.strip("\"',; \t"))
         spellings = (written.as_posix(), f"{written.parent.name}/{written.stem}", written.name, written.stem)

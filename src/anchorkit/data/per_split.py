@@ -83,21 +83,23 @@ def find_label_files(
 
 
 def mentions(path: Path, *words: str) -> bool:
-    """Whether a file holds all these words, found without loading it."""
+    """Return whether a file holds all these words, found without loading it."""
     if not path.is_file():
         return False
-    missing, overlap = set(words), ""
+    missing = set(words)
+    overlap = ""
     with path.open("rb") as file:
         for chunk in text_chunks(file, MEGABYTE, "replace"):
             text = overlap + chunk
-            missing, overlap = {word for word in missing if word not in text}, text[-max(map(len, words)) :]
+            missing = {word for word in missing if word not in text}
+            overlap = text[-max(map(len, words)) :]
             if not missing:
                 return True
     return False
 
 
 def is_results(path: Path) -> bool:
-    """Whether a file is COCO results as `eval` saves them, which may lie among a dataset's label files."""
+    """Return whether a file is COCO results as `eval` saves them. They may lie among label files."""
     return path.suffix.lower() == ".json" and text_start(path, 64).startswith(("[]", '[{"image_id"'))
 
 
@@ -188,7 +190,10 @@ class PerSplitSource(FileSource):
 
 
 def _entry(record: Record, file: Path, finders: Sequence[ImageFinder]) -> ImageEntry:
-    """An image that is found under another spelling takes its file's name, as detections in it will."""
+    """Return the entry for a record's image.
+
+    An image that is found under another spelling takes its file's name, as detections in it will.
+    """
     spellings = record.spellings or [record.filename]
     image = next(filter(None, (finder.find(name) for name in spellings for finder in finders)), None)
     name = record.filename

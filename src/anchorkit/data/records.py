@@ -65,7 +65,10 @@ def number_classes(declared: Iterable[str], records: Iterable[Record]) -> dict[s
 
 
 def stated_size(width: float | None, height: float | None) -> Size:
-    """A side that is absent or absurd becomes 0, so that the image's own size serves."""
+    """Return the image size that a label file states.
+
+    A side that is absent or absurd becomes 0, so that the image's own size serves.
+    """
     return Size(*(round(side) if side and 0 < side < 2**31 else 0 for side in (width, height)))
 
 

@@ -49,7 +49,7 @@ class Table(NamedTuple):
     faults: dict[str, list[AnchorkitError]]
 
     def rows(self, keep: Bools | None = None) -> Iterator[tuple[list[str], list[float], int]]:
-        """The texts, numbers and line of each sound row, or of those that `keep` marks."""
+        """Return the texts, numbers and line of each sound row, or of those that `keep` marks."""
         chosen = slice(None) if keep is None else keep
         texts = [np.array(list(column.values), object)[column.codes[chosen]] for column in self.texts]
         return zip(
@@ -142,11 +142,13 @@ def _find_header(lines: list[str], columns: Spellings, path: Path) -> _Header:
 
 def _blocks(path: Path, errors: str) -> Generator[list[str], None, None]:
     """Yield blocks of whole rows, as lines. A small archive that unpacks past the limits is refused early."""
-    total, rest = 0, ""
+    total = 0
+    rest = ""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             for chunk in text_chunks(file, _BLOCK, errors):
-                total, text = total + len(chunk), rest + chunk
+                total += len(chunk)
+                text = rest + chunk
                 *block, rest = io.StringIO(text, newline="").readlines()
                 if len(rest) > MAX_LINE or total > MAX_TABLE_BYTES:
                     limits = f"{MAX_LINE // MEGABYTE} MB a line and {MAX_TABLE_BYTES // MEGABYTE:,} MB in all"

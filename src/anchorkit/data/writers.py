@@ -34,7 +34,7 @@ class Split(NamedTuple):
         return zip(self.files, self.data.sizes.tolist(), self.data.rows_by_image(), strict=True)
 
     def labelled(self) -> Iterator[tuple[Path, list[int], range]]:
-        """Like `each`, without the unlabelled images, which an empty label file would make background."""
+        """Yield `each` image but the unlabelled, which an empty label file would make background."""
         return compress(self.each(), ~self.data.unlabelled)
 
 
@@ -103,7 +103,8 @@ def _voc(splits: Sequence[Split], out: Path) -> None:
             etree.SubElement(root, "filename").text = file.name
             add(root, "size", width=width, height=height, depth=3)
             for row in rows:
-                name, (x0, y0, x1, y1) = data.names[data.class_ids[row]], data.xyxy[row].round(4).tolist()
+                name = data.names[data.class_ids[row]]
+                x0, y0, x1, y1 = data.xyxy[row].round(4).tolist()
                 try:
                     found = add(root, "object", name=name, difficult=int(data.difficult[row]))
                 except ValueError as error:

@@ -46,7 +46,7 @@ def dataset_classes(
 
 
 def has_names(truth: Dataset) -> bool:
-    """Whether the dataset's files name its classes."""
+    """Return whether the dataset's files name its classes."""
     return not are_numbered(truth.names)
 
 

@@ -50,7 +50,8 @@ def match(protocol: str, truth: Dataset, found: Sequence[Detections], iou: float
     ignored = ignored_by(protocol, truth)
     voc = protocol.startswith("voc")
     grow = np.array([0, 0, 1, 1] if voc else [0, 0, 0, 0])
-    claims, overlaps = [], []
+    claims = []
+    overlaps = []
     for one, rows in zip(found, truth.rows_by_image(), strict=True):
         found_xyxy = one.xyxy + grow
         true_xyxy = truth.xyxy[rows] + grow

@@ -118,7 +118,7 @@ class Resize:
 
 @lru_cache(256)
 def _mapping(resize: Resize, source: Size) -> tuple[Floats, Ints]:
-    """The scale and shift of four corner values. A video asks for the same ones in every frame."""
+    """Return the scale and shift of four corner values. A video asks for the same ones in every frame."""
     corner, content_wh = resize.placement(source)
     return np.tile(content_wh / source, 2), np.tile(corner, 2)
 
@@ -137,7 +137,10 @@ class ShortSide(Resize):
         return self.size.height
 
     def override(self, size: SizeLike | None = None, mode: str | None = None) -> Resize:
-        """One number sets the short side, and the long one in proportion."""
+        """Return a copy with another size or mode.
+
+        One number sets the short side, and the long one in proportion.
+        """
         wanted = self.size if size is None else Size.parse(size)
         if mode:
             return Resize(wanted, mode)

@@ -53,7 +53,8 @@ class RawDecoder:
         floor = 0.999 * threshold  # Rounding must lose no score that is just over.
         if not kind.new_coords:
             floor = math.log(floor / (1 - floor)) if floor else -math.inf
-        values, grids = [], []
+        values = []
+        grids = []
         for number in numbers:
             count = len(self._heads[number].mask)
             planes = tensors[number].reshape(count, 5 + kind.classes, -1)

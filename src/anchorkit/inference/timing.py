@@ -8,7 +8,7 @@ _ROUNDS = 3
 
 
 def median_seconds(jobs: Sequence[Callable[[], object]], seconds: float) -> list[float]:
-    """Each job's median time. They take turns, for about `seconds` each in all."""
+    """Return each job's median time. The jobs take turns, for about `seconds` each in all."""
     times: list[list[float]] = [[] for _ in jobs]
     for _ in range(_ROUNDS):
         for job, spent in zip(jobs, times, strict=True):

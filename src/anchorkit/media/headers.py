@@ -26,7 +26,9 @@ MAX_IMAGE_PIXELS = 170_000_000
 PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 _FILTERS = threading.Lock()  # warning filters are global, so one thread at a time may change them
 _JPEG_START = 8192  # bytes
-_FRAME_MARKERS, _SCAN_MARKER, _EXIF_MARKER = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA, 0xFFE1
+_FRAME_MARKERS = 0xFFC0, 0xFFC1, 0xFFC2
+_SCAN_MARKER = 0xFFDA
+_EXIF_MARKER = 0xFFE1
 # Tables, comments, and every application segment but EXIF's.
 _SKIPPED_MARKERS = frozenset({0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xFFE2, 0xFFF0)})
 
@@ -42,12 +44,12 @@ class Header(NamedTuple):
 
 
 def is_image(path: Path) -> bool:
-    """Whether a file is named like an image. Hidden files, such as macOS's `._x.jpg`, are not."""
+    """Return whether a file is named like an image. Hidden files, such as macOS's `._x.jpg`, are not."""
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
 
 
 def is_tiff(content: bytes) -> bool:
-    """Whether a file's bytes start as those of a TIFF or a BigTIFF."""
+    """Return whether a file's bytes start as those of a TIFF or a BigTIFF."""
     return content.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
 
 

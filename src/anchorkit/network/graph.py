@@ -189,7 +189,7 @@ class Network:
         return Network(sections, self.file)
 
     def run(self, ops: Ops, images: Tensor, tap: Tap = lambda index, x: x) -> list[Tensor]:
-        """The raw tensor of each of `outputs`, for N×C×H×W images of this network's size.
+        """Return the raw tensor of each of `outputs`, for N×C×H×W images of this network's size.
 
         `tap` sees each layer's output, and the images as layer −1, and gives what stands for it.
         """

@@ -120,7 +120,8 @@ class Head(Layer):
         """`scale_x_y` widens a slot's reach about the middle of its cell."""
         rows, columns = np.divmod(np.arange(self.grid.prod()), self.grid[0])
         cells = np.stack([columns, rows], axis=1).repeat(len(self.mask), axis=0)
-        start, reach = (cells - (self.scale_xy - 1) / 2) * self.stride, self.scale_xy * self.stride
+        start = (cells - (self.scale_xy - 1) / 2) * self.stride
+        reach = self.scale_xy * self.stride
         return SlotGrid(
             start, np.broadcast_to(reach, start.shape), np.tile(self.anchors, (self.grid.prod(), 1))
         )
@@ -158,7 +159,7 @@ class Head(Layer):
         return ops.concat([centre - half, centre + half], -1)
 
     def encode_boxes(self, xyxy_px: Floats, grid: SlotGrid) -> Floats:
-        """The inverse of `decode_boxes`: N×4 values of σ(tx), σ(ty), and tw, th as they enter the head."""
+        """Invert `decode_boxes`, giving N×4 values: σ(tx), σ(ty), and tw and th as they enter the head."""
         offset = ((xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2 - grid.start) / grid.reach
         growth = (xyxy_px[:, 2:] - xyxy_px[:, :2]) / grid.anchor
         return np.hstack([offset, np.sqrt(growth / 4) if self.new_coords else np.log(growth)])

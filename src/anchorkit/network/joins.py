@@ -49,7 +49,8 @@ class Shortcut(Layer):
                 raise self.misfit(f"adds maps of different sizes: {before} and {other}")
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        total, channels = inputs[0], self.shape.channels
+        total = inputs[0]
+        channels = self.shape.channels
         for x, other in zip(inputs[1:], self.others, strict=True):
             if other.width > self.shape.width:
                 x = ops.max_pool(x, 1, other.width // self.shape.width, 0, 0)

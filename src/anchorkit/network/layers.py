@@ -85,7 +85,7 @@ class Layer(ABC):
         return indices
 
     def misfit(self, problem: str) -> AnchorkitError:
-        """An error for shapes that do not fit, offering input sizes if the size is the likely cause."""
+        """Return an error for shapes that do not fit. It offers other input sizes if those may help."""
         below = Size(*(max(32, side // 32 * 32) for side in self.input_size))
         above = Size(*(-(-side // 32) * 32 for side in self.input_size))
         offers = " or ".join(dict.fromkeys(map(str, (below, above))))

@@ -116,7 +116,8 @@ def _unknown_keys(part: Section) -> Iterator[Mistake]:
 
 
 def _in_schedule(net: Section) -> Iterator[Mistake]:
-    batch, end = net.integer("batch", 1), net.integer("max_batches", 0, least=0, most=2**31)
+    batch = net.integer("batch", 1)
+    end = net.integer("max_batches", 0, least=0, most=2**31)
     if batch % net.integer("subdivisions", 1):
         yield _at(net, "subdivisions", "subdivisions does not divide batch")
     if len(net.numbers("steps")) != len(net.numbers("scales")):

@@ -69,7 +69,7 @@ def random_weights(network: Network, rng: np.random.Generator) -> dict[int, Conv
 
 
 def stored_values(layers: Iterable[Convolution]) -> int:
-    """How many float32 values these layers take in a weights file."""
+    """Return how many float32 values these layers take in a weights file."""
     return sum(
         layer.filters * (4 if layer.normalised else 1) + math.prod(layer.kernel_shape) for layer in layers
     )

@@ -17,11 +17,13 @@ from anchorkit.report.charts import COLOURS, new_axes, shapes_axes, to_svg
 from anchorkit.report.page import box_url, render
 
 _WORST = 12
-_DOTS, _ROUNDS_SHOWN = 700, 24
+_DOTS = 700
+_ROUNDS_SHOWN = 24
 
 
 def anchors_page(study: Study, seed: int) -> str:
-    dataset, anchors = study.population.dataset, study.anchors
+    dataset = study.population.dataset
+    anchors = study.anchors
     assert dataset is not None
     groups = {f"stride {head.stride:g}": anchors.shapes[list(head.mask)] for head in study.load.heads}
     return render(
@@ -38,7 +40,8 @@ def anchors_page(study: Study, seed: int) -> str:
 
 
 def _worst_fitted(study: Study) -> list[dict[str, object]]:
-    dataset, wh = study.population.dataset, study.population.wh
+    dataset = study.population.dataset
+    wh = study.population.wh
     assert dataset is not None
     iou = IOU.best(wh, study.anchors.shapes)
     boxes = []
@@ -46,7 +49,8 @@ def _worst_fitted(study: Study) -> list[dict[str, object]]:
         entry = dataset.images[dataset.image_ids[row]]
         url = box_url(entry.path, dataset.xyxy[row])
         where = f"{entry.file.name}:{dataset.lines[row]}" if dataset.lines[row] else entry.file.name
-        name, shape = dataset.names[dataset.class_ids[row]], "{:.1f} × {:.1f}".format(*wh[row])
+        name = dataset.names[dataset.class_ids[row]]
+        shape = "{:.1f} × {:.1f}".format(*wh[row])
         boxes.append(
             {"image": entry.name, "where": where, "name": name, "shape": shape, "iou": iou[row], "url": url}
         )
@@ -55,7 +59,8 @@ def _worst_fitted(study: Study) -> list[dict[str, object]]:
 
 def _clustering_steps(study: Study, seed: int) -> dict[str, object]:
     """Return the frames that show YOLOv2's k-means round by round, and then the new anchors."""
-    shapes, rng = study.population.shapes, np.random.default_rng(seed)
+    shapes = study.population.shapes
+    rng = np.random.default_rng(seed)
     binned = shapes.binned(FINE_BINS)
     rounds = list(kmeans_rounds(binned, min(len(study.anchors), len(binned.wh)), rng, DISTANCES["kmeans"]))
     dots = shapes.wh[np.unique(rng.choice(len(shapes.wh), _DOTS, p=shapes.weights))]

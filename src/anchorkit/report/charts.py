@@ -29,7 +29,8 @@ def new_axes(x_label: str, y_label: str, size: tuple[float, float] = (5.6, 3.8))
 
 
 def to_svg(axes: Axes) -> Markup:
-    figure, text = axes.figure, io.StringIO()
+    figure = axes.figure
+    text = io.StringIO()
     assert isinstance(figure, Figure)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "anchorkit"}):
         figure.savefig(
@@ -50,7 +51,8 @@ def shapes_axes(wh_px: Floats, anchors: Mapping[str, Floats]) -> Axes:
     norm = LogNorm(1, max(2, counts.max()))
     axes.pcolormesh(edges, edges, np.ma.masked_equal(counts, 0), cmap=_DENSITY, norm=norm, rasterized=True)
     for index, (label, group) in enumerate(anchors.items()):
-        colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+        colour = COLOURS[index % len(COLOURS)]
+        marker = _MARKERS[index % len(_MARKERS)]
         axes.scatter(
             group[:, 0], group[:, 1], 70, colour, marker=marker, edgecolors="white", label=label, zorder=3
         )
@@ -90,7 +92,8 @@ def map_chart(epochs: Sequence[float], curves: Mapping[str, Sequence[float]]) ->
 
 def darknet_chart(losses: Mapping[int, float], maps: Mapping[int, float]) -> bytes:
     """Return a PNG of the average loss, and any mAP, by iteration."""
-    axes, picture = new_axes("iteration", "average loss", (8, 6)), io.BytesIO()
+    axes = new_axes("iteration", "average loss", (8, 6))
+    picture = io.BytesIO()
     axes.plot(list(losses), list(losses.values()), color=COLOURS[4])
     axes.set_yscale("log")
     if maps:

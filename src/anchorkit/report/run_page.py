@@ -14,7 +14,8 @@ from anchorkit.network.cfg import format_pairs
 from anchorkit.report.charts import loss_chart, map_chart, shapes_axes, to_svg
 from anchorkit.report.page import picture_url, render
 
-_SAMPLES, _SAMPLE_SIDE = 6, 640
+_SAMPLES = 6
+_SAMPLE_SIDE = 640
 
 
 def run_page(
@@ -31,9 +32,10 @@ def run_page(
     losses: Mapping[str, Sequence[float]],
     checks: Sequence[Sequence[float]],
 ) -> str:
-    """`metrics` are the final ones on `measured`, which is `held_out` or else a sample of `training`.
+    """Return a training run's report as HTML.
 
-    Each of `checks` is an epoch, with AP50 and AP then.
+    `metrics` are the final ones on `measured`, which is `held_out` or else a sample of `training`. Each of
+    `checks` is an epoch, with AP50 and AP then.
     """
     wh_px = training.shapes(model.resize)
     heads = [(f"stride {head.stride[0]:g}", head.anchors) for head in model.network.heads]
@@ -62,7 +64,8 @@ def _samples(detector: Detector, dataset: Dataset) -> list[dict[str, object]]:
     for index, entry in enumerate(dataset.images):
         assert entry.path is not None
         image = read_image(entry.path)
-        found, small = detector(image), shrink(image, _SAMPLE_SIDE)
+        found = detector(image)
+        small = shrink(image, _SAMPLE_SIDE)
         scaled = Detections(found.xyxy * len(small) / len(image), found.class_ids, found.scores)
         url = picture_url(draw_detections(small, scaled, detector.names))
         samples.append(

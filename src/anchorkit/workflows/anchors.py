@@ -125,7 +125,8 @@ def study_anchors(data: DataLike, k: int | str | None = None, **options: Any) ->
 
 
 def _check_outputs(options: StudyOptions) -> None:
-    write, report = options.write, options.report
+    write = options.write
+    report = options.report
     if (write or options.set_classes) and not (options.cfg and write):
         raise AnchorkitError("changing a model needs both files", "Give --cfg IN and --write OUT.")
     if report:

@@ -69,7 +69,10 @@ def inspect_model(model: ModelLike, **options: Any) -> Inspection:
 
 @contextmanager
 def _noting(mistakes: list[Mistake], *, given: bool) -> Iterator[None]:
-    """A fault in a file that was only found beside the cfg is a mistake to list, and not an error."""
+    """Add an error in the block to `mistakes`, unless its file was `given`.
+
+    A fault in a file that was only found beside the cfg is a mistake to list, and not an error.
+    """
     try:
         yield
     except AnchorkitError as error:

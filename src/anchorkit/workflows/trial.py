@@ -124,7 +124,8 @@ def trial_anchors(study: Study, data: Dataset, **options: Any) -> Trial:
 
 def _model_and_anchors(study: Study, cfg: PathLike | None) -> tuple[PathLike, Anchors, Anchors]:
     """Return the model to train, and the new and the old anchors for its heads."""
-    resize, strides = study.anchors.resize, study.target.strides
+    resize = study.anchors.resize
+    strides = study.target.strides
     shapes = study.baseline.anchors.shapes
     darknet = cfg if cfg and not is_yaml(cfg) else None
     model = darknet or _built_in_with(strides)

@@ -87,7 +87,7 @@ def open_source(path: Path, format: str | None, images: Path | None) -> Source:
 
 
 def is_json_labels(path: Path) -> bool:
-    """Whether a JSON file holds labels, of whichever dataset or split."""
+    """Return whether a JSON file holds labels, of whichever dataset or split."""
     kinds = (labelme.FORMAT, label_studio.FORMAT, via.FORMAT)
     tests = (coco.is_coco, createml.is_createml, *(kind.recognises for kind in kinds))
     return path.is_file() and any(test(path) for test in tests)

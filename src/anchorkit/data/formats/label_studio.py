@@ -82,7 +82,7 @@ def _expanded(path: Path) -> list[_Task]:
 
 
 def _is_drawn(result: _Result) -> bool:
-    """Whether a result is a region of an image, and not a choice or a text about the task."""
+    """Return whether a result is a region of an image, and not a choice or a text about the task."""
     return bool(
         result.original_width or (result.value.names and (result.value.points or result.value.x is not None))
     )
@@ -123,7 +123,7 @@ def _records(task: _Task, tags: Collection[str], path: Path) -> list[Record]:
 
 
 def _place_by_tag(tag: str, tags: Collection[str], count: int) -> int | None:
-    """Which of a list's `count` images a tag shows, if the tags count them, as `img-1` and `img-2` do."""
+    """Return which of `count` images a tag shows, if the tags count them, as `img-1` and `img-2` do."""
     numbers = {name: int(match[0]) for name in tags if (match := re.search(r"\d{1,6}$", name))}
     first = min(numbers.values(), default=0)
     in_order = first <= 1 and sorted(numbers.values()) == list(range(first, first + count))

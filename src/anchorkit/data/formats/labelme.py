@@ -58,7 +58,8 @@ def parse(path: Path) -> Record:
             if not name or len(points) < 2:
                 raise ValueError("it needs a label and at least two points")
             if kind == "circle":
-                (x, y), radius = points[0], math.dist(*points[:2])
+                x, y = points[0]
+                radius = math.dist(*points[:2])
                 points = [(x - radius, y - radius), (x + radius, y + radius)]
             # A rectangle's two points are where the drag began and ended, in either order.
             x0, y0, x1, y1 = bounds(points)

@@ -106,7 +106,10 @@ def _frames(files: Sequence[Path], from_zero: bool) -> dict[int, Path]:
 
 
 def _is_truth(path: Path) -> bool:
-    """The name matters too, since a tracker's results and `det.txt` have rows of the same form."""
+    """Return whether a file holds MOT ground truth.
+
+    The name matters too, since a tracker's results and `det.txt` have rows of the same form.
+    """
     named = path.suffix.lower() == ".txt" and (path.stem.lower() == "gt" or path.parent.name.lower() == "gt")
     return named and any(
         6 <= len(cells) <= 10 and all(map(is_number, cells)) and max(map(parse_number, cells[4:6])) >= 2

@@ -65,7 +65,10 @@ def _corners(cells: list[str], line: int) -> Labelled:
 
 
 def _has_corners(path: Path) -> bool:
-    """A row that starts with a number is YOLO's, and one that starts with an image's name is in a list."""
+    """Return whether a file has rows of a name and four corner values.
+
+    A row that starts with a number is YOLO's, and one that starts with an image's name is in a list.
+    """
     for cells in first_rows(path):
         try:
             name = _corners(cells, 0).name
@@ -93,7 +96,10 @@ def _add_dota(record: Record, row: Row) -> None:
 
 
 def _is_dota(path: Path) -> bool:
-    """A YOLO polygon can be as long, so a class that is a number counts only in DOTA's own folder."""
+    """Return whether a file has DOTA's rows.
+
+    A YOLO polygon can be as long, so a class that is a number counts only in DOTA's own folder.
+    """
     own_folder = path.parent.name.lower().startswith("labeltxt")
     return any(
         _DOTA_HEADER.match(cells[0])

@@ -87,7 +87,10 @@ def _parse_vott(path: Path) -> Parsed:
 
 
 def _is_vott(path: Path) -> bool:
-    """With sizes it is TensorFlow's CSV, and with scores it holds detections."""
+    """Return whether a file is VoTT's CSV.
+
+    With sizes it is TensorFlow's CSV, and with scores it holds detections.
+    """
     return has_columns(path, _TEXTS + _CORNERS) and not (
         has_columns(path, _SIDES) or has_columns(path, [_SCORE])
     )

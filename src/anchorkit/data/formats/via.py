@@ -110,7 +110,7 @@ def _from_csv(path: Path) -> tuple[list[Record], _Drawn]:
 
 
 def _values(attribute: object) -> list[str]:
-    """An attribute's text, or its ticked checkboxes."""
+    """Return an attribute's text, or its ticked checkboxes."""
     if isinstance(attribute, dict):
         values = [option for option, ticked in attribute.items() if ticked]
     else:

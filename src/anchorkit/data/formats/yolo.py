@@ -207,7 +207,10 @@ class YoloSource:
         return self._mirrors[folder]
 
     def _labels_of(self, image: Path, folder: Path) -> Path | None:
-        """A list states its images in full, so only the label file's place is in question."""
+        """Return the label file of an image in a list, or None.
+
+        A list states its images in full, so only the label file's place is in question.
+        """
         homes = [self._label_folder(folder), folder]
         if self.beside_first and folder.name != "JPEGImages":
             homes.reverse()

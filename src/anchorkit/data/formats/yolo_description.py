@@ -32,9 +32,13 @@ def find_data_yaml(folder: Path, folders: Folders) -> Path | None:
 
 
 def read_data_yaml(path: Path, folders: Folders) -> Description:
-    """A split that is declared but not found stays, empty, so that no other is ever taken for it."""
+    """Read a YOLO dataset's `data.yaml`.
+
+    A split that is declared but not found stays, empty, so that no other is ever taken for it.
+    """
     settings = _settings(path)
-    bases, news = [path.parent], []
+    bases = [path.parent]
+    news = []
     if (root := settings.get("path")) and isinstance(root, str):
         if found := folders.locate(root, bases):
             bases.insert(0, found[0])
@@ -98,7 +102,8 @@ def _names_classes(path: Path) -> bool:
 
 
 def _names(settings: dict[str, Any], path: Path) -> tuple[str, ...] | None:
-    names, count = settings.get("names"), settings.get("nc")
+    names = settings.get("names")
+    count = settings.get("nc")
     if count is not None and not (isinstance(count, str) and count.isdecimal() and len(count) < 9):
         raise AnchorkitError("nc is not a whole number", "Set it to the number of classes.", path)
     check_class_count(len(names) if isinstance(names, list | dict) else int(count or 0), path)

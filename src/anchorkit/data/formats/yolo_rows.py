@@ -32,7 +32,8 @@ def read_rows(files: Sequence[Path | None], classes: int, layout: Callable[[], L
     """Read the boxes of these files. `layout` is called only if some row has more than five values."""
     if (table := _clean_rows(files, classes)) is not None:
         return Rows(table, [])
-    rows, faults = [], []
+    rows = []
+    faults = []
     for number, file in enumerate(files):
         for row in _sifted_rows(file, classes, layout) if file else ():
             if isinstance(row, AnchorkitError):
@@ -65,7 +66,10 @@ def sample_long_rows(files: Sequence[Path | None]) -> tuple[list[Floats], bool]:
 
 
 def _numbers_in(path: Path) -> list[Floats]:
-    """A faulty file is reported when it is read for its boxes, and gives no rows here."""
+    """Return each row's numbers, without its class.
+
+    A faulty file is reported when it is read for its boxes, and gives no rows here.
+    """
     try:
         rows = [list(map(parse_number, cells[1:])) for _, cells, _ in data_rows(path)]
     except (AnchorkitError, ValueError):

@@ -77,7 +77,10 @@ class DetectionCollector:
         return [Detections(xyxy[rows], class_ids[rows], table[rows, 4]) for rows in groups]
 
     def _class_ids(self, column: Column, used: set[int]) -> list[int]:
-        """A class with no detections scores 0, unless an unknown name in `used` suggests another spelling."""
+        """Return the dataset's class id for each label of the detections.
+
+        A class with no detections scores 0, unless an unknown name in `used` suggests another spelling.
+        """
         labels = [label._replace(text=tidy_name(label.text)) for label in self._labels]
         names, ids = self.numbering.classes(labels, column)
         unknown = ", ".join([repr(names[label]) for label in sorted(used) if ids[label] < 0][:10])

@@ -26,11 +26,11 @@ class ImageIndex:
                 self._by_key.setdefault(key, []).append(index)
 
     def candidates(self, written: str) -> list[int]:
-        """The images that agree with the most of `written`: its folders, then its suffix and letter case."""
+        """Return the images that best match `written`: by folders first, then suffix and letter case."""
         return next((self._by_key[key] for key in _keys(written) if key in self._by_key), [])
 
     def find(self, written: str) -> int | None:
-        """The index of the one image that `written` means, or None if the dataset has no such image."""
+        """Return the index of the one image that `written` means, or None if there is none."""
         if written not in self._found:
             self._found[written] = self._claim(written)
         return self._found[written]
@@ -53,7 +53,7 @@ class ImageIndex:
 
 
 def stem_of(written: str) -> str:
-    """The file name in a path from any system, without an image's suffix."""
+    """Return the file name in a path from any system, without an image's suffix."""
     name = _parts(written)[-1]
     stem, dot, suffix = name.rpartition(".")
     return stem if (dot + suffix).lower() in IMAGE_SUFFIXES else name
@@ -65,12 +65,12 @@ def _parts(written: str) -> list[str]:
 
 
 def _split_in(written: str) -> str | None:
-    """The split that one of the two folders above a file is named for."""
+    """Return the split that one of the two folders above a file is named for."""
     return next(filter(None, map(standard_split, _parts(written)[-2:-4:-1])), None)
 
 
 def _keys(written: str) -> Iterator[tuple[bool, str]]:
-    """The ends of a path from the longest to the shortest, each as written and then as a lower-case stem."""
+    """Yield the ends of a path, longest first, each as written and then as a lower-case stem."""
     *folders, name = _parts(written)[-_MOST_PARTS:]
     stem = stem_of(name)
     for start in range(len(folders) + 1):

@@ -90,7 +90,10 @@ class Numbering:
         return [self.truth.names[known[text]] for text in texts], [known[text] for text in texts]
 
     def _are_names(self, labels: Sequence[Label], column: Column) -> bool:
-        """One word among the classes shows that all are names. Digits alone need other evidence."""
+        """Return whether the classes are given as names, and not as numbers.
+
+        One word among the classes shows that all are names. Digits alone need other evidence.
+        """
         texts = [label.text for label in labels]
         if not all(map(_is_number, texts)) or any(at not in (None, int(text)) for text, at in labels):
             return True

@@ -48,7 +48,10 @@ def read_comp4(files: Sequence[Path], collector: DetectionCollector) -> Column:
 def read_by_image(
     root: Path, files: Sequence[Path], columns: Columns, collector: DetectionCollector
 ) -> Column:
-    """Each file is named for its image. Its own folder, and any others below `root`, tell namesakes apart."""
+    """Read detections that are saved as one text file for each image.
+
+    Each file is named for its image. Its own folder, and any others below `root`, tell namesakes apart.
+    """
     for file in files:
         folders = file.relative_to(root).parts[:-1] or (file.parent.name,)
         image = "/".join([*folders, file.stem])
