@@ -125,7 +125,8 @@ def mobilenet_body(cfg: CfgWriter) -> tuple[int, int, int]:
 
 def darknet53_body(cfg: CfgWriter) -> tuple[int, int, int]:
     """Add fifty-two convolutions, and return the layers at strides 8, 16 and 32."""
-    last, ends = cfg.conv(32, 3), []
+    last = cfg.conv(32, 3)
+    ends = []
     for filters, blocks in ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)):
         cfg.conv(filters, 3, stride=2)
         for _ in range(blocks):

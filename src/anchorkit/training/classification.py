@@ -55,7 +55,9 @@ class Classification(Task[Pretraining]):
         return Setup(Model(network, weights, self._names), recipe, {"high_size": self._high})
 
     def batches(self, state: TrainState, cache_bytes: int) -> CropBatches:
-        low, high, config = self._low, self._high, state.config
+        low = self._low
+        high = self._high
+        config = state.config
         notices.info(
             f"Pretraining at {low}, then {high}, on {state.trainer.hardware}: {self.images:,} images."
         )

@@ -55,7 +55,8 @@ class Detection(Task[Run]):
         return set_up_detector(self._training, self._options, on_cpu=group.device.type == "cpu")
 
     def batches(self, state: TrainState, cache_bytes: int) -> DetectionBatches:
-        config, training = state.config, self._training
+        config = state.config
+        training = self._training
         network = state.trainer.net.model.network
         notices.info(
             f"Training {shown(config.settings['model'])} at {network.resize}, on {state.trainer.hardware}, "
@@ -69,7 +70,8 @@ class Detection(Task[Run]):
         return dict(zip(self.score_names, (found.map50, found.map or 0), strict=True))
 
     def finishing_seconds(self, state: TrainState) -> float:
-        detector, few = _averaged_detector(state), self._checked.sample(3)
+        detector = _averaged_detector(state)
+        few = self._checked.sample(3)
         measure(detector, few.sample(1))  # The first call is slower than the rest.
         before = monotonic()
         measure(detector, few)

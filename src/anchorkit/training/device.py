@@ -55,7 +55,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def _keep_freed_memory() -> None:
     """Stop glibc giving large blocks back to the kernel: faulting them in again slows each step by half."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold = -1
+        mmap_max = -4
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**31 - 1)

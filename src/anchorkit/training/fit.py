@@ -46,7 +46,8 @@ def fit(
         else:
             task = make_task(options)
             state = task.start(options, group, replaces_model=folder.holds_model)
-        config, trainer = state.config, state.trainer
+        config = state.config
+        trainer = state.trainer
         if state.finished and folder.holds_model:
             notices.info(f"This run has finished, so nothing in {folder.path} is changed.")
             return task.result(state, load_model(folder.path), folder)

@@ -47,7 +47,8 @@ def _resized(weights: ConvWeights, size: float) -> ConvWeights:
     """Rescale a kernel under batch norm to this size, without changing what the layer computes."""
     if weights.norm is None or not _size(weights.kernel) > 0:
         return weights
-    gain, (scale, mean, variance) = size / _size(weights.kernel), weights.norm
+    gain = size / _size(weights.kernel)
+    (scale, mean, variance) = weights.norm
     scale = scale * np.sqrt((variance + EPSILON / gain**2) / (variance + EPSILON))
     norm = np.stack([scale, mean * gain, variance * gain**2])
     return replace(weights, kernel=weights.kernel * gain, norm=norm)

@@ -9,7 +9,8 @@ from anchorkit.geometry import Resize, Size
 
 _CELL = 32
 # Sides here are the root of an input's area.
-_LEAST_SIDE, _MOST_SIDE = 224, 640
+_LEAST_SIDE = 224
+_MOST_SIDE = 640
 _WANTED_BOX_PX = 32  # √area of the smallest class's median box
 _FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
 _TEN_MINUTE_SIDE = 416
@@ -45,7 +46,8 @@ def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None) -> Cho
     ]
     side, limit = min(limits)
     if side < _LEAST_SIDE:
-        side, limit = _LEAST_SIDE, "give --size for a smaller input"
+        side = _LEAST_SIDE
+        limit = "give --size for a smaller input"
     resize = Resize(Size(*(_CELL * round(side * share / _CELL) for share in proportions)), mode)
     box_px, class_id = _smallest_class(dataset, resize)
     return Choice(

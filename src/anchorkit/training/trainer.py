@@ -83,7 +83,8 @@ class Trainer:
 
     def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> tuple[float, ...]:
         """Set the gradients to those of all the processes' batch, and return its loss's terms."""
-        settings, group = self.recipe.optimiser, self.group
+        settings = self.recipe.optimiser
+        group = self.group
         images = to_images(pixels, group.device)
         with torch.autocast(group.device.type, self._half, settings.mixed_precision):
             raw = group.synchronised(self.net)(images, drop_path)

@@ -24,12 +24,18 @@ class Pictures:
     """Draws batches by the augmentation keys of a cfg's `[net]` and of its last head."""
 
     def __init__(self, dataset: Dataset, network: Network, rng: np.random.Generator) -> None:
-        self._dataset, self._network, self._rng = dataset, network, rng
-        net, head = network.sections[0], network.heads[-1].section
+        self._dataset = dataset
+        self._network = network
+        self._rng = rng
+        net = network.sections[0]
+        head = network.heads[-1].section
         net.refuse(blur=0, track=0, contrastive=0, adversarial_lr=0, mosaic_bound=0, dynamic_minibatch=0)
-        self._hue, self._noise = net.number("hue", 0), net.number("gaussian_noise", 0)
-        self._mosaic, self._mixup = net.flag("mosaic"), net.flag("mixup")
-        self._step, self._jitter = net.integer("resize_step", 32), head.number("jitter", 0.2)
+        self._hue = net.number("hue", 0)
+        self._noise = net.number("gaussian_noise", 0)
+        self._mosaic = net.flag("mosaic")
+        self._mixup = net.flag("mixup")
+        self._step = net.integer("resize_step", 32)
+        self._jitter = head.number("jitter", 0.2)
         self._factors = {}
         for part, key in ((net, "saturation"), (net, "exposure"), (head, "resize"), (head, "random")):
             self._factors[key] = part.number(key, 1) or 1
@@ -73,7 +79,8 @@ class Pictures:
         """Draw an image, jitter it to the input's size, and cut out the window."""
         rng = self._rng
         source = self._load(int(rng.integers(len(self._dataset))))
-        sides, zoom = np.array(size_of(source.pixels)), self._factors["resize"]
+        sides = np.array(size_of(source.pixels))
+        zoom = self._factors["resize"]
         zooms = (1 - max(zoom, 1 / zoom)) / 2, (1 - 1 / zoom) / 2 if zoom > 1 else 0
         # The shares cut from the left and top, and from the right and bottom; negative ones are padding.
         cuts = (rng.uniform(-self._jitter, self._jitter, (2, 2)) + rng.uniform(*zooms, (2, 1))) * sides
@@ -82,12 +89,14 @@ class Pictures:
         if (sides - cuts.sum(0) < 1).any():
             cuts = 0 * cuts
         scale = self.size / (sides - cuts.sum(0))
-        offset, extent = -cuts[0] * scale, sides * scale
+        offset = -cuts[0] * scale
+        extent = sides * scale
         if far_corner is not None:
             end = window - np.minimum(offset + extent, self.size)
             offset = offset + np.where(far_corner, end, -np.maximum(offset, 0))
         if self._network.flip and rng.random() < 0.5:
-            scale, offset = scale * (-1, 1), offset + extent * (1, 0)
+            scale = scale * (-1, 1)
+            offset = offset + extent * (1, 0)
         tile = warp(source, window, scale, offset, cv2.mean(source.pixels[::4, ::4]))
         xyxy = np.clip(tile.xyxy, 0, [*window, *window])
         keep = (xyxy[:, 2:] - xyxy[:, :2] >= 1).all(axis=1)

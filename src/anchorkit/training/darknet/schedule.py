@@ -7,16 +7,19 @@ from anchorkit.errors import notices
 from anchorkit.network.cfg import Section
 
 _MOST = 2**31
-_SOUND_BATCH, _SOUND_SUBDIVISIONS = 64, 16
+_SOUND_BATCH = 64
+_SOUND_SUBDIVISIONS = 16
 
 
 class Schedule:
     """An iteration learns from `subdivisions` parts of `part` images each. Iterations count from 1."""
 
     def __init__(self, net: Section) -> None:
-        batch, self.subdivisions = net.integer("batch", 1, most=65_536), net.integer("subdivisions", 1)
+        batch = net.integer("batch", 1, most=65_536)
+        self.subdivisions = net.integer("subdivisions", 1)
         if batch == 1:
-            batch, self.subdivisions = _SOUND_BATCH, _SOUND_SUBDIVISIONS
+            batch = _SOUND_BATCH
+            self.subdivisions = _SOUND_SUBDIVISIONS
             notices.warning(
                 f"batch=1 is for testing. Training with batch={batch}, subdivisions={self.subdivisions}."
             )
@@ -25,8 +28,10 @@ class Schedule:
         self.part = batch // self.subdivisions
         self.batch = self.part * self.subdivisions
         self.iterations = net.integer("max_batches", most=_MOST)
-        self.base, self.power = _at_least(net, "learning_rate", 0.001), _at_least(net, "power", 4)
-        self.momentum, self.decay = _at_least(net, "momentum", 0.9), _at_least(net, "decay", 0.0001)
+        self.base = _at_least(net, "learning_rate", 0.001)
+        self.power = _at_least(net, "power", 4)
+        self.momentum = _at_least(net, "momentum", 0.9)
+        self.decay = _at_least(net, "decay", 0.0001)
         self.burn_in = net.integer("burn_in", 0, least=0, most=_MOST)
         self._share = self._policy(net)
 
@@ -36,15 +41,19 @@ class Schedule:
         return self.base * self._share(iteration)
 
     def _policy(self, net: Section) -> Callable[[int], float]:
-        steps, scales = net.numbers("steps"), net.numbers("scales")
-        step, gamma = net.integer("step", 1, most=_MOST), net.number("gamma", 1)
-        cycle, growth = net.integer("sgdr_cycle", self.iterations, most=_MOST), net.integer("sgdr_mult", 2)
+        steps = net.numbers("steps")
+        scales = net.numbers("scales")
+        step = net.integer("step", 1, most=_MOST)
+        gamma = net.number("gamma", 1)
+        cycle = net.integer("sgdr_cycle", self.iterations, most=_MOST)
+        growth = net.integer("sgdr_mult", 2)
         floor = net.number("learning_rate_min", 0.00001) / (self.base or 1)
 
         def restarts(iteration: int) -> float:
             length = cycle
             while iteration > length:
-                iteration, length = iteration - length, length * growth
+                iteration = iteration - length
+                length = length * growth
             return floor + (1 - floor) * (1 + math.cos(math.pi * iteration / length)) / 2
 
         policies: dict[str, Callable[[int], float]] = {

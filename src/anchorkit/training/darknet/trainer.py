@@ -35,8 +35,11 @@ class CfgTrainer:
     """Trains by the cfg's own optimiser, going on from the iteration that `model.seen` stands for."""
 
     def __init__(self, model: Model, schedule: Schedule, device: torch.device) -> None:
-        network, net = model.network, model.network.sections[0]
-        self.schedule, self.device, self.iteration = schedule, device, model.seen // schedule.batch
+        network = model.network
+        net = model.network.sections[0]
+        self.schedule = schedule
+        self.device = device
+        self.iteration = model.seen // schedule.batch
         self._deltas = {
             head.index: YoloDelta(head.section, head.classes)
             for head in network.heads
@@ -74,7 +77,8 @@ class CfgTrainer:
 
     def step(self, draw: Callable[[int], tuple[Pixels, Targets]]) -> float:
         """Take one iteration, and return the loss as Darknet prints it: Σδ² for each image and head."""
-        schedule, total = self.schedule, 0.0
+        schedule = self.schedule
+        total = 0.0
         stop = max((index for index, until in self._stops.items() if until > self.iteration), default=-1)
         for index, block in self.net.blocks.items():
             block.requires_grad_(int(index) > stop)
@@ -82,7 +86,8 @@ class CfgTrainer:
         for part in range(schedule.subdivisions):
             pixels, targets = draw(schedule.part)
             images = to_images(pixels, self.device)
-            raw, heads = self.net(images), self.net.network_for(images).heads
+            raw = self.net(images)
+            heads = self.net.network_for(images).heads
             seen = self.iteration * schedule.batch + (part + 1) * schedule.part
             deltas = [
                 self._delta(head, x.detach(), targets, seen) for head, x in zip(heads, raw, strict=True)

@@ -121,7 +121,8 @@ class DetectionBatches(Batches):
         self.channels = network.channels
 
     def size_at(self, step: int, progress: float) -> Size:
-        augmentation, network = self.augmentation, self._network
+        augmentation = self.augmentation
+        network = self._network
         if progress >= augmentation.close_mosaic:
             return network.resize.size
         if network.heads[-1].multi_scale:
@@ -144,7 +145,8 @@ class DetectionBatches(Batches):
     def _composed(
         self, index: int, size: Size, augmentation: Augmentation, mosaic: bool, rng: np.random.Generator
     ) -> Sample:
-        network, image_ids = self._network, self._dataset.image_ids
+        network = self._network
+        image_ids = self._dataset.image_ids
         tiles: list[tuple[int, int | None]] = [(index, None)]  # each an image, and the box in it to show
         if mosaic:
             for box in self._cumulative_weights.searchsorted(rng.random(3) * self._cumulative_weights[-1]):
@@ -164,19 +166,22 @@ class DetectionBatches(Batches):
 
         An image or a class counts by the square root of its boxes, which favours uncrowded and rare ones.
         """
-        image_ids, class_ids = self._dataset.image_ids, self._dataset.class_ids
+        image_ids = self._dataset.image_ids
+        class_ids = self._dataset.class_ids
         weights = np.bincount(image_ids)[image_ids] ** -0.5
         return np.cumsum(weights / np.sqrt(np.bincount(class_ids, weights)[class_ids]))
 
     def read(self, index: int) -> Sample:
-        source, resize = read_sample(self._dataset, index), self._network.resize
+        source = read_sample(self._dataset, index)
+        resize = self._network.resize
         xyxy = resize.to_input(source.xyxy, size_of(source.pixels))
         return Sample(fit(source.pixels, resize), xyxy, source.class_ids)
 
 
 def read_sample(dataset: Dataset, index: int) -> Sample:
     """Read an image at its own size, with its boxes."""
-    path, boxes = dataset.images[index].path, dataset.boxes(index)
+    path = dataset.images[index].path
+    boxes = dataset.boxes(index)
     assert path is not None
     return Sample(read_image(path), boxes.xyxy, boxes.class_ids)
 
@@ -190,7 +195,8 @@ def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:
 
 def scaled_size(network: Network, scale: float) -> Size:
     """Return the input size, scaled to whole cells of its coarsest head."""
-    size, step = network.resize.size, _cell(network)
+    size = network.resize.size
+    step = _cell(network)
     if size.width % step or size.height % step:
         return size
     return Size(*(step * max(1, round(side * scale / step)) for side in size))

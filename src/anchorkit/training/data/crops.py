@@ -34,7 +34,8 @@ class CropBatches(Batches):
     ) -> None:
         super().__init__(len(images), recipe, seed, cache_bytes)
         self._images = images
-        self._low, self._high = low, high
+        self._low = low
+        self._high = high
         self._flip = flip
 
     def size_at(self, step: int, progress: float) -> Size:

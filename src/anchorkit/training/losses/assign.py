@@ -37,7 +37,8 @@ def assign_by_ratio(heads: Sequence[Head], targets: Targets, ratio: float) -> li
     """
     wh = targets.wh
     best = shape_iou(wh, np.vstack([head.anchors for head in heads])).argmax(axis=1)
-    sizes, strides = band_sizes(wh), [head.mean_stride for head in heads]
+    sizes = band_sizes(wh)
+    strides = [head.mean_stride for head in heads]
     matches = []
     for head, stride in zip(heads, strides, strict=True):
         is_best = best[:, None] == np.arange(len(head.mask))

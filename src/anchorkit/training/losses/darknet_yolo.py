@@ -61,7 +61,8 @@ class YoloDelta:
         counters = np.array(section.numbers("counters_per_class"))
         if len(counters) not in (0, classes):
             raise section.invalid("counters_per_class", f"{classes} numbers, one a class")
-        self.class_weights, self.class_scale = np.ones(classes), 1.0
+        self.class_weights = np.ones(classes)
+        self.class_scale = 1.0
         if len(counters):
             self.class_weights = np.minimum(max(1, counters.max()) / np.maximum(counters, 1), self.limit)
             self.class_scale = section.number("cls_normalizer", 1)
@@ -72,16 +73,20 @@ class YoloDelta:
         ops = TorchOps(raw.device)
         slots = head.slots(ops, raw)
         boxes = head.decode_boxes(ops, slots, head.slot_grid)
-        objectness, classes = head.squash(ops, slots[..., 4]), head.squash(ops, slots[..., 5:])
-        wanted, delta = ops.constant(targets.xyxy), torch.zeros_like(slots)
+        objectness = head.squash(ops, slots[..., 4])
+        classes = head.squash(ops, slots[..., 5:])
+        wanted = ops.constant(targets.xyxy)
+        delta = torch.zeros_like(slots)
 
         covered = best_overlaps(boxes, wanted, targets.image_ids).clamp(min=0)
         excused = (covered > self.ignore_iou) & (classes.amax(-1) > _SURE_OF_A_CLASS)
         delta[..., 4] = torch.where(excused, covered - objectness if self.smooth_objects else 0, -objectness)
 
         target_ids, slot_ids = self._positives(head, targets)
-        image_ids, class_ids = targets.image_ids[target_ids], targets.class_ids[target_ids]
-        chosen, weights = (image_ids, slot_ids), ops.constant(self.class_weights[class_ids])
+        image_ids = targets.image_ids[target_ids]
+        class_ids = targets.class_ids[target_ids]
+        chosen = (image_ids, slot_ids)
+        weights = ops.constant(self.class_weights[class_ids])
         if not self.smooth_objects:  # with it, Darknet leaves a positive's δ as the lines above set it
             delta[..., 4][chosen] = weights * (1 - objectness[chosen])
         delta[..., 4] *= self.object_scale
@@ -124,11 +129,16 @@ class YoloDelta:
         It is not the loss's true gradient: sides get twice theirs, and the enclosing box's term in DIoU
         and CIoU has the opposite sign for centres.
         """
-        low, high, true_low, true_high = boxes[:, :2], boxes[:, 2:], wanted[:, :2], wanted[:, 2:]
-        sides, true_sides = high - low, true_high - true_low
+        low = boxes[:, :2]
+        high = boxes[:, 2:]
+        true_low = wanted[:, :2]
+        true_high = wanted[:, 2:]
+        sides = high - low
+        true_sides = true_high - true_low
         shared = high.minimum(true_high) - low.maximum(true_low)
         hull = high.maximum(true_high) - low.minimum(true_low)
-        common, apart = shared.prod(1, keepdim=True), (shared <= 0).any(1, keepdim=True)
+        common = shared.prod(1, keepdim=True)
+        apart = (shared <= 0).any(1, keepdim=True)
         union = sides.prod(1, keepdim=True) + true_sides.prod(1, keepdim=True) - common
 
         # Derivatives by the low corner and by the high one, side by side.
@@ -143,9 +153,11 @@ class YoloDelta:
         if self.box_loss == "giou":
             area = hull.prod(1, keepdim=True)
             pull += (area * d_union - union * outward * outside * hull.flip(1).repeat(1, 2)) / area**2
-        centre, size = pull[:, :2] + pull[:, 2:], pull[:, 2:] - pull[:, :2]
+        centre = pull[:, :2] + pull[:, 2:]
+        size = pull[:, 2:] - pull[:, :2]
         if self.box_loss in ("diou", "ciou"):
-            gap, diagonal = (true_low + true_high - low - high) / 2, hull.square().sum(1, keepdim=True)
+            gap = (true_low + true_high - low - high) / 2
+            diagonal = hull.square().sum(1, keepdim=True)
             weight = hull * gap.square().sum(1, keepdim=True) / diagonal**2
             below, above = outside.float().split(2, 1)
             centre += 2 * gap / diagonal - 2 * weight * (above - below)

@@ -40,7 +40,8 @@ class YoloLoss(Loss):
     def _head_terms(
         self, head: Head, raw: Tensor, targets: Targets, matches: Matches, weights: Floats
     ) -> Tensor:
-        ops, settings = TorchOps(raw.device), self.settings
+        ops = TorchOps(raw.device)
+        settings = self.settings
         image_ids, slot_ids, target_ids = matches
         shares = ops.constant(weights)
         slots = head.slots(ops, raw)
