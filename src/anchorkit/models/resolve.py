@@ -82,6 +82,9 @@ def resolve_model(
         source = ModelSource("a loaded model", loaded=model)
     elif (name := str(model).lower()) in MODELS and (prefer_name or not Path(model).exists()):
         source = ModelSource(name, built_in=MODELS[name])
+    elif prefer_name and not Path(model).exists():
+        remedy = f"Give a cfg, a run folder, or one of: {', '.join(MODELS)}."
+        raise AnchorkitError(f"no model {str(model)!r}", remedy)
     elif (path := Path(model)).suffix.lower() == ".onnx" and not path.is_dir():
         source = ModelSource(path.name, export=path)
     else:
