@@ -144,6 +144,9 @@ def resolve_model(
         source = ModelSource("a loaded model", loaded=model)
     elif (name := str(model).lower()) in MODELS and (prefer_name or not _holds_model(Path(model))):
         source = _named(name)
+    elif prefer_name and not Path(model).exists():
+        remedy = f"Give a cfg, a run folder, or one of: {', '.join(MODELS)}."
+        raise AnchorkitError(f"no model {str(model)!r}", remedy)
     else:
         source = _found_at(Path(model))
     if weights is not None:
