@@ -25,7 +25,7 @@ class Optimiser:
     beta2: float = 0.99
     weight_decay: float = 0.01
     max_gradient_norm: float = 10.0
-    mixed_precision: bool = False
+    mixed_precision: bool = False  # In a model's own recipe, it means wherever the processor has bfloat16.
     # Whole images have noisier statistics than mosaics, so batch norm may keep those once mosaic is closed.
     freeze_norms: bool = False
 
@@ -114,6 +114,8 @@ class Recipe:
 _NO_AUGMENTATION = Augmentation(
     close_mosaic=0, zoom=(1, 1), shift=0, flip=0, stretch=0, gain=0, saturation=0, hue_degrees=0
 )
+# This is for a network that starts from YOLOX's weights, and so already detects.
+YOLOX_RECIPE = Recipe(Optimiser(mixed_precision=True), loss=LossSettings("simota", class_weight=1.0))
 # A classifier's random crops do the zooming and shifting.
 CLASSIFIER_RECIPE = Recipe(
     Optimiser(batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05),

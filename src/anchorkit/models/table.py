@@ -58,7 +58,11 @@ class BuiltIn:
 # The stem, the first two stages and the step down to stride 8 hold general features, and cost most to train.
 _MOBILENET_FROZEN = 12
 
-DEFAULT_MODEL = "yolov3-mobile"
+DEFAULT_MODEL = "yolox-nano"
+IMAGENET_MODELS = {
+    "yolo": "yolov3-mobile",
+    "region": "yolov2-mobile",
+}  # They stand in for it, by kind of head.
 MODELS = {
     "yolox-nano": BuiltIn(None, published=published.YOLOX_NANO),
     "yolox-tiny": BuiltIn(None, published=published.YOLOX_TINY),

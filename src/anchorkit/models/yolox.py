@@ -186,14 +186,14 @@ def _stem_kernel(kernel: Floats) -> Floats:
 def _agrees(model: Model, original: OnnxRunner) -> bool:
     """Compare with the original's output, which is raw or, with `decode_in_inference`, in pixels."""
     blotches = np.random.default_rng(0).random((12, 12, 3), dtype=np.float32)
-    rgb = cv2.resize(blotches, model.resize.size).transpose(2, 0, 1)[None].copy()
+    rgb = cv2.resize(blotches, model.resize.size).transpose(2, 0, 1)[None].astype(np.float32, order="C")
     outputs = OnnxRunner(raw_graph(model).SerializeToString())(rgb)
     raw, decoded = [], []
     for head, tensor in zip(model.network.heads, outputs, strict=True):
         slots = tensor[0].reshape(5 + head.classes, -1).T
         offsets, sides = slots[:, :2] * SCALE_XY / 4 + 0.5, slots[:, 2:4]
         scores = (1 + np.tanh(slots[:, 4:] / 2)) / 2
-        cells = np.indices(head.grid[::-1]).reshape(2, -1).T[:, ::-1]
+        cells = np.indices(head.grid[::-1].tolist()).reshape(2, -1).T[:, ::-1]
         raw.append(np.hstack([offsets, sides, scores]))
         decoded.append(np.hstack([(cells + offsets) * head.stride, np.exp(sides) * head.stride, scores]))
     theirs = original(255 * rgb[:, ::-1])[0][0]

@@ -11,6 +11,7 @@ from anchorkit.geometry import Resize, Size
 from anchorkit.media.images import read_image
 from anchorkit.models import MODELS, resolve_model
 from anchorkit.models.recipe import CLASSIFIER_RECIPE
+from anchorkit.models.table import CLASSIFIERS
 from anchorkit.network import Model, Network
 from anchorkit.network.cfg import section
 from anchorkit.network.weights import pack_weights, random_weights
@@ -102,6 +103,9 @@ class Classification(Task[Pretraining]):
 def _logits_network(model: str | Path, classes: int) -> Network:
     """Return a classifier for this many classes, without its softmax. A detector gives its backbone."""
     source = resolve_model(model, prefer_name=True)
+    if source.built_in and source.built_in.published:
+        remedy = f"Pretraining starts from nothing, so give one of: {', '.join(CLASSIFIERS)}."
+        raise AnchorkitError(f"{source.name} is already trained", remedy)
     backbone = source.built_in and source.built_in.backbone
     network = MODELS[backbone].build(classes) if backbone else source.network(classes)
     sections = [part for part in network.sections if part.name not in ("softmax", "cost")]

@@ -129,6 +129,8 @@ class Detection(Task[Run]):
         if self._unlabelled:
             fate = "left out" if self._options.unlabelled == "skip" else "learnt as background"
             facts["Without labels"] = f"{counted(self._unlabelled, 'image')}, {fate}"
+        if state.config.notes:
+            facts["Notes"] = " ".join(state.config.notes)
         return facts
 
 

@@ -27,6 +27,13 @@ def pick_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
+def mixes_precision(device: torch.device, *, suits_model: bool) -> bool:
+    """Whether to mix precision by default: on CUDA, and for a model that it suits, on a CPU with bfloat16."""
+    if device.type == "cpu":
+        return suits_model and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cuda"
+
+
 def default_workers(device: torch.device) -> int:
     """Return how many threads prepare batches. On a CPU they would only take turns with the network."""
     return 0 if device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())

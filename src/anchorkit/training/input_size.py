@@ -13,7 +13,6 @@ _LEAST_SIDE = 224
 _MOST_SIDE = 640
 _WANTED_BOX_PX = 32  # √area of the smallest class's median box
 _FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
-_TEN_MINUTE_SIDE = 416
 _MOST_ASPECT = 3.0
 _PROBE_SIDE = 8192  # boxes are measured at this side, where rounding does not matter
 _GIVE_SIZE = "give --size for a larger input"
@@ -24,10 +23,11 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None) -> Choice:
+def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, ten_minute_side: int) -> Choice:
     """In the images' mean proportions: large enough for the smallest class, if they and the time allow.
 
     `cpu_seconds` is infinite where time sets no limit, and None for a run that is measured in epochs.
+    `ten_minute_side` is the most that the model can afford in ten minutes on a CPU.
     No speed is measured, so the choice repeats.
     """
     width, height = dataset.sizes.T.astype(np.float64)
@@ -42,7 +42,7 @@ def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None) -> Cho
         (_PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0], "that is enough"),
         (_PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
         (_MOST_SIDE, _GIVE_SIZE),
-        (max(_LEAST_SIDE, _TEN_MINUTE_SIDE * leisure), remedy),
+        (max(_LEAST_SIDE, ten_minute_side * leisure), remedy),
     ]
     side, limit = min(limits)
     if side < _LEAST_SIDE:

@@ -12,8 +12,8 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import Anchors, Size
 from anchorkit.geometry.resize import RESIZE_MODES
-from anchorkit.models.recipe import CLASSIFIER_RECIPE, LossSettings, Optimiser
-from anchorkit.models.table import CLASSIFIERS, DEFAULT_MODEL, DETECTORS, MODELS
+from anchorkit.models.recipe import CLASSIFIER_RECIPE, Optimiser
+from anchorkit.models.table import CLASSIFIERS, DEFAULT_MODEL, DETECTORS, IMAGENET_MODELS, MODELS
 from anchorkit.options import Option, Options
 from anchorkit.training.losses import LOSSES
 
@@ -62,9 +62,13 @@ class RunOptions(Options):
     ] = None
     batch: Annotated[int | None, _batch(Optimiser())] = None
     learning_rate: Annotated[float | None, _learning_rate(Optimiser())] = None
-    flip: Annotated[bool, Option("Mirror pictures at random.", stored=True)] = True
     device: Annotated[str | None, Option("Where to train.", "cpu|cuda|mps", "cuda if there is a GPU")] = None
-    amp: Annotated[bool | None, Option("Use mixed precision.", default_text="on CUDA", stored=True)] = None
+    amp: Annotated[
+        bool | None,
+        Option(
+            "Use mixed precision.", default_text="on CUDA, and for YOLOX on a CPU with bfloat16", stored=True
+        ),
+    ] = None
     workers: Annotated[
         int | None,
         Option(
@@ -95,14 +99,24 @@ class TrainOptions(RunOptions, DataOptions):
     """The options of `train`."""
 
     model: Annotated[
-        str | Path,
+        str | Path | None,
         Option(
-            f"A cfg, a run folder, or one of: {', '.join(DETECTORS)}.",
+            f"A cfg, a run folder, a YOLOX .onnx, or one of: {', '.join(DETECTORS)}.",
             "MODEL",
+            DEFAULT_MODEL,
             parse=_name_or_path,
             stored=True,
         ),
-    ] = DEFAULT_MODEL
+    ] = None
+    head: Annotated[
+        str | None,
+        Option(
+            "For a YOLOX model: three [yolo] heads, or YOLOv2's one [region].",
+            default_text="yolo",
+            choices=IMAGENET_MODELS,
+            stored=True,
+        ),
+    ] = None
     weights: Annotated[
         Path | None,
         Option("Darknet weights, or a run's folder, to start from.", "PATH", parse=Path, stored=True),
@@ -120,8 +134,14 @@ class TrainOptions(RunOptions, DataOptions):
         str | Anchors, Option("Design anchors, or keep the model's.", choices=("design", "keep"), stored=True)
     ] = "design"
     loss: Annotated[
-        str, Option("For [yolo] heads: our loss, or YOLOv3's own.", choices=LOSSES, stored=True)
-    ] = LossSettings.name
+        str | None,
+        Option(
+            "Slots learn a box by their anchors, by their predictions, or as in Darknet.",
+            default_text="simota for a model that comes from YOLOX, else anchorkit",
+            choices=LOSSES,
+            stored=True,
+        ),
+    ] = None
     size: Annotated[
         Size | None,
         Option(
@@ -134,6 +154,10 @@ class TrainOptions(RunOptions, DataOptions):
     ] = None
     resize: Annotated[
         str | None, Option("How images reach that size.", choices=RESIZE_MODES, stored=True)
+    ] = None
+    flip: Annotated[
+        bool | None,
+        Option("Mirror pictures at random.", default_text="unless it would confuse two classes", stored=True),
     ] = None
     augment: Annotated[
         bool, Option("Vary the pictures. Turn it off to check that a model can fit a few.", stored=True)
@@ -164,6 +188,7 @@ class PretrainOptions(RunOptions):
             "The input size for its last epochs.", "448|WxH", "twice the size", parse=Size.parse, stored=True
         ),
     ] = None
+    flip: Annotated[bool, Option("Mirror pictures at random.", stored=True)] = True
     batch: Annotated[int | None, _batch(CLASSIFIER_RECIPE.optimiser)] = None
     learning_rate: Annotated[float | None, _learning_rate(CLASSIFIER_RECIPE.optimiser)] = None
 

@@ -27,6 +27,7 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
     settings: dict[str, Setting]  # each stored option, with the value that the run took for it
     given: tuple[str, ...]  # those of the settings that the user gave
     replaces_model: bool = False  # whether the folder held an earlier run's model at the start
+    notes: tuple[str, ...] = ()  # sentences for the report
 
 
 @dataclass

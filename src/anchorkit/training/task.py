@@ -11,6 +11,7 @@ from anchorkit.models.recipe import Recipe
 from anchorkit.network import Model
 from anchorkit.runs import RunFolder
 from anchorkit.training.data.batches import Batches
+from anchorkit.training.device import mixes_precision
 from anchorkit.training.distributed import ProcessGroup
 from anchorkit.training.history import Scores
 from anchorkit.training.options import RunOptions
@@ -29,6 +30,7 @@ class Setup(NamedTuple):
     chosen: dict[str, Any]
     frozen: int = 0
     pretrained: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences for the report, on choices that the user may not expect
 
 
 class Task(ABC, Generic[R]):
@@ -67,11 +69,13 @@ class Task(ABC, Generic[R]):
         return trained
 
     def start(self, options: RunOptions, group: ProcessGroup, *, replaces_model: bool) -> TrainState:
-        """Set up a new run. By default each process adds a batch, and CUDA mixes precision."""
+        """Set up a new run. By default each process adds a batch."""
         setup = self.set_up(group)
         batch = options.batch or setup.recipe.optimiser.batch * group.size
         rate = options.learning_rate or setup.recipe.optimiser.learning_rate
-        amp = group.device.type == "cuda" if options.amp is None else options.amp
+        amp = options.amp
+        if amp is None:
+            amp = mixes_precision(group.device, suits_model=setup.recipe.optimiser.mixed_precision)
         recipe = setup.recipe.with_optimiser(batch=batch, learning_rate=rate, mixed_precision=amp)
         taken = replace(
             options, batch=batch, learning_rate=rate, amp=amp, time=options.seconds, **setup.chosen
@@ -90,6 +94,7 @@ class Task(ABC, Generic[R]):
             settings=settings,
             given=tuple(name for name in settings if name in options.given),
             replaces_model=replaces_model,
+            notes=setup.notes,
         )
         return TrainState(
             config, Trainer(setup.model, recipe, group, frozen=setup.frozen, pretrained=setup.pretrained)

@@ -145,8 +145,8 @@ def _model_and_anchors(study: Study, cfg: PathLike | None) -> tuple[PathLike, An
 
 
 def _built_in_with(strides: tuple[float, ...]) -> str | None:
-    """Return the first built-in model whose heads have these strides."""
+    """Return the first network of our own whose heads have these strides."""
     for name, row in MODELS.items():
-        if sorted(head.mean_stride for head in row.build(1).heads) == sorted(strides):
+        if not row.published and sorted(head.mean_stride for head in row.build(1).heads) == sorted(strides):
             return name
     return None

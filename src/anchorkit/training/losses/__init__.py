@@ -16,6 +16,7 @@ LOSSES: dict[str, dict[str, "str | type[Loss]"]] = {
         "region": "region:RegionLoss",
         "classifier": "base:ClassifierLoss",
     },
+    "simota": {"yolo": "simota:SimOtaLoss", "region": "simota:SimOtaLoss"},
     "darknet": {"yolo": "darknet_yolo:DarknetYoloLoss", "region": "region:RegionLoss"},
 }
 

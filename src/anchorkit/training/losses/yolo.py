@@ -10,6 +10,7 @@ from torch.nn.functional import one_hot
 
 from anchorkit.backends.pytorch import TorchOps
 from anchorkit.geometry import Floats
+from anchorkit.models.recipe import LossSettings
 from anchorkit.network import Head
 from anchorkit.training.data.batches import Targets
 from anchorkit.training.losses.assign import Matches, assign_by_ratio
@@ -49,11 +50,7 @@ class YoloLoss(Loss):
 
         predicted = head.decode_boxes(ops, positives, head.slot_grid.of(slot_ids))
         wanted = ops.constant(targets.xyxy[target_ids])
-        sides = ops.constant(np.tile(targets.wh[target_ids], 2))
-        edges = ((predicted - wanted) / sides).abs().clamp(max=_FARTHEST_EDGE).mean(1)
-        box = shares @ (
-            settings.box_weight * (1 - complete_iou(predicted, wanted)) + settings.edge_weight * edges
-        )
+        box = shares @ box_errors(predicted, wanted, ops.constant(targets.wh[target_ids]), settings)
 
         if head.new_coords:
             slots = slots.logit(eps=1e-7)
@@ -67,3 +64,9 @@ class YoloLoss(Loss):
         labels = one_hot(torch.as_tensor(targets.class_ids[target_ids], device=ops.device), head.classes)
         classes = shares @ cross_entropy(positives[:, 5:], labels.float(), reduction="none").sum(1)
         return torch.stack([box, settings.object_weight * objectness, settings.class_weight * classes])
+
+
+def box_errors(predicted: Tensor, wanted: Tensor, sides: Tensor, settings: LossSettings) -> Tensor:
+    """Return each box's loss, from its overlap and its edges. `sides` has the wanted widths and heights."""
+    edges = ((predicted - wanted) / sides.repeat(1, 2)).abs().clamp(max=_FARTHEST_EDGE).mean(1)
+    return settings.box_weight * (1 - complete_iou(predicted, wanted)) + settings.edge_weight * edges
