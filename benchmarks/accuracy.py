@@ -14,7 +14,11 @@ from benchmarks.common import ANCHORKIT, DATA, FRAMEWORKS_PYTHON, ROOT, processo
 from benchmarks.generated import write_needles
 from tests.references import coco
 
-SPLITS = {"bccd": ("trainval", "test"), "aquarium": ("train", "valid"), "needles": ("train", "val")}
+SPLITS = {
+    "bccd": ("trainval", "test"),
+    "needles": ("train", "val"),
+    **dict.fromkeys(("aquarium", "thermal", "signatures", "cable"), ("train", "valid")),
+}
 
 
 def truths_of(data, names):

@@ -13,6 +13,7 @@ from anchorkit.geometry import Resize
 from anchorkit.media.images import fit, read_image
 from anchorkit.models import MODELS
 from anchorkit.network import save_model
+from anchorkit.training.data.batches import scaled_size
 from anchorkit.training.default_model import starting_model
 from anchorkit.training.options import TrainOptions
 from anchorkit.training.setup import set_up_detector
@@ -63,6 +64,12 @@ def test_the_region_model_keeps_the_objectness_of_its_head(published, shapes):
     ((_, ours),) = predictions(start.model, image)
     _, (_, theirs), _ = predictions(load_model("yolox-nano").with_resize(Resize(128)), image)
     np.testing.assert_allclose(np.sort(ours), np.sort(theirs.repeat(5)), atol=0.01)
+
+
+def test_the_region_model_fits_every_size_of_its_growing_input(published, shapes):
+    network = set_up(shapes, size="384x448", head="region").model.network
+    for scale in np.linspace(0.5, 1, 12):
+        assert network.with_resize(Resize(scaled_size(network, scale))).heads[0].mean_stride == 16
 
 
 @pytest.mark.parametrize("head", ["yolo", "region"])

@@ -15,6 +15,7 @@ from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.media.images import fit, read_image, size_of, to_channels
 from anchorkit.models.recipe import Augmentation, Recipe
 from anchorkit.network import Network
+from anchorkit.network.layers import Upsample
 from anchorkit.training.data.augment import Sample, compose, mixup
 from anchorkit.training.options import DEFAULT_CACHE_MB
 
@@ -194,7 +195,7 @@ def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:
 
 
 def scaled_size(network: Network, scale: float) -> Size:
-    """Return the input size, scaled to whole cells of its coarsest head."""
+    """Return the input size, scaled to whole cells of its coarsest map."""
     size = network.resize.size
     step = _cell(network)
     if size.width % step or size.height % step:
@@ -210,4 +211,7 @@ def random_size(network: Network, scales: tuple[float, float], rng: np.random.Ge
 
 
 def _cell(network: Network) -> int:
-    return max(1, round(max(head.stride.max() for head in network.heads)))
+    """Return the coarsest stride of a head, or of a map that is upsampled to be joined with a finer one."""
+    width = network.resize.size.width
+    upsampled = [width * one.stride / one.shape.width for one in network.layers if isinstance(one, Upsample)]
+    return max(1, round(max(upsampled + [head.stride.max() for head in network.heads])))
