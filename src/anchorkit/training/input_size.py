@@ -18,16 +18,28 @@ _PROBE_SIDE = 8192  # boxes are measured at this side, where rounding does not m
 _GIVE_SIZE = "give --size for a larger input"
 
 
+class Sides(NamedTuple):
+    """The sides that suit a kind of model."""
+
+    for_large_boxes: int  # However large the boxes are, they ask for at least this side.
+    for_ten_minutes: int  # This is the most that it can afford in that time on a CPU.
+
+
+MOBILE_SIDES = Sides(0, 416)
+YOLOX_SIDES = Sides(320, 608)  # Its authors trained YOLOX-Nano at sides from 320.
+
+
 class Choice(NamedTuple):
     resize: Resize
     reason: str
 
 
-def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, ten_minute_side: int) -> Choice:
+def choose_resize(
+    dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides = MOBILE_SIDES
+) -> Choice:
     """In the images' mean proportions: large enough for the smallest class, if they and the time allow.
 
     `cpu_seconds` is infinite where time sets no limit, and None for a run that is measured in epochs.
-    `ten_minute_side` is the most that the model can afford in ten minutes on a CPU.
     No speed is measured, so the choice repeats.
     """
     width, height = dataset.sizes.T.astype(np.float64)
@@ -38,11 +50,12 @@ def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, ten_mi
     # More time goes half to pixels, and half to steps.
     leisure = ((cpu_seconds or 600) / 600) ** 0.25
     remedy = "a longer --time would allow a larger input" if cpu_seconds else _GIVE_SIZE
+    for_boxes = _PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0]
     limits = [
-        (_PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0], "that is enough"),
+        (max(for_boxes, sides.for_large_boxes), "that is enough"),
         (_PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
         (_MOST_SIDE, _GIVE_SIZE),
-        (max(_LEAST_SIDE, ten_minute_side * leisure), remedy),
+        (max(_LEAST_SIDE, sides.for_ten_minutes * leisure), remedy),
     ]
     side, limit = min(limits)
     if side < _LEAST_SIDE:

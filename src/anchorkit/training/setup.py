@@ -26,7 +26,7 @@ from anchorkit.training.from_yolox import (
     with_region_trunk,
 )
 from anchorkit.training.initial_weights import initial_weights
-from anchorkit.training.input_size import choose_resize
+from anchorkit.training.input_size import MOBILE_SIDES, YOLOX_SIDES, choose_resize
 from anchorkit.training.losses import loss_type
 from anchorkit.training.mirroring import mirror_conflict
 from anchorkit.training.options import TrainOptions
@@ -34,9 +34,6 @@ from anchorkit.training.task import Setup
 
 # Trained layers without batch norm keep their size, which may be small, so all trained layers learn slowly.
 _RATE_WITHOUT_NORMS = 0.3
-# The largest side that each kind of model can afford in ten minutes on a CPU.
-_MOBILE_SIDE = 416
-_YOLOX_SIDE = 608
 
 
 def set_up_detector(dataset: Dataset, options: TrainOptions, *, on_cpu: bool) -> Setup:
@@ -159,7 +156,7 @@ def _resize(
     if isinstance(options.anchors, Anchors):
         return options.anchors.resize.override(mode=options.resize)
     seconds = options.seconds if on_cpu else math.inf
-    resize, reason = choose_resize(dataset, mode, seconds, _YOLOX_SIDE if source.yolox else _MOBILE_SIDE)
+    resize, reason = choose_resize(dataset, mode, seconds, YOLOX_SIDES if source.yolox else MOBILE_SIDES)
     notices.info(reason)
     return resize
 
