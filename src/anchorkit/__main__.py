@@ -40,5 +40,9 @@ def run() -> None:
         gc.freeze()
 
 
+# CPython keeps frames in blocks of 16 KB, and maps and unmaps a block for every call that crosses the end of
+# one. If NumPy's import happens to run there, that takes 70 ms. A large first frame makes one large block.
+run.__code__ = run.__code__.replace(co_stacksize=2**15)
+
 if __name__ == "__main__":
     run()
