@@ -1,7 +1,7 @@
-"""Trained default models: INT8's cost, speed beside YOLO11n, and memory over a long video.
+"""Trained models: INT8's cost, speed beside YOLO11n, and memory over a long video.
 
 `python -m benchmarks.trained_speed BCCD_RUN AQUARIUM_RUN`, after `make frameworks`. Make the runs with
-`anchorkit train`.
+`anchorkit train --model yolov3-mobile`.
 """
 
 import sys

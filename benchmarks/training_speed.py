@@ -23,8 +23,8 @@ def memory(scratch):
             for path in (AQUARIUM / "train" / kind).iterdir():
                 for copy in range(copies):
                     (folder / kind / f"{copy}-{path.name}").symlink_to(path)
-        options = ["--size", 416, "--time", "40s", "--cache-mb", 100, "--out", scratch / f"run{copies}"]
-        done = run(*ANCHORKIT, "train", folder, *options, quiet=True)
+        options = ["--model", "yolov3-mobile", "--size", 416, "--time", "40s", "--cache-mb", 100]
+        done = run(*ANCHORKIT, "train", folder, "--out", scratch / f"run{copies}", *options, quiet=True)
         print(f"{copies:2} × Aquarium: peak {done.peak_gb:.2f} GB")
 
 
@@ -61,7 +61,9 @@ def loader(scratch):
     ):
         spent.clear()
         with patch.object(recipe, "_RAMP_EPOCHS", epochs):
-            done = anchorkit.train(AQUARIUM, scratch / label, size=416, epochs=2, device="cpu", **options)
+            done = anchorkit.train(
+                AQUARIUM, scratch / label, model="yolov3-mobile", size=416, epochs=2, device="cpu", **options
+            )
         print(f"loader with {label}: {sum(spent) * done.images_per_second / (8 * len(spent)):.1%} of a step")
 
 

@@ -47,6 +47,7 @@ def with_new_heads(network: Network, kind: str) -> Network:
     """Return the network with `yolo` or `region` heads that are fit to train, and undesigned anchors."""
     if kind == "yolo":
         options = {"scale_x_y": _SCALE_XY}
+        # Every anchor starts from the same output, and two or three a head did no better on Aquarium.
         sides_in_cells = np.ones(1)
     else:
         options = {"coords": 4, "softmax": 1, "bias_match": 1, "rescore": 1}
