@@ -78,5 +78,5 @@ def test_classes_match_by_name_or_else_by_position(two_cats):
 
 
 def test_a_labelled_class_that_the_model_lacks_is_an_error(two_cats):
-    with pytest.raises(AnchorkitError, match=r"(?s)'diningtable'.*'dining table'"):
-        match_classes(["dining table", "dog"], replace(two_cats, names=("diningtable", "dog")))
+    with pytest.raises(AnchorkitError, match=r"(?s)'diningtable'.*'dinner table'"):
+        match_classes(["dinner table", "dog"], replace(two_cats, names=("diningtable", "dog")))

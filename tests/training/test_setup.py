@@ -85,6 +85,7 @@ def test_an_unreachable_hub_is_a_short_error(shapes, tmp_path):
             "HF_HUB_CACHE": str(tmp_path / "hub"),
         }
         command = [sys.executable, "-m", "anchorkit", "train", shapes, "--out", tmp_path / "run"]
+        command += ["--model", "yolov3-mobile"]
         done = subprocess.run(
             command, env={**os.environ, **hub, "NO_PROXY": "127.0.0.1"}, capture_output=True, text=True
         )
