@@ -2,8 +2,10 @@
 
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +35,7 @@ class OpenVinoRunner:
             "ENABLE_HYPER_THREADING": True,
         }
         try:
-            core = import_openvino().Core()
+            core = _shared_core()
             self._model = core.compile_model(core.read_model(graph), "CPU", settings)
         except (ImportError, MemoryError, RuntimeError) as error:
             raise runtime_failure(error, "OpenVINO", "load", _REMEDY, file) from error
@@ -53,3 +55,13 @@ class OpenVinoRunner:
         except (MemoryError, RuntimeError) as error:
             raise runtime_failure(error, "OpenVINO", "run", _REMEDY, self._file) from error
         return own.outputs
+
+
+@cache
+def _shared_core() -> Any:
+    """Return the one Core, which is never freed.
+
+    A Core gives its thread an alternate signal stack. If another thread frees it, as the garbage collector
+    may, that stack is unmapped while still in use, and the next Ctrl-C crashes the process.
+    """
+    return import_openvino().Core()
