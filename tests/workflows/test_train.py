@@ -106,6 +106,7 @@ def test_the_schedule_is_fitted_to_the_time(train, monkeypatch):
         clock[0] += 10
         shares.append(now.done)
 
+    monkeypatch.setattr("anchorkit.training.detection.monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "monotonic", lambda: clock[0] + 1e-9 * len(shares) + next(nudges))
     monkeypatch.setattr(workflow, "monotonic", lambda: clock[0])
     nudges = iter((np.arange(1, 1e5) * 1e-9).tolist())
