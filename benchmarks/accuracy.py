@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from benchmarks.common import ANCHORKIT, DATA, FRAMEWORKS_PYTHON, ROOT, processo
 from benchmarks.generated import write_needles
 from tests.references import coco
 
+STAND_IN = "stand-in"
 SPLITS = {
     "bccd": ("trainval", "test"),
     "needles": ("train", "val"),
@@ -28,19 +30,25 @@ def truths_of(data, names):
     return coco.yolo_truths(data / held_out / "images", data / held_out / "labels")
 
 
-def yolo11n_run(data, out, options):
-    """As `one_run`. The time is for its steps alone: starting and validating come on top."""
+def yolo11n_run(start, data, out, options):
+    """As `one_run`, from the file `start`. The time is for its steps: starting and validating come on top."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--time", type=parse_duration, default=DEFAULT_TIME)
     parser.add_argument("--seed")
     given, training = parser.parse_args(list(map(str, options))), SPLITS[data.name][0]
     names = anchorkit.read_dataset(data, training).names
     anchorkit.convert(data, out / "data", to="yolo", split=training)
-    (images,) = {str(path.parent) for path in (out / "data").rglob("*.jpg")}
-    (out / "data.yaml").write_text(json.dumps({"train": images, "val": images, "names": names}))
+    images = sorted((out / "data").rglob("*.jpg"))
+    # It always validates at the end. Its last weights are scored, so a few images are enough for that.
+    (out / "few.txt").write_text("\n".join(map(str, images[:8])))
+    description = {"train": str(images[0].parent), "val": str(out / "few.txt"), "names": names}
+    (out / "data.yaml").write_text(json.dumps(description))
+    if start == STAND_IN:
+        start = out / "yolo11n.pt"
+        run(FRAMEWORKS_PYTHON, DATA.parent / "prototypes" / "yolo11n_checkpoint.py", start)
     truths, found = truths_of(data, names), out / "found.json"
-    peer = ROOT / "benchmarks" / "yolo11n_peer.py"
-    trained = run(FRAMEWORKS_PYTHON, peer, out / "data.yaml", given.time, given.seed, found, *truths)
+    peer = FRAMEWORKS_PYTHON, ROOT / "benchmarks" / "yolo11n_peer.py", Path(start).resolve()
+    trained = run(*peer, out / "data.yaml", given.time, given.seed, found, *truths)
     result = json.loads(found.read_text())
     ap50, ap, _ = coco.score(list(truths.values()), result["detections"], len(names))
     speed = result["images_per_second"]
@@ -76,7 +84,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=1, help="run the seeds below this")
     parser.add_argument("--first-seed", type=int, default=0, help="to take up a series that was cut short")
     parser.add_argument("--out", type=Path, help="keep the runs here, a folder a seed")
-    parser.add_argument("--yolo11n", action="store_true", help="train that instead, after `make frameworks`")
+    parser.add_argument(
+        "--yolo11n",
+        nargs="?",
+        const=STAND_IN,
+        metavar="FILE",
+        help="train that instead, after `make frameworks`: from the official yolo11n.pt, or from a stand-in",
+    )
     arguments, for_train = parser.parse_known_args()
     print(
         f"{arguments.dataset}, {' to '.join(SPLITS[arguments.dataset])} {' '.join(for_train)}; {processor()}"
@@ -87,7 +101,7 @@ def main():
             if arguments.dataset == "needles"
             else DATA / arguments.dataset
         )
-        train = yolo11n_run if arguments.yolo11n else one_run
+        train = partial(yolo11n_run, arguments.yolo11n) if arguments.yolo11n else one_run
         scores = [
             train(data, Path(arguments.out or scratch, str(seed)).resolve(), [*for_train, "--seed", seed])
             for seed in range(arguments.first_seed, arguments.seeds)

@@ -1,4 +1,4 @@
-"""`DATA.yaml SECONDS SEED OUT.json IMAGE...`: train YOLO11n from nothing, and detect in the images.
+"""`START.pt DATA.yaml SECONDS SEED OUT.json IMAGE...`: fine-tune YOLO11n, and detect in the images.
 
 It runs in `.venv-frameworks`. Offline, Ultralytics neither reports usage nor installs anything.
 """
@@ -13,7 +13,7 @@ SIZE = 416
 BATCH = 8  # and a step for each; the default, a step in 64 images, is too few for a short run
 
 
-def main(data, seconds, seed, out, *images):
+def main(start, data, seconds, seed, out, *images):
     scratch, cores = Path(out).parent, len(os.sched_getaffinity(0))
     os.chdir(scratch)
     os.environ.update(
@@ -24,12 +24,12 @@ def main(data, seconds, seed, out, *images):
     from ultralytics.utils import USER_CONFIG_DIR
 
     (USER_CONFIG_DIR / "Arial.ttf").touch()  # or it would be downloaded, though nothing is plotted
-    model, batches = YOLO("yolo11n.yaml"), []
+    model, batches = YOLO(start), []
     # Left alone, it keeps one core idle.
     model.add_callback("on_train_batch_start", lambda trainer: torch.set_num_threads(cores))
     model.add_callback("on_train_batch_start", lambda trainer: batches.append(time.monotonic()))
     model.train(
-        data=data, time=float(seconds) / 3600, seed=int(seed), imgsz=SIZE, device="cpu", pretrained=False,
+        data=data, time=float(seconds) / 3600, seed=int(seed), imgsz=SIZE, device="cpu",
         batch=BATCH, nbs=BATCH, cache="ram", amp=False, val=False, plots=False, project=str(scratch),
     )  # fmt: skip
     trained = YOLO(model.trainer.last)
