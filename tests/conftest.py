@@ -1,8 +1,6 @@
-import ctypes
 import json
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,18 +39,6 @@ def _no_published_files(tmp_path_factory):
         patch.setenv("ANCHORKIT_OFFLINE", "1")
         patch.setenv("ANCHORKIT_MODELS", str(tmp_path_factory.mktemp("no-models")))
         yield
-
-
-class _SignalStack(ctypes.Structure):
-    _fields_ = (("start", ctypes.c_void_p), ("flags", ctypes.c_int), ("size", ctypes.c_size_t))
-
-
-@pytest.fixture(autouse=True)
-def _no_alternate_signal_stack():
-    """Python's signal handlers run on the alternate stack, and crash if a library has left an invalid one."""
-    if sys.platform == "linux":
-        disable = 2
-        ctypes.CDLL(None).sigaltstack(ctypes.byref(_SignalStack(None, disable, 0)), None)
 
 
 @pytest.fixture

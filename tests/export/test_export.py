@@ -12,7 +12,7 @@ import pytest
 
 from anchorkit import AnchorkitError, Detector, export_header, export_onnx, load_model
 from anchorkit.backends.onnx_runtime import OnnxRunner
-from anchorkit.backends.openvino_runtime import import_openvino
+from anchorkit.backends.openvino_runtime import shared_core
 from anchorkit.media.images import fit, read_image
 from tests.helpers import cfg_text, constant_model, need, noise, random_model, run_onnx, small_detector, write
 
@@ -28,7 +28,7 @@ def in_opencv5(path, images):
 
 
 def in_openvino(path, images):
-    compiled = import_openvino().Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    compiled = shared_core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return compiled(images).to_tuple()
 
 

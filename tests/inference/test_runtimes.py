@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -68,6 +70,24 @@ def test_the_rule(monkeypatch, model, precision, images, installed, chosen):
     monkeypatch.setattr(runtimes, "which", lambda _: None)
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
     assert runtimes.pick("auto", MODELS[model].build(1), precision, images) == chosen
+
+
+_SIGNAL_AFTER_FREEING = """
+import gc, signal, sys, threading
+from anchorkit import Detector
+
+held = [Detector(sys.argv[1], runtime="openvino")]
+freeing = threading.Thread(target=lambda: (held.clear(), gc.collect()))
+freeing.start()
+freeing.join()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_ctrl_c_works_after_another_thread_has_freed_an_openvino_detector(shapes_model):
+    command = [sys.executable, "-c", _SIGNAL_AFTER_FREEING, shapes_model]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "handled\n"
 
 
 def test_a_missing_runtime_is_named(shapes_model, monkeypatch):

@@ -35,7 +35,7 @@ class OpenVinoRunner:
             "ENABLE_HYPER_THREADING": True,
         }
         try:
-            core = _shared_core()
+            core = shared_core()
             self._model = core.compile_model(core.read_model(graph), "CPU", settings)
         except (ImportError, MemoryError, RuntimeError) as error:
             raise runtime_failure(error, "OpenVINO", "load", _REMEDY, file) from error
@@ -58,7 +58,7 @@ class OpenVinoRunner:
 
 
 @cache
-def _shared_core() -> Any:
+def shared_core() -> Any:
     """Return the one Core, which is never freed.
 
     A Core gives its thread an alternate signal stack. If another thread frees it, as the garbage collector
