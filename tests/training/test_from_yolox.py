@@ -18,6 +18,7 @@ from anchorkit.training.default_model import starting_model
 from anchorkit.training.options import TrainOptions
 from anchorkit.training.setup import set_up_detector
 from benchmarks.generated import write_arrows
+from tests.helpers import yolo_folder
 
 
 def set_up(data, **options):
@@ -169,3 +170,36 @@ def test_mirroring_is_chosen_from_the_pictures_unless_it_is_given(shapes, small_
     save_model(start.model, tmp_path / "unmirrored.cfg")
     assert not set_up(shapes, model=tmp_path / "unmirrored.cfg").model.network.flip
     assert set_up(shapes, model=tmp_path / "unmirrored.cfg", flip=True).model.network.flip
+
+
+@pytest.mark.parametrize(
+    ("sides", "anchors", "strides"),
+    [
+        ([(20, 20), (100, 100)], "design", [8, 16, 32]),
+        ([(20, 20), (90, 90)], "design", [8, 16]),
+        ([(20, 30)], "design", [8]),
+        ([(200, 8)], "design", [8, 16, 32]),  # A thin box needs a fine head's edges or a coarse one's reach.
+        ([(60, 60), (100, 100)], "design", [8, 16, 32]),
+        ([(70, 70), (100, 100)], "design", [16, 32]),
+        ([(250, 200)], "design", [32]),
+        ([(250, 200)], "keep", [8, 16, 32]),
+    ],
+)
+def test_heads_that_no_box_suits_are_left_out(published, tmp_path, caplog, sides, anchors, strides):
+    caplog.set_level("INFO", "anchorkit")
+    rows = "".join(f"0 .5 .5 {width / 320} {height / 320}\n" for width, height in sides)
+    data = yolo_folder(tmp_path, {"a": rows}, (320, 320))
+    model = set_up(data, size=320, anchors=anchors).model
+    assert [head.mean_stride for head in model.network.heads] == strides
+    assert ("No box suits" in caplog.text) == (len(strides) < 3)
+
+    image = read_image(read_dataset(data).image_paths[0])
+    coco = predictions(load_model("yolox-nano").with_resize(Resize(320)), image)
+    for stride, (_, objectness) in zip(strides, predictions(model, image), strict=True):
+        np.testing.assert_allclose(objectness, coco[[8, 16, 32].index(stride)][1], atol=0.02)
+
+
+def test_another_model_keeps_a_head_that_no_box_suits_and_says_so(shapes, caplog):
+    caplog.set_level("INFO", "anchorkit")
+    assert len(set_up(shapes, model="yolov3-tiny", size="128x96").model.network.heads) == 2
+    assert "No box suits a head of stride 32." in caplog.text

@@ -3,14 +3,19 @@ import math
 import pytest
 
 from anchorkit import Resize, read_dataset
-from anchorkit.training.input_size import YOLOX_SIDES, choose_resize
+from anchorkit.models import MODELS
+from anchorkit.training.input_size import choose_resize
 from tests.helpers import picture, yolo_folder
+
+MOBILE = MODELS["yolov3-mobile"].sides
 
 
 def choose(folder, shares, seconds, size=(800, 800), mode="stretch"):
     """`shares` holds, for each box, its class and the share of the image's sides that it spans."""
     rows = "".join(f"{kind} {0.3 + i / 1000} .5 {share} {share}\n" for i, (kind, share) in enumerate(shares))
-    return choose_resize(read_dataset(yolo_folder(folder, {"a": rows}, size)).cleaned(), mode, seconds)
+    return choose_resize(
+        read_dataset(yolo_folder(folder, {"a": rows}, size)).cleaned(), mode, seconds, MOBILE
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,17 +54,17 @@ def test_portraits_and_landscapes_together_get_a_square(tmp_path):
     folder = yolo_folder(tmp_path, dict.fromkeys("abcdefghi", "0 .5 .5 .5 .5"), (320, 180))
     for seed, stem in enumerate("abcd"):
         picture(folder / "images" / f"{stem}.jpg", (180, 320), seed)
-    assert choose_resize(read_dataset(folder), "stretch", 600).resize.size == (224, 224)
+    assert choose_resize(read_dataset(folder), "stretch", 600, MOBILE).resize.size == (224, 224)
 
 
 def test_among_hundreds_of_classes_a_usual_one_is_not_rare(tmp_path):
     rows = "0 .5 .5 .5 .5\n0 .4 .4 .5 .5\n" + "".join(f"{kind} .5 .5 .05 .05\n" for kind in range(1, 200))
     data = read_dataset(yolo_folder(tmp_path, {"a": rows}, (800, 800), names=None))
-    assert choose_resize(data, "stretch", math.inf).resize.size == (640, 640)
+    assert choose_resize(data, "stretch", math.inf, MOBILE).resize.size == (640, 640)
 
 
 @pytest.mark.parametrize(("box", "seconds", "side"), [(0.5, 600, 320), (0.01, 600, 608), (0.01, 37.5, 320)])
 def test_yolox_takes_larger_inputs(tmp_path, box, seconds, side):
     folder = yolo_folder(tmp_path, {"a": f"0 0.5 0.5 {box} {box}"}, (1000, 1000))
-    resize, _ = choose_resize(read_dataset(folder).cleaned(), "stretch", seconds, YOLOX_SIDES)
+    resize, _ = choose_resize(read_dataset(folder).cleaned(), "stretch", seconds, MODELS["yolox-nano"].sides)
     assert resize.size == (side, side)

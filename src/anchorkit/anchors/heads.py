@@ -14,7 +14,7 @@ from anchorkit.anchors.population import Population
 from anchorkit.anchors.search import Search
 from anchorkit.anchors.shapes import Shapes, by_area, sizes_of
 from anchorkit.geometry import Anchors, Floats, Resize
-from anchorkit.network import Network
+from anchorkit.network import Head, Network
 
 _FEWEST_BOXES_AN_ANCHOR = 5
 _ZOOM = 1.4  # about how far zooming and a changing input take a box's size
@@ -38,6 +38,19 @@ def band_of(stride: float, strides: Sequence[float]) -> tuple[float, float]:
     """Return the range of sizes that a head serves. The finest and coarsest take everything beyond."""
     low = band_start(stride) if stride > min(strides) else 0
     return low, min((band_start(other) for other in strides if other > stride), default=math.inf)
+
+
+def idle_heads(network: Network, wh: Floats) -> list[Head]:
+    """Return the heads that none of these boxes suits, even at half its size or by its longer side."""
+    strides = [head.mean_stride for head in network.heads]
+    least = band_sizes(wh) / 2
+    most = wh.max(axis=1)
+
+    def is_idle(head: Head) -> bool:
+        low, high = band_of(head.mean_stride, strides)
+        return not ((most >= low) & (least < high)).any()
+
+    return list(filter(is_idle, network.heads))
 
 
 def design_by_band(

@@ -1,11 +1,18 @@
 """Every number in the training recipe. A checkpoint stores the recipe, so a resumed run keeps its own."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 _RAMP_EPOCHS = 40, 70  # The regularisation ramp starts at the first, and is complete at the second.
 # An epoch counts as at least this many images, since a few repeat long before the network can detect.
 _LEAST_EPOCH = 400
+
+
+class Sides(NamedTuple):
+    """The inputs that suit a model of any size. A side is the root of an input's area."""
+
+    for_large_boxes: int  # However large the boxes are, they ask for at least this side.
+    for_ten_minutes: int  # This is the most that it can afford in that time on a CPU.
 
 
 @dataclass(frozen=True)

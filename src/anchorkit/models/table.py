@@ -1,14 +1,14 @@
 """The table of named models: the networks that anchorkit builds, and those with published weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from anchorkit.data.standard_names import VOC
 from anchorkit.errors import AnchorkitError
 from anchorkit.models import architectures, imagenet, published, published_networks
 from anchorkit.models.architectures import CfgWriter, classifier
 from anchorkit.models.published import Published
-from anchorkit.models.recipe import Augmentation, Optimiser, Recipe
+from anchorkit.models.recipe import YOLOX_RECIPE, Augmentation, Optimiser, Recipe, Sides
 from anchorkit.network import Network
 from anchorkit.network.weights import Weights
 
@@ -21,7 +21,7 @@ class BuiltIn:
         write: Adds the layers to a cfg, for a number of classes. YOLOX has None: its file holds its network.
         backbone: The name of the classifier that shares a detector's first layers, if there is one.
         side: The input's width and height.
-        any_size: Whether `train` chooses the input size from the data instead.
+        sides: If it is given, `train` chooses the input size from the data instead, within these.
         pretrained: Gives published weights for the network's first layers.
         frozen: How many of the first layers do not learn, if they start trained.
         recipe: The recipe for a run that starts from trained weights.
@@ -31,7 +31,7 @@ class BuiltIn:
     write: Callable[[CfgWriter, int], None] | None
     backbone: str | None = None
     side: int = 416
-    any_size: bool = False
+    sides: Sides | None = None
     pretrained: Callable[[Network], Weights] | None = None
     frozen: int = 0
     recipe: Recipe = field(default_factory=Recipe)
@@ -58,15 +58,16 @@ class BuiltIn:
 # The stem, the first two stages and the step down to stride 8 hold general features, and cost most to train.
 _MOBILENET_FROZEN = 12
 
+# This row serves for a user's own YOLOX file too. Its authors trained YOLOX-Nano at sides from 320.
+YOLOX = BuiltIn(None, sides=Sides(320, 608), recipe=YOLOX_RECIPE)
+
 DEFAULT_MODEL = "yolox-nano"
-IMAGENET_MODELS = {
-    "yolo": "yolov3-mobile",
-    "region": "yolov2-mobile",
-}  # They stand in for it, by kind of head.
+# These stand in for it, by kind of head.
+IMAGENET_MODELS = {"yolo": "yolov3-mobile", "region": "yolov2-mobile"}
 MODELS = {
-    "yolox-nano": BuiltIn(None, published=published.YOLOX_NANO),
-    "yolox-tiny": BuiltIn(None, published=published.YOLOX_TINY),
-    "yolox-s": BuiltIn(None, side=640, published=published.YOLOX_S),
+    "yolox-nano": replace(YOLOX, published=published.YOLOX_NANO),
+    "yolox-tiny": replace(YOLOX, published=published.YOLOX_TINY),
+    "yolox-s": replace(YOLOX, side=640, published=published.YOLOX_S),
     "yolo-fastest": BuiltIn(published_networks.yolo_fastest, side=320, published=published.YOLO_FASTEST),
     "yolo-fastest-xl": BuiltIn(
         published_networks.yolo_fastest_xl, side=320, published=published.YOLO_FASTEST_XL
@@ -90,7 +91,7 @@ MODELS = {
     "yolov3-mobile": BuiltIn(
         architectures.yolov3_mobile,
         "mobilenetv2",
-        any_size=True,
+        sides=Sides(0, 416),
         pretrained=imagenet.backbone_weights,
         frozen=_MOBILENET_FROZEN,
         # This was measured on this model alone. Frozen norms absorb no step of Adam, which wider layers may

@@ -38,7 +38,7 @@ def stem_layers(network: Network) -> int:
 
 def with_region_trunk(model: Model) -> Model:
     """Return the model with only the head that becomes a `[region]` one, and the layers that it needs."""
-    return _with_only_heads(
+    return with_only_heads(
         model, [head for head in model.network.heads if head.mean_stride == _REGION_STRIDE]
     )
 
@@ -72,7 +72,7 @@ def adapted(coco: Model, network: Network, dataset: Dataset, frozen: int) -> Mod
     learning = [index for index in coco.weights if index >= frozen and index not in outputs]
     sections = list(network.sections)
     weights = dict(coco.weights)
-    moments = _output_moments(coco.with_resize(network.resize), dataset, learning)
+    moments = _output_moments(coco, dataset, learning)
     for index, (mean, variance) in moments.items():
         weights[index] = _with_batch_norm(weights[index], mean, variance)
         sections[index + 1] = sections[index + 1].updated(batch_normalize=1)
@@ -81,7 +81,8 @@ def adapted(coco: Model, network: Network, dataset: Dataset, frozen: int) -> Mod
     return Model(Network(sections), weights, dataset.names)
 
 
-def _with_only_heads(model: Model, kept: Sequence[Head]) -> Model:
+def with_only_heads(model: Model, kept: Sequence[Head]) -> Model:
+    """Return the model with only these heads, and the layers that they need."""
     layers = model.network.layers
     needed = {head.index for head in kept}
     for layer in reversed(layers):

@@ -6,6 +6,7 @@ import numpy as np
 
 from anchorkit.data import Dataset
 from anchorkit.geometry import Resize, Size
+from anchorkit.models.recipe import Sides
 
 _CELL = 32
 # Sides here are the root of an input's area.
@@ -18,25 +19,12 @@ _PROBE_SIDE = 8192  # boxes are measured at this side, where rounding does not m
 _GIVE_SIZE = "give --size for a larger input"
 
 
-class Sides(NamedTuple):
-    """The sides that suit a kind of model."""
-
-    for_large_boxes: int  # However large the boxes are, they ask for at least this side.
-    for_ten_minutes: int  # This is the most that it can afford in that time on a CPU.
-
-
-MOBILE_SIDES = Sides(0, 416)
-YOLOX_SIDES = Sides(320, 608)  # Its authors trained YOLOX-Nano at sides from 320.
-
-
 class Choice(NamedTuple):
     resize: Resize
     reason: str
 
 
-def choose_resize(
-    dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides = MOBILE_SIDES
-) -> Choice:
+def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides) -> Choice:
     """In the images' mean proportions: large enough for the smallest class, if they and the time allow.
 
     `cpu_seconds` is infinite where time sets no limit, and None for a run that is measured in epochs.

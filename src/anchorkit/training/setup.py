@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.anchors.heads import design_for_network
+from anchorkit.anchors.heads import design_for_network, idle_heads
 from anchorkit.anchors.population import Population, usable_boxes
 from anchorkit.anchors.scoring import score
 from anchorkit.data import Dataset
@@ -14,8 +15,9 @@ from anchorkit.data.names import read_names
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Anchors, Resize
 from anchorkit.models import ModelSource
-from anchorkit.models.recipe import YOLOX_RECIPE, Recipe
-from anchorkit.network import Model, Network
+from anchorkit.models.recipe import Recipe, Sides
+from anchorkit.models.table import YOLOX, BuiltIn
+from anchorkit.network import Head, Model, Network
 from anchorkit.network.weights import Weights, WeightsFile
 from anchorkit.training.default_model import starting_model
 from anchorkit.training.from_yolox import (
@@ -23,10 +25,11 @@ from anchorkit.training.from_yolox import (
     has_yolox_stem,
     stem_layers,
     with_new_heads,
+    with_only_heads,
     with_region_trunk,
 )
 from anchorkit.training.initial_weights import initial_weights
-from anchorkit.training.input_size import MOBILE_SIDES, YOLOX_SIDES, choose_resize
+from anchorkit.training.input_size import choose_resize
 from anchorkit.training.losses import loss_type
 from anchorkit.training.mirroring import mirror_conflict
 from anchorkit.training.options import TrainOptions
@@ -36,25 +39,24 @@ from anchorkit.training.task import Setup
 _RATE_WITHOUT_NORMS = 0.3
 
 
+class _Start(NamedTuple):
+    """A network that fits the data, with the layers that start trained and the recipe that suits them."""
+
+    network: Network
+    trained: Weights
+    frozen: int
+    recipe: Recipe
+
+
 def set_up_detector(dataset: Dataset, options: TrainOptions, *, on_cpu: bool) -> Setup:
     """Return the model and the recipe that a new run starts with, for a cleaned training split."""
     source, stand_in_note = starting_model(options)
-    coco = _yolox_model(source, options) if source.yolox else None
-    network = (
-        with_new_heads(coco.network, options.head or "yolo") if coco else _network(source, dataset, options)
-    )
-    trained = coco.weights if coco else _trained_weights(source, network, dataset.names, options)
-    frozen = _frozen_layers(source, network, trained, options.freeze)
-
-    network = network.with_resize(_resize(source, network, dataset, options, on_cpu))
-    network = _with_anchors(network, dataset, options).with_heads(classes=len(dataset.names))
+    start = _yolox_start if source.yolox else _darknet_start
+    network, trained, frozen, recipe = start(source, dataset, options, on_cpu)
     network, mirroring_note = _with_mirroring(network, dataset, options)
-    if coco:
-        start = adapted(coco, network, dataset, frozen)
-        network = start.network
-        trained = start.weights
-
-    recipe = _recipe(source, network, trained, options)
+    recipe = replace(recipe, loss=replace(recipe.loss, name=options.loss or recipe.loss.name))
+    if not options.augment:
+        recipe = recipe.without_augmentation()
     loss = loss_type(network, recipe.loss.name)
     weights = initial_weights(network, trained, frozen, loss, np.random.default_rng(options.seed))
     chosen = {
@@ -70,11 +72,41 @@ def set_up_detector(dataset: Dataset, options: TrainOptions, *, on_cpu: bool) ->
     return Setup(model, loss.adapt(recipe), chosen, frozen, tuple(trained), notes)
 
 
-def _yolox_model(source: ModelSource, options: TrainOptions) -> Model:
+def _yolox_start(source: ModelSource, dataset: Dataset, options: TrainOptions, on_cpu: bool) -> _Start:
     if not options.pretrained:
         remedy = "Leave out --no-pretrained, or give another --model."
         raise AnchorkitError(f"{source.name} trains only from its own weights", remedy)
-    return with_region_trunk(source.load()) if options.head == "region" else source.load()
+    row = source.built_in or YOLOX
+    coco = source.load()
+    coco = coco.with_resize(_resize(row.sides, coco.network, dataset, options, on_cpu))
+    if options.head == "region":
+        coco = with_region_trunk(coco)
+    elif options.anchors == "design" and (idle := idle_heads(coco.network, dataset.shapes(coco.resize))):
+        notices.info(f"{_no_box_suits(idle)} Such a head is left out; --anchors keep keeps it.")
+        coco = with_only_heads(coco, [head for head in coco.network.heads if head not in idle])
+    network = _fitted(with_new_heads(coco.network, options.head or "yolo"), dataset, options)
+    frozen = _frozen_layers(network, coco.weights, options.freeze, stem_layers(network))
+    start = adapted(coco, network, dataset, frozen)
+    return _Start(start.network, start.weights, frozen, row.recipe)
+
+
+def _darknet_start(source: ModelSource, dataset: Dataset, options: TrainOptions, on_cpu: bool) -> _Start:
+    row = source.built_in or BuiltIn(None)
+    network = _network(source, dataset, options)
+    trained = _trained_weights(source, network, dataset.names, options)
+    frozen = _frozen_layers(network, trained, options.freeze, row.frozen)
+    network = network.with_resize(_resize(row.sides, network, dataset, options, on_cpu))
+    if idle := idle_heads(network, dataset.shapes(network.resize)):
+        notices.info(f"{_no_box_suits(idle)} A model without such a head would be faster.")
+    return _Start(_fitted(network, dataset, options), trained, frozen, _recipe(row, network, trained))
+
+
+def _no_box_suits(heads: list[Head]) -> str:
+    return f"No box suits a head of stride {' or '.join(f'{head.mean_stride:g}' for head in heads)}."
+
+
+def _fitted(network: Network, dataset: Dataset, options: TrainOptions) -> Network:
+    return _with_anchors(network, dataset, options).with_heads(classes=len(dataset.names))
 
 
 def _network(source: ModelSource, dataset: Dataset, options: TrainOptions) -> Network:
@@ -117,12 +149,10 @@ def _read_trained(path: Path, network: Network, names: tuple[str, ...]) -> Weigh
     return trained
 
 
-def _frozen_layers(source: ModelSource, network: Network, trained: Weights, freeze: int | str | None) -> int:
+def _frozen_layers(network: Network, trained: Weights, freeze: int | str | None, usual: int) -> int:
     """Return how many first layers do not learn. `backbone` is all that start trained, up to an output."""
-    if freeze is None and source.yolox:
-        return stem_layers(network)
     if freeze is None:
-        return min(source.built_in.frozen, max(trained, default=-1) + 1) if source.built_in else 0
+        return min(usual, max(trained, default=-1) + 1)
     untrained = [layer.index for layer in network.convolutions if layer.index not in trained]
     most = min([network.heads[0].index - 1, *untrained])
     text = str(freeze).lower()
@@ -132,23 +162,22 @@ def _frozen_layers(source: ModelSource, network: Network, trained: Weights, free
     return most if text == "backbone" else int(text)
 
 
-def _recipe(source: ModelSource, network: Network, trained: Weights, options: TrainOptions) -> Recipe:
-    recipe = source.built_in.recipe if source.built_in and trained else Recipe()
+def _recipe(row: BuiltIn, network: Network, trained: Weights) -> Recipe:
+    if not trained:
+        return Recipe()
+    if has_yolox_stem(network):  # A run's folder has only its cfg to say what it began from.
+        return YOLOX.recipe
     outputs = {head.index - 1 for head in network.heads}
-    if trained and has_yolox_stem(network):
-        recipe = YOLOX_RECIPE
-    elif any(layer.norm is None for index, layer in trained.items() if index not in outputs):
-        recipe = recipe.with_optimiser(pretrained_rate=_RATE_WITHOUT_NORMS)
-    recipe = replace(recipe, loss=replace(recipe.loss, name=options.loss or recipe.loss.name))
-    return recipe if options.augment else recipe.without_augmentation()
+    if any(layer.norm is None for index, layer in trained.items() if index not in outputs):
+        return row.recipe.with_optimiser(pretrained_rate=_RATE_WITHOUT_NORMS)
+    return row.recipe
 
 
 def _resize(
-    source: ModelSource, network: Network, dataset: Dataset, options: TrainOptions, on_cpu: bool
+    sides: Sides | None, network: Network, dataset: Dataset, options: TrainOptions, on_cpu: bool
 ) -> Resize:
     """Return the input: the given one, the model's own, or one for the data. Given anchors bring theirs."""
-    any_size = source.yolox or (source.built_in and source.built_in.any_size)
-    if not any_size:
+    if sides is None:
         return network.resize.override(options.size, options.resize)
     mode = options.resize or Resize.mode
     if options.size:
@@ -156,7 +185,7 @@ def _resize(
     if isinstance(options.anchors, Anchors):
         return options.anchors.resize.override(mode=options.resize)
     seconds = options.seconds if on_cpu else math.inf
-    resize, reason = choose_resize(dataset, mode, seconds, YOLOX_SIDES if source.yolox else MOBILE_SIDES)
+    resize, reason = choose_resize(dataset, mode, seconds, sides)
     notices.info(reason)
     return resize
 
