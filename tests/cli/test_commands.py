@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -107,6 +108,8 @@ def test_the_demo_runs_every_stage_and_keeps_earlier_ones(cli, tmp_path, monkeyp
         "eval",
         "detect",
     ]
+    shares = re.findall(r"^stride \d+ +([\d.]+)%", done.out, re.MULTILINE)
+    assert [float(share) > 10 for share in shares] == [True, True]
     assert (tmp_path / "runs/demo-2/run/report.html").exists()
     assert len(list((tmp_path / "runs/demo-2/detections").iterdir())) == 2
 

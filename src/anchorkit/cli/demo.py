@@ -14,7 +14,6 @@ from anchorkit.cli.evaluate import evaluate
 from anchorkit.cli.output import say
 from anchorkit.cli.train import train
 
-_MODEL = "yolov3-tiny"
 _SIZE = "128x96"
 
 
@@ -25,8 +24,12 @@ def demo(
     time: Annotated[str, Option(metavar="60s", help="How long to train.")] = "60s",
     seed: options.Seed = 0,
 ) -> None:
-    from anchorkit.data.demo import write_demo_dataset
+    from anchorkit.data.demo import NAMES, write_demo_dataset
     from anchorkit.duration import parse_duration
+    from anchorkit.files import write_file
+    from anchorkit.geometry import Resize, Size
+    from anchorkit.models.architectures import demo_detector
+    from anchorkit.models.table import BuiltIn
     from anchorkit.runs import RunFolder
     from anchorkit.training.options import require_training_extra
 
@@ -36,19 +39,21 @@ def demo(
     RunFolder(folder).claim()
     require_training_extra()
     data = folder / "data"
+    cfg = folder / "shapes.cfg"
     run = folder / "run"
     pictures = folder / "detections"
     photos = [data / "images" / "val" / f"{number:04}.jpg" for number in range(2)]
     write_demo_dataset(data, seed=seed)
-    say(f"Drew labelled pictures of shapes in {data}")
+    write_file(cfg, BuiltIn(demo_detector).build(len(NAMES)).with_resize(Resize(Size.parse(_SIZE))).to_cfg())
+    say(f"Drew labelled pictures of shapes in {data}, and wrote a small network in {cfg}")
 
     def announce(*words: object) -> None:
         print(f"\n$ anchorkit {shlex.join(map(str, words))}", flush=True)
 
-    announce("anchors", data, "--for", _MODEL, "--size", _SIZE)
-    anchors(data, target=_MODEL, size=_SIZE)
-    announce("train", data, "--out", run, "--model", _MODEL, "--size", _SIZE, "--time", time, "--seed", seed)
-    train(data, run, model=_MODEL, size=_SIZE, time=time, seed=seed)
+    announce("anchors", data, "--cfg", cfg)
+    anchors(data, cfg=cfg)
+    announce("train", data, "--out", run, "--model", cfg, "--time", time, "--seed", seed)
+    train(data, run, model=cfg, time=time, seed=seed)
     announce("eval", run, data)
     evaluate([run, data])
     announce("detect", run, *photos, "--out", pictures)

@@ -223,3 +223,18 @@ def yolov3_mobile(cfg: CfgWriter, classes: int) -> None:
         coarser = cfg.residual(width)
         cfg.residual(width)
         cfg.yolo(classes, YOLOV3_ANCHORS, mask, scale_x_y=2)
+
+
+def demo_detector(cfg: CfgWriter, classes: int) -> None:
+    """Add a network that learns the demo's shapes in seconds, with heads of stride 16 and 8 to suit them."""
+    for filters in (16, 32, 64):
+        cfg.conv(filters, 3, stride=2)
+    fine = cfg.conv(64, 3)
+    cfg.conv(128, 3, stride=2)
+    coarse = cfg.conv(64, 1)
+    cfg.conv(128, 3)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (3, 4, 5), scale_x_y=2)
+    cfg.route(coarse)
+    cfg.route(cfg.add("upsample", stride=2), fine)
+    cfg.conv(64, 3)
+    cfg.yolo(classes, YOLOV3_TINY_ANCHORS, (0, 1, 2), scale_x_y=2)
