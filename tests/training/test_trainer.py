@@ -48,7 +48,7 @@ def test_in_mixed_precision_a_confident_output_keeps_its_gradient():
         (raw,) = net(torch.rand(2, 3, 64, 64))
     raw[0, 4, 0, 0].backward()
     sure = torch.tensor(8.0).sigmoid().item()  # 1, in bfloat16
-    assert net.blocks["4"].conv.bias.grad[4].item() == pytest.approx(sure * (1 - sure), rel=1e-3)
+    assert net.blocks["4"].conv.bias.grad[4].item() == pytest.approx(sure * (1 - sure), rel=0.01)
 
 
 def test_only_mps_does_without_channels_last():

@@ -76,8 +76,8 @@ class Builder:
 
     def convolve(self, x: Value, layer: Convolution) -> Value:
         if layer.index not in self.weights:  # `streamlined` has merged it into the next
-            return x
-        return self.node(
+            return layer.activate(self, x)
+        convolved = self.node(
             "Conv",
             x,
             *self.arrays(layer),
@@ -87,6 +87,7 @@ class Builder:
             dilations=[layer.dilation] * 2,
             group=layer.groups,
         )
+        return layer.activate(self, convolved)
 
     def max_pool(self, x: Value, size: int, stride: int, before: int, after: int) -> Value:
         pads = [before, before, after, after]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ class ConvBlock(nn.Module):
         super().__init__()
         inputs = layer.kernel_shape[1] * layer.groups
         geometry = layer.size, layer.stride, layer.padding, layer.dilation, layer.groups
+        self._strided_groups = layer.groups > 1 and layer.stride > 1
         # Made without values, so that no random numbers are drawn.
         self.conv = nn.Conv2d(inputs, layer.filters, *geometry, bias=False, device="meta")
         self.conv.weight, bias = (nn.Parameter(torch.tensor(part)) for part in (weights.kernel, weights.bias))
@@ -34,8 +36,16 @@ class ConvBlock(nn.Module):
             self.norm.weight = nn.Parameter(scale)
             self.norm.bias = bias
 
+    def convolve(self, x: Tensor) -> Tensor:
+        """Apply the convolution, without its batch norm."""
+        if self._strided_groups and x.requires_grad and x.dtype == torch.bfloat16 and x.is_cpu:
+            # oneDNN has no fast code for this gradient in bfloat16, which takes 40 times as long as float32.
+            with torch.autocast("cpu", enabled=False):
+                return self.conv(x.float()).bfloat16()
+        return self.conv(x)
+
     def forward(self, x: Tensor) -> Tensor:
-        x = self.conv(x)
+        x = self.convolve(x)
         norm = self.norm
         if norm is not None and norm.training and x[:, 0].numel() == 1:  # one value has no variance
             return functional.batch_norm(
@@ -64,14 +74,17 @@ class TorchOps:
     def constant(self, values: Floats) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
-    def convolve(self, x: Tensor, layer: Convolution) -> Tensor:
+    def block(self, layer: Convolution) -> ConvBlock:
         assert self.module is not None
-        block = self.module.blocks[str(layer.index)]
-        if layer.index not in self.module.output_layers or not torch.is_autocast_enabled(x.device.type):
-            return block(x)
-        # In 16 bits a sigmoid reaches exactly 1, where a confident mistake gets no gradient.
-        with torch.autocast(x.device.type, enabled=False):
-            return block(x.float())
+        return cast(ConvBlock, self.module.blocks[str(layer.index)])
+
+    def convolve(self, x: Tensor, layer: Convolution) -> Tensor:
+        x = self.block(layer)(x)
+        if self.module and layer.index in self.module.output_layers:
+            x = (
+                x.float()
+            )  # In 16 bits a sigmoid reaches exactly 1, where a confident mistake gets no gradient.
+        return layer.activate(self, x)
 
     def max_pool(self, x: Tensor, size: int, stride: int, before: int, after: int) -> Tensor:
         if before or after:
@@ -94,7 +107,7 @@ class TorchOps:
         return functional.mish(x)
 
     def swish(self, x: Tensor) -> Tensor:
-        return functional.silu(x)
+        return functional.silu(x, inplace=not x.requires_grad)
 
     def tanh(self, x: Tensor) -> Tensor:
         return x.tanh()
@@ -130,13 +143,14 @@ class TorchOps:
 class TorchNetwork(nn.Module):
     """Maps N×C×H×W images, of any size that the cfg allows, to each head's raw tensor.
 
-    Layers before `frozen` do not learn, and run with their batch norm folded.
+    Layers before `frozen` do not learn, and run with their batch norm folded. `ops` executes the layers.
     """
 
-    def __init__(self, model: Model, frozen: int = 0) -> None:
+    def __init__(self, model: Model, frozen: int = 0, ops: type[TorchOps] = TorchOps) -> None:
         super().__init__()
         self.model = model
         self.frozen = frozen
+        self._ops = ops
         self.blocks = nn.ModuleDict()
         self.output_layers = {head.index - 1 for head in model.network.heads}
         branches = {layer.index - 1 for layer in model.network.layers if isinstance(layer, Shortcut)}
@@ -168,7 +182,7 @@ class TorchNetwork(nn.Module):
                 return x * functional.dropout(x.new_ones(len(x), 1, 1, 1), drop_path)
             return x
 
-        return self.network_for(images).run(TorchOps(images.device, self), images, tap)
+        return self.network_for(images).run(self._ops(images.device, self), images, tap)
 
     def decode(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """N×A×4 corners in input pixels and N×A×classes scores, before NMS."""
@@ -193,7 +207,7 @@ class TorchNetwork(nn.Module):
 
 def to_images(pixels: Pixels, device: torch.device) -> Tensor:
     """N×H×W×C pixels as the N×C×H×W fractions that a network takes."""
-    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div(255)
+    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div_(255)
     return images if memory_format(device) == torch.channels_last else images.contiguous()
 
 

@@ -136,7 +136,10 @@ class Convolution(Layer):
         return 2 * math.prod(self.kernel_shape) * self.shape.height * self.shape.width
 
     def apply(self, ops: Ops, *inputs: Tensor) -> Tensor:
-        return ACTIVATIONS[self.activation](ops, ops.convolve(inputs[0], self))
+        return ops.convolve(inputs[0], self)
+
+    def activate(self, ops: Ops, x: Tensor) -> Tensor:
+        return ACTIVATIONS[self.activation](ops, x)
 
 
 class MaxPool(Layer):

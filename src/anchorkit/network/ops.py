@@ -38,7 +38,7 @@ class Ops(Arithmetic, Protocol):
     """Feature maps are N×C×H×W."""
 
     def convolve(self, x: Tensor, layer: "Convolution") -> Tensor:
-        """The layer's convolution with its bias or batch norm, before its activation."""
+        """The layer's convolution, its bias or batch norm, and its `activate`. A backend may fuse them."""
 
     def max_pool(self, x: Tensor, size: int, stride: int, before: int, after: int) -> Tensor:
         """Pads with −∞, by `before` at the left and top and `after` at the right and bottom."""
@@ -56,7 +56,7 @@ class Ops(Arithmetic, Protocol):
         """x·tanh(ln(1 + eˣ))"""
 
     def swish(self, x: Tensor) -> Tensor:
-        """x·σ(x)"""
+        """x·σ(x). May overwrite `x`."""
 
     def tanh(self, x: Tensor) -> Tensor: ...
 

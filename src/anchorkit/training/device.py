@@ -3,12 +3,13 @@
 import ctypes
 import math
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from anchorkit.backends.pytorch import TorchNetwork, memory_format
+from anchorkit.backends.pytorch import TorchNetwork, TorchOps, memory_format
 from anchorkit.errors import AnchorkitError
 from anchorkit.network import Model
 from anchorkit.process import usable_cpus
@@ -39,7 +40,9 @@ def default_workers(device: torch.device) -> int:
     return 0 if device.type == "cpu" else min(_MOST_WORKERS, usable_cpus())
 
 
-def network_to_train(model: Model, images: int, device: torch.device, frozen: int = 0) -> TorchNetwork:
+def network_to_train(
+    model: Model, images: int, device: torch.device, frozen: int = 0, *, mixed_precision: bool = False
+) -> TorchNetwork:
     """Put a model on the device, for steps of this many images. Refuse steps that no machine could hold."""
     values = images * sum(math.prod(layer.shape) for layer in model.network.layers)
     if values > MAX_STEP_VALUES:
@@ -48,7 +51,20 @@ def network_to_train(model: Model, images: int, device: torch.device, frozen: in
             "Use a smaller batch or input, or more subdivisions.",
         )
     _keep_freed_memory()
-    return TorchNetwork(model, frozen).to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+    net = TorchNetwork(model, frozen, _fastest_ops(model, device, frozen, mixed_precision))
+    return net.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+
+
+def _fastest_ops(model: Model, device: torch.device, frozen: int, mixed_precision: bool) -> type[TorchOps]:
+    """The fused kernels need threads that they share with PyTorch, which Numba has only on Linux."""
+    learning = [layer for layer in model.network.convolutions if layer.index >= frozen]
+    fusable = any(layer.normalised and layer.activation == "swish" for layer in learning)
+    if not (fusable and device.type == "cpu" and sys.platform == "linux"):
+        return TorchOps
+    from anchorkit.training.cpu.ops import FusedOps, start_kernels
+
+    start_kernels(torch.bfloat16 if mixed_precision else torch.float32)
+    return FusedOps
 
 
 @contextmanager

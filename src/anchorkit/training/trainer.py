@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from anchorkit.backends.pytorch import TorchNetwork, to_images
 from anchorkit.errors import AnchorkitError
@@ -41,8 +42,12 @@ class Trainer:
         self.group = group
         self.steps = 0
         self.loss = loss_type(model.network, recipe.loss.name)(model.network.heads, recipe.loss)
-        self.net = network_to_train(model, batch // group.size, group.device, frozen)
+        self.net = network_to_train(
+            model, batch // group.size, group.device, frozen, mixed_precision=recipe.optimiser.mixed_precision
+        )
         self.average = copy.deepcopy(self.net, {id(model): model}).eval()
+        self._learnt = _changing_tensors(self.net)
+        self._averaged = _changing_tensors(self.average)
         groups = _parameter_groups(self.net, recipe.optimiser, pretrained)
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, recipe.optimiser.beta2), fused=True)
         # float16's small gradients must be scaled up, while bfloat16 has float32's range.
@@ -130,13 +135,16 @@ class Trainer:
                 moments.setdefault(int(number), {})[name] = laid_out
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
 
-    @torch.no_grad()
     def _update_average(self) -> None:
         """The average spans about the last tenth of the steps so far, so it suits a run of any length."""
         share = max(10 / (self.steps + 9), 1e-4)
-        for kept, new in zip(self.average.state_dict().values(), self.net.state_dict().values(), strict=True):
-            if kept.is_floating_point():
-                kept.lerp_(new, share)
+        get_ema_multi_avg_fn(1 - share)(self._averaged, self._learnt, None)
+
+
+def _changing_tensors(net: TorchNetwork) -> list[Tensor]:
+    """Return the parameters that learn, and batch norm's statistics."""
+    learning = [one for one in net.parameters() if one.requires_grad]
+    return [*learning, *(one for one in net.buffers() if one.is_floating_point())]
 
 
 def _parameter_groups(

@@ -1,0 +1,1 @@
+"""A faster training step on a CPU. It computes what `backends.pytorch` does, and is tested against that."""
