@@ -12,13 +12,14 @@ import anchorkit
 from anchorkit.duration import parse_duration
 from anchorkit.training.options import DEFAULT_TIME
 from benchmarks.common import ANCHORKIT, DATA, FRAMEWORKS_PYTHON, ROOT, processor, run
-from benchmarks.generated import write_needles
+from benchmarks.generated import write_arrows, write_needles
 from tests.references import coco
 
 STAND_IN = "stand-in"
+GENERATED = {"needles": write_needles, "arrows": write_arrows}
 SPLITS = {
     "bccd": ("trainval", "test"),
-    "needles": ("train", "val"),
+    **dict.fromkeys(GENERATED, ("train", "val")),
     **dict.fromkeys(("aquarium", "thermal", "signatures", "cable"), ("train", "valid")),
 }
 
@@ -96,11 +97,8 @@ def main():
         f"{arguments.dataset}, {' to '.join(SPLITS[arguments.dataset])} {' '.join(for_train)}; {processor()}"
     )
     with tempfile.TemporaryDirectory() as scratch:
-        data = (
-            write_needles(Path(scratch, "needles"))
-            if arguments.dataset == "needles"
-            else DATA / arguments.dataset
-        )
+        name = arguments.dataset
+        data = GENERATED[name](Path(scratch, name)) if name in GENERATED else DATA / name
         train = partial(yolo11n_run, arguments.yolo11n) if arguments.yolo11n else one_run
         scores = [
             train(data, Path(arguments.out or scratch, str(seed)).resolve(), [*for_train, "--seed", seed])

@@ -29,7 +29,8 @@ _helper = register_jitable(**_OPTIONS)
 def _kernel(function: Callable[..., Array]) -> Callable[..., Array]:
     """Compile on the first call, with only the `prange` loops in parallel, and keep the code on the disk."""
     serial = ("comprehension", "fusion", "inplace_binop", "numpy", "reduction", "setitem", "stencil")
-    compiled = njit(function, **_OPTIONS | {"parallel": dict.fromkeys(serial, False)})
+    parallel: Any = dict.fromkeys(serial, False)
+    compiled = njit(function, parallel=parallel, **_OPTIONS)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
         compiled.enable_caching()
     return compiled
