@@ -59,6 +59,15 @@ def test_no_slot_has_two_boxes_and_each_can_reach_its_own(seed):
     assert np.abs(cell_centres - targets.centres[target_ids]).max() <= 8 * heads[0].scale_xy
 
 
+def test_objectness_learns_the_squared_overlap_over_that_of_the_best_slot():
+    heads = heads_of()
+    raw = torch.zeros(1, 14, 4, 4, requires_grad=True)
+    SimOtaLoss(heads, YOLOX_RECIPE.loss)(heads, [raw], targets_of(ON_ANCHOR), 0)[0][1].backward()
+    # The box has three slots, so the gradient at a logit of zero is (1/2 − target) / 3.
+    learnt = (0.5 - 3 * raw.grad[0, [4, 11]]).flatten().sort(descending=True).values
+    assert learnt[:4].tolist() == pytest.approx([1, (6 / 17) ** 2, (1 / 3) ** 2, 0], abs=1e-5)
+
+
 def test_a_picture_without_boxes_teaches_only_background():
     heads = heads_of()
     terms, boxes = SimOtaLoss(heads, YOLOX_RECIPE.loss)(heads, [torch.zeros(1, 14, 4, 4)], targets_of(), 0)

@@ -47,6 +47,8 @@ class Augmentation:
     """How the pictures and their size vary."""
 
     mosaic: float = 1.0  # This is its chance.
+    # Whether to multiply that by the chance that a tile shows a box whole. Cut boxes teach wrong edges.
+    spare_large_boxes: bool = False
     close_mosaic: float = 0.9  # Mosaic stops, and the input takes its final size, at this share of the run.
     zoom: tuple[float, float] = (0.7, 1.4)
     shift: float = 0.1
@@ -88,7 +90,7 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class LossSettings:
-    """The loss's name in `training.losses.LOSSES`, and the weights of our own loss for `[yolo]` heads."""
+    """The loss's name in `training.losses.LOSSES`, and the weights of our own losses."""
 
     name: str = "anchorkit"
     anchor_ratio: float = 3.0
@@ -97,6 +99,8 @@ class LossSettings:
     object_weight: float = 1.0
     class_weight: float = 0.5
     focal_gamma: float = 2.0
+    # In SimOTA, a slot's objectness learns its IoU over that of its box's best slot, to this power.
+    rank_power: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,11 @@ _NO_AUGMENTATION = Augmentation(
     close_mosaic=0, zoom=(1, 1), shift=0, flip=0, stretch=0, gain=0, saturation=0, hue_degrees=0
 )
 # This is for a network that starts from YOLOX's weights, and so already detects.
-YOLOX_RECIPE = Recipe(Optimiser(mixed_precision=True), loss=LossSettings("simota", class_weight=1.0))
+YOLOX_RECIPE = Recipe(
+    Optimiser(pretrained_rate=0.4, mixed_precision=True, freeze_norms=True),
+    Augmentation(spare_large_boxes=True),
+    LossSettings("simota", box_weight=4.0, edge_weight=4.0, class_weight=1.0, rank_power=2.0),
+)
 # A classifier's random crops do the zooming and shifting.
 CLASSIFIER_RECIPE = Recipe(
     Optimiser(batch=32, learning_rate=1e-3, bias_rate=1, weight_decay=0.05),

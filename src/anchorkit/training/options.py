@@ -1,7 +1,6 @@
 """The options of `train` and `pretrain`. Each is declared here and nowhere else."""
 
 import math
-import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -196,8 +195,7 @@ class PretrainOptions(RunOptions):
 
 def require_training_extra(*, tensorboard: bool = False) -> None:
     """Raise an error that says what to install, if a library that training needs is absent."""
-    needed = ["torch", "safetensors", "huggingface_hub", *["numba"] * (sys.platform == "linux")]
-    if missing := [name for name in needed if not find_spec(name)]:
+    if missing := [name for name in ("torch", "safetensors", "huggingface_hub") if not find_spec(name)]:
         raise AnchorkitError(
             f"training needs {', '.join(missing)}",
             "Install anchorkit with its train extra: in a clone, run `pip install '.[train]'`.",

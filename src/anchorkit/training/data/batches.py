@@ -135,7 +135,8 @@ class DetectionBatches(Batches):
     def picture(
         self, index: int, size: Size, augmentation: Augmentation, progress: float, rng: np.random.Generator
     ) -> Sample:
-        mosaic = progress < augmentation.close_mosaic and rng.random() < augmentation.mosaic
+        chance = augmentation.mosaic * (self._whole_in_a_tile if augmentation.spare_large_boxes else 1)
+        mosaic = progress < augmentation.close_mosaic and rng.random() < chance
         sample = self._composed(index, size, augmentation, mosaic, rng)
         if mosaic and augmentation.mixup and rng.random() < augmentation.mixup:
             return mixup(
@@ -160,6 +161,13 @@ class DetectionBatches(Batches):
             augmentation = replace(augmentation, zoom=(least * closer, most * closer))
         images, boxes = zip(*tiles, strict=True)
         return compose(list(map(self.load, images)), size, augmentation, network.flip, rng, boxes)
+
+    @cached_property
+    def _whole_in_a_tile(self) -> float:
+        """The chance that a box lies whole in a tile of half the input's sides, if placed at random."""
+        resize = self._network.resize
+        room = 1 - 2 * self._dataset.shapes(resize) / resize.size
+        return float(room.clip(min=0).prod(axis=1).mean())
 
     @cached_property
     def _cumulative_weights(self) -> Floats:

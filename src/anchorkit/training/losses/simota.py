@@ -33,7 +33,7 @@ _OVERLAP_WEIGHT = 3.0
 
 
 class SimOtaLoss(Loss):
-    """Objectness learns whether a slot is chosen, and the class's score learns the overlap of its box."""
+    """Objectness learns how a chosen slot ranks among those of its box, and the class's score its overlap."""
 
     def __init__(self, heads: Sequence[Head], settings: LossSettings) -> None:
         super().__init__(heads, settings)
@@ -59,17 +59,20 @@ class SimOtaLoss(Loss):
         wanted = ops.constant(targets.xyxy[target_ids])
         box = shares @ box_errors(predicted, wanted, ops.constant(targets.wh[target_ids]), settings)
 
-        is_chosen = torch.zeros_like(slots[..., 4])
-        is_chosen[image_ids, slot_ids] = 1
+        overlaps = iou(predicted.detach(), wanted)
+        best = overlaps.new_full((len(slot_counts),), 1e-6)
+        best = best.scatter_reduce(0, torch.as_tensor(target_ids, device=ops.device), overlaps, "amax")
+        ranks = torch.zeros_like(slots[..., 4])
+        ranks[image_ids, slot_ids] = (overlaps / best[target_ids]) ** settings.rank_power
         # Like the other terms, this one counts by boxes, however many slots each has.
-        objectness = binary_cross_entropy(slots[..., 4], is_chosen, reduction="sum")
+        objectness = binary_cross_entropy(slots[..., 4], ranks, reduction="sum")
         objectness = objectness * max(1, boxes) / max(1, len(slot_ids))
 
         labels = torch.as_tensor(targets.class_ids[target_ids], device=ops.device)
         if head.softmax:
             class_errors = functional.cross_entropy(positives[:, 5:], labels, reduction="none")
         else:
-            scores = functional.one_hot(labels, head.classes) * iou(predicted.detach(), wanted)[:, None]
+            scores = functional.one_hot(labels, head.classes) * overlaps[:, None]
             class_errors = binary_cross_entropy(positives[:, 5:], scores, reduction="none").sum(1)
         classes = shares @ class_errors
         return torch.stack([box, settings.object_weight * objectness, settings.class_weight * classes]), boxes
