@@ -94,11 +94,19 @@ def test_a_map_of_one_value_is_left_to_pytorch():
     torch.testing.assert_close(network_to_train(model, 1, CPU)(images), TorchNetwork(model)(images))
 
 
-def test_starting_keeps_the_number_of_threads():
+@pytest.mark.parametrize(("layer", "usable"), [("default", True), ("workqueue", False)])
+def test_starting_needs_openmp_and_keeps_the_number_of_threads(monkeypatch, layer, usable):
+    monkeypatch.setenv("NUMBA_THREADING_LAYER", layer)
     script = """
 import torch
 from anchorkit.training.cpu.ops import start_kernels
 torch.set_num_threads(1)
-start_kernels(torch.float32)
-print(torch.get_num_threads())"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+print(start_kernels(torch.float32), torch.get_num_threads())"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{usable} 1\n"
+
+
+def test_without_numba_pytorch_does_the_work(monkeypatch):
+    monkeypatch.setitem(sys.modules, "anchorkit.training.cpu.ops", None)
+    images = torch.rand(2, 3, 64, 64).contiguous(memory_format=torch.channels_last)
+    plain = TorchNetwork(swish_model()).to(memory_format=torch.channels_last)
+    assert torch.equal(network_to_train(swish_model(), 2, CPU)(images)[0], plain(images)[0])

@@ -12,13 +12,15 @@ from anchorkit.backends.pytorch import TorchNetwork, TorchOps
 from anchorkit.geometry import Resize
 from anchorkit.media.images import fit, read_image
 from anchorkit.models import MODELS
-from anchorkit.network import save_model
-from anchorkit.training.data.batches import scaled_size
+from anchorkit.models.recipe import YOLOX_RECIPE
+from anchorkit.network import Network, save_model
+from anchorkit.training.data import augment
+from anchorkit.training.data.batches import DetectionBatches, scaled_size
 from anchorkit.training.default_model import starting_model
 from anchorkit.training.options import TrainOptions
 from anchorkit.training.setup import set_up_detector
 from benchmarks.generated import write_arrows
-from tests.helpers import yolo_folder
+from tests.helpers import small_detector, yolo_folder
 
 
 def set_up(data, **options):
@@ -100,10 +102,72 @@ def test_a_run_from_yolox_resumes_exactly_without_the_published_file(published, 
     assert (resumed.folder / "model.weights").read_bytes() == (whole.folder / "model.weights").read_bytes()
 
 
-def test_a_run_from_yolox_is_fine_tuned_with_the_same_loss(published, shapes, tmp_path):
-    save_model(set_up(shapes, size=96).model, tmp_path / "tuned.cfg")
-    assert set_up(shapes, model=tmp_path / "tuned.cfg").recipe.loss.name == "simota"
-    assert set_up(shapes, model=tmp_path / "tuned.cfg", loss="anchorkit").recipe.loss.name == "anchorkit"
+@pytest.mark.parametrize("option", ["model", "weights"])
+@pytest.mark.parametrize("freeze", [None, 0])
+def test_a_run_from_yolox_is_fine_tuned_as_it_was_trained(published, shapes, tmp_path, option, freeze):
+    first = set_up(shapes, size=96, freeze=freeze)
+    save_model(first.model, tmp_path / "model.cfg")
+    again = set_up(shapes, **{option: tmp_path})
+    assert (again.recipe, again.frozen) == (first.recipe, 13)
+    assert set_up(shapes, model=tmp_path, loss="anchorkit").recipe.loss.name == "anchorkit"
+
+
+@pytest.mark.parametrize("head", ["yolo", "region"])
+def test_fine_tuning_on_other_boxes_and_classes_starts_from_the_same_boxes(published, shapes, tmp_path, head):
+    first = set_up(shapes, size=128, head=head).model
+    save_model(first, tmp_path / "first.cfg")
+    rows = "".join(f"{i % 2} .5 .5 {i / 40} .1\n" for i in range(1, 30))
+    tuned = set_up(yolo_folder(tmp_path / "data", {"a": rows}), model=tmp_path / "first.cfg").model
+    assert not np.allclose(tuned.network.anchors.shapes, first.network.anchors.shapes)
+    image = read_image(read_dataset(shapes).image_paths[0])
+    for ours, theirs in zip(predictions(tuned, image), predictions(first, image), strict=True):
+        np.testing.assert_allclose(ours[0], theirs[0], rtol=0.01, atol=0.1)
+        np.testing.assert_allclose(ours[1], theirs[1], atol=0.02)
+
+
+def test_a_class_that_coco_has_starts_from_its_output(published, shared, tmp_path):
+    data = yolo_folder(tmp_path, {"a": "0 .5 .5 .5 .5\n"}, names="gnome\nbicycle\ndog\n")
+    model = set_up(data, size=416, resize="letterbox", anchors="keep").model
+    ours, theirs = (Detector(one, threshold=0.6)(shared / "photos/dog.jpg") for one in (model, "yolox-nano"))
+    coco_names = load_model("yolox-nano").names
+    wanted = theirs.scores[[coco_names[i] in model.names for i in theirs.class_ids]]
+    assert set(ours.class_ids) == {1, 2}
+    assert ours.scores == pytest.approx(wanted, abs=0.01)
+
+
+@pytest.mark.parametrize("size", [320, 350])
+def test_the_stem_the_backbone_and_the_region_head_are_found_at_any_size(published, shapes, size):
+    assert set_up(shapes, size=size).frozen == 13
+    start = set_up(shapes, size=size, head="region", freeze="backbone")
+    assert (start.frozen, round(start.model.network.heads[0].mean_stride)) == (72, 16)
+
+
+def test_a_run_that_moves_to_a_cpu_without_bfloat16_goes_on_in_float32(
+    published, shapes, tmp_path, monkeypatch, caplog
+):
+    def stop(progress):
+        raise KeyError
+
+    caplog.set_level("INFO", "anchorkit")
+    for has_bfloat16 in (True, False):
+        caplog.clear()
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda answer=has_bfloat16: answer)
+        with pytest.raises(KeyError):
+            anchorkit.train(shapes, tmp_path, epochs=1, size=64, device="cpu", resume=True, progress=stop)
+        assert ("in mixed precision" in caplog.text) == has_bfloat16
+
+
+@pytest.mark.parametrize(("side", "chance"), [(0.05, 0.81), (0.25, 0.25), (0.6, 0)])
+def test_mosaics_are_as_common_as_boxes_that_a_tile_shows_whole(tmp_path, monkeypatch, side, chance):
+    dataset = read_dataset(yolo_folder(tmp_path, {"a": f"0 .5 .5 {side} {side}\n"})).cleaned()
+    mosaics = []
+    monkeypatch.setattr(
+        augment, "mosaic", lambda tiles, join=augment.mosaic: mosaics.append(1) or join(tiles)
+    )
+    batches = DetectionBatches(dataset, Network.from_cfg(small_detector()), YOLOX_RECIPE, 0)
+    for step in range(50):
+        batches.draw(step, 0)
+    assert len(mosaics) / 400 == pytest.approx(chance, abs=0.07)
 
 
 def test_a_published_darknet_model_gives_all_its_layers_but_the_outputs(published, shapes):

@@ -81,9 +81,8 @@ class TorchOps:
     def convolve(self, x: Tensor, layer: Convolution) -> Tensor:
         x = self.block(layer)(x)
         if self.module and layer.index in self.module.output_layers:
-            x = (
-                x.float()
-            )  # In 16 bits a sigmoid reaches exactly 1, where a confident mistake gets no gradient.
+            # In 16 bits a sigmoid reaches exactly 1, where a confident mistake gets no gradient.
+            x = x.float()
         return layer.activate(self, x)
 
     def max_pool(self, x: Tensor, size: int, stride: int, before: int, after: int) -> Tensor:
@@ -207,7 +206,7 @@ class TorchNetwork(nn.Module):
 
 def to_images(pixels: Pixels, device: torch.device) -> Tensor:
     """N×H×W×C pixels as the N×C×H×W fractions that a network takes."""
-    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float().div_(255)
+    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
     return images if memory_format(device) == torch.channels_last else images.contiguous()
 
 

@@ -66,8 +66,8 @@ DEFAULT_MODEL = "yolox-nano"
 IMAGENET_MODELS = {"yolo": "yolov3-mobile", "region": "yolov2-mobile"}
 MODELS = {
     "yolox-nano": replace(YOLOX, published=published.YOLOX_NANO),
-    "yolox-tiny": replace(YOLOX, published=published.YOLOX_TINY),
-    "yolox-s": replace(YOLOX, side=640, published=published.YOLOX_S),
+    "yolox-tiny": replace(YOLOX, sides=Sides(320, 480), published=published.YOLOX_TINY),
+    "yolox-s": replace(YOLOX, side=640, sides=Sides(320, 416), published=published.YOLOX_S),
     "yolo-fastest": BuiltIn(published_networks.yolo_fastest, side=320, published=published.YOLO_FASTEST),
     "yolo-fastest-xl": BuiltIn(
         published_networks.yolo_fastest_xl, side=320, published=published.YOLO_FASTEST_XL

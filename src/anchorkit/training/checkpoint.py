@@ -18,6 +18,7 @@ from anchorkit.network import Model, Network
 from anchorkit.network.weights import ConvWeights
 from anchorkit.options import Options
 from anchorkit.runs import RunFolder
+from anchorkit.training.device import mixes_precision
 from anchorkit.training.distributed import ProcessGroup
 from anchorkit.training.history import Step
 from anchorkit.training.migrations import migrate
@@ -53,9 +54,12 @@ class Checkpoint(NamedTuple):
             raise AnchorkitError("this run was trained on other images or labels", remedy, self.path.parent)
         given = ", ".join(f"{name} {shown(config.settings[name])}" for name in config.given)
         notices.info(f"Resuming after step {len(self.history):,}, with {given or 'default settings'}.")
+        recipe = config.recipe
+        if "amp" not in config.given and not mixes_precision(group.device, suits_model=True):
+            recipe = recipe.with_optimiser(mixed_precision=False)  # The run may have moved to an older CPU.
         try:
             trainer = Trainer(
-                self._model(), config.recipe, group, frozen=config.frozen, pretrained=config.pretrained
+                self._model(), recipe, group, frozen=config.frozen, pretrained=config.pretrained
             )
             trainer.restore(self.tensors, len(self.history))
         except (IndexError, KeyError, RuntimeError, ValueError) as error:

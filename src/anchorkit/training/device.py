@@ -5,12 +5,12 @@ import math
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 
 from anchorkit.backends.pytorch import TorchNetwork, TorchOps, memory_format
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.network import Model
 from anchorkit.process import usable_cpus
 
@@ -61,10 +61,13 @@ def _fastest_ops(model: Model, device: torch.device, frozen: int, mixed_precisio
     fusable = any(layer.normalised and layer.activation == "swish" for layer in learning)
     if not (fusable and device.type == "cpu" and sys.platform == "linux"):
         return TorchOps
-    from anchorkit.training.cpu.ops import FusedOps, start_kernels
+    with suppress(ImportError):
+        from anchorkit.training.cpu.ops import FusedOps, start_kernels
 
-    start_kernels(torch.bfloat16 if mixed_precision else torch.float32)
-    return FusedOps
+        if start_kernels(torch.bfloat16 if mixed_precision else torch.float32):
+            return FusedOps
+    notices.info("Steps would be faster with Numba and OpenMP, which is Debian's package libgomp1.")
+    return TorchOps
 
 
 @contextmanager

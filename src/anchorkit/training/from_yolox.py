@@ -10,11 +10,13 @@ from torch import Tensor
 
 from anchorkit.backends.pytorch import TorchNetwork
 from anchorkit.data import Dataset
-from anchorkit.geometry import Anchors, Floats
+from anchorkit.data.names import numbered_names, numbers_of
+from anchorkit.geometry import Anchors, Floats, Ints
 from anchorkit.media.images import fit, read_image
 from anchorkit.network import Head, Model, Network
 from anchorkit.network.cfg import section
-from anchorkit.network.weights import EPSILON, ConvWeights
+from anchorkit.network.layers import Upsample
+from anchorkit.network.weights import EPSILON, ConvWeights, Weights
 
 _STEM_KERNEL = 6
 _FIRST_LEARNING_STRIDE = 8
@@ -32,15 +34,21 @@ def has_yolox_stem(network: Network) -> bool:
 
 def stem_layers(network: Network) -> int:
     """Return how many layers come before stride 8. They hold general features, and cost most to train."""
-    width = network.resize.size.width / _FIRST_LEARNING_STRIDE
-    return next(layer.index for layer in network.layers if layer.shape.width <= width)
+    width = network.resize.size.width
+    return next(
+        one.index for one in network.layers if round(width / one.shape.width) >= _FIRST_LEARNING_STRIDE
+    )
+
+
+def backbone_layers(network: Network) -> int:
+    """Return how many layers come before the neck, which starts with a convolution and an upsampling."""
+    return next((one.index - 1 for one in network.layers if isinstance(one, Upsample)), len(network.layers))
 
 
 def with_region_trunk(model: Model) -> Model:
     """Return the model with only the head that becomes a `[region]` one, and the layers that it needs."""
-    return with_only_heads(
-        model, [head for head in model.network.heads if head.mean_stride == _REGION_STRIDE]
-    )
+    nearest = min(model.network.heads, key=lambda head: abs(head.mean_stride - _REGION_STRIDE))
+    return with_only_heads(model, [nearest])
 
 
 def with_new_heads(network: Network, kind: str) -> Network:
@@ -69,16 +77,29 @@ def adapted(coco: Model, network: Network, dataset: Dataset, frozen: int) -> Mod
     that will learn, with the statistics of some of the user's images. Each layer computes what it did.
     """
     outputs = {head.index - 1 for head in network.heads}
-    learning = [index for index in coco.weights if index >= frozen and index not in outputs]
+    # The first layer stays folded even if it learns, since `has_yolox_stem` goes by that.
+    learning = [index for index in coco.weights if index >= max(1, frozen) and index not in outputs]
     sections = list(network.sections)
     weights = dict(coco.weights)
     moments = _output_moments(coco, dataset, learning)
     for index, (mean, variance) in moments.items():
         weights[index] = _with_batch_norm(weights[index], mean, variance)
         sections[index + 1] = sections[index + 1].updated(batch_normalize=1)
-    for old, new in zip(coco.network.heads, network.heads, strict=True):
-        weights[new.index - 1] = _output_layer(coco.weights[old.index - 1], old, new)
+    weights |= carried_outputs(coco, network, dataset.names)
     return Model(Network(sections), weights, dataset.names)
+
+
+def carried_outputs(trained: Model, network: Network, names: tuple[str, ...]) -> Weights:
+    """Return output layers for the anchors and classes of `network` that predict what the trained ones do.
+
+    A class that the trained model has under the same name keeps its output, and the others start level.
+    """
+    by_position = trained.names == numbered_names(len(names))
+    known = np.arange(len(names)) if by_position else np.array(numbers_of(names, trained.names))
+    return {
+        new.index - 1: _output_layer(trained.weights[old.index - 1], old, new, known)
+        for old, new in zip(trained.network.heads, network.heads, strict=True)
+    }
 
 
 def with_only_heads(model: Model, kept: Sequence[Head]) -> Model:
@@ -127,13 +148,17 @@ def _output_moments(model: Model, dataset: Dataset, layers: list[int]) -> dict[i
     return moments
 
 
-def _output_layer(trained: ConvWeights, old: Head, new: Head) -> ConvWeights:
-    """Give each anchor the trained box and objectness, moved to predict the same. Classes start level."""
+def _output_layer(trained: ConvWeights, old: Head, new: Head, known: Ints) -> ConvWeights:
+    """`known` has the trained number of each new class, or −1. A lone trained anchor serves all new ones."""
+    old_kernel = trained.kernel.reshape(len(old.mask), -1, *trained.kernel.shape[1:])
+    old_bias = trained.bias.reshape(len(old.mask), -1)
     shape = len(new.mask), 5 + new.classes
     kernel = np.zeros((*shape, *trained.kernel.shape[1:]), np.float32)
     bias = np.full(shape, -np.log(max(1, new.classes - 1)), np.float32)
-    kernel[:, :5] = trained.kernel[:5]
-    bias[:, :5] = trained.bias[:5]
+    sources = np.concatenate([np.arange(5), np.where(known >= 0, 5 + known, -1)])
+    kept = sources >= 0
+    kernel[:, kept] = old_kernel[:, sources[kept]]
+    bias[:, kept] = old_bias[:, sources[kept]]
     kernel[:, :2] *= old.scale_xy / new.scale_xy
     bias[:, :2] *= old.scale_xy / new.scale_xy
     bias[:, 2:4] += np.log(old.anchors / new.anchors)

@@ -1,12 +1,16 @@
 """The input size that suits a dataset's boxes and a run's length."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from anchorkit.data import Dataset
-from anchorkit.geometry import Resize, Size
+from anchorkit.errors import notices
+from anchorkit.geometry import Anchors, Resize, Size
 from anchorkit.models.recipe import Sides
+from anchorkit.network import Network
+from anchorkit.training.options import TrainOptions
 
 _CELL = 32
 # Sides here are the root of an input's area.
@@ -22,6 +26,23 @@ _GIVE_SIZE = "give --size for a larger input"
 class Choice(NamedTuple):
     resize: Resize
     reason: str
+
+
+def input_for(
+    sides: Sides | None, network: Network, dataset: Dataset, options: TrainOptions, on_cpu: bool
+) -> Resize:
+    """Return the input: the given one, the model's own, or one for the data. Given anchors bring theirs."""
+    if sides is None:
+        return network.resize.override(options.size, options.resize)
+    mode = options.resize or Resize.mode
+    if options.size:
+        return Resize(options.size, mode)
+    if isinstance(options.anchors, Anchors):
+        return options.anchors.resize.override(mode=options.resize)
+    seconds = options.seconds if on_cpu else math.inf
+    resize, reason = choose_resize(dataset, mode, seconds, sides)
+    notices.info(reason)
+    return resize
 
 
 def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides) -> Choice:

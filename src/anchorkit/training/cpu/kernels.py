@@ -9,11 +9,11 @@ repeated to a block's length, so that the inner loops are long enough for vector
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit, prange
+from numba.core.cpu_options import ParallelOptions
 from numba.extending import register_jitable
 from numpy import float32
 
@@ -29,11 +29,11 @@ _helper = register_jitable(**_OPTIONS)
 def _kernel(function: Callable[..., Array]) -> Callable[..., Array]:
     """Compile on the first call, with only the `prange` loops in parallel, and keep the code on the disk."""
     serial = ("comprehension", "fusion", "inplace_binop", "numpy", "reduction", "setitem", "stencil")
-    parallel: Any = dict.fromkeys(serial, False)
-    compiled = njit(function, parallel=parallel, **_OPTIONS)
-    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
-        compiled.enable_caching()
-    return compiled
+    parallel: Any = ParallelOptions(dict.fromkeys(serial, False))  # type: ignore[no-untyped-call]
+    try:
+        return njit(function, parallel=parallel, cache=True, **_OPTIONS)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return njit(function, parallel=parallel, **_OPTIONS)
 
 
 @_kernel

@@ -23,16 +23,21 @@ class FusedOps(TorchOps):
         return norm_and_swish(block.convolve(x), block.norm)
 
 
-def start_kernels(dtype: torch.dtype) -> None:
-    """Compile or load the kernels for maps of this type, before the first step is timed."""
+def start_kernels(dtype: torch.dtype) -> bool:
+    """Compile or load the kernels for maps of this type, and return whether they can be used.
+
+    They need OpenMP, with which Numba uses PyTorch's own threads. Others would compete with those for cores.
+    """
     threads = torch.get_num_threads()
-    # With OpenMP, Numba uses PyTorch's own threads. Any others would compete with those for the cores.
     config: Any = numba.config
     config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
     numba.set_num_threads(min(threads, config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)  # Numba sets OpenMP's number as it starts.
+    if config.DISABLE_JIT or numba.threading_layer() != "omp":  # type: ignore[attr-defined]
+        return False
     with torch.enable_grad():
         norm_and_swish(torch.ones(2, 1, 1, 1, dtype=dtype), nn.BatchNorm2d(1)).sum().backward()
+    return True
 
 
 def norm_and_swish(x: Tensor, norm: nn.BatchNorm2d) -> Tensor:
