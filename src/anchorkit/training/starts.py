@@ -69,15 +69,16 @@ def darknet_start(source: ModelSource, dataset: Dataset, options: TrainOptions, 
     if idle := idle_heads(network, dataset.shapes(network.resize)):
         notices.info(f"{no_box_suits(idle)} A model without such a head would be faster.")
     fitted = with_fitted_heads(network, dataset, options)
+    outputs = _outputs(network)
     # A run's folder has only its cfg to say that it began from YOLOX.
     if source.weights and trained and has_yolox_stem(network):
         row = replace(YOLOX, frozen=stem_layers(network))
-        if all(head.index - 1 in trained for head in network.heads):
+        if outputs <= trained.keys():
             earlier = network.with_heads(classes=_classes_of(trained, network.heads[0]))
             names = names_beside(source.weights, None, earlier.classes)
             trained = {**trained, **carried_outputs(Model(earlier, trained, names), fitted, dataset.names)}
     elif source.weights and _has_other_names(source.weights, dataset.names):
-        trained = {index: layer for index, layer in trained.items() if index not in _outputs(network)}
+        trained = {index: layer for index, layer in trained.items() if index not in outputs}
     frozen = _frozen_layers(network, trained, options.freeze, row.frozen)
     return Start(fitted, trained, frozen, _recipe(row, network, trained, frozen))
 

@@ -58,7 +58,7 @@ class _NormAndSwish(torch.autograd.Function):
             running,
             norm.momentum,
             norm.eps,
-            _parts(),
+            torch.get_num_threads(),
         )
         ctx.save_for_backward(x)
         return y
@@ -68,13 +68,9 @@ class _NormAndSwish(torch.autograd.Function):
         (x,) = ctx.saved_tensors
         x_grad = torch.empty_like(x)
         bias_grad, weight_grad = kernels.backward(
-            _flat(x), _flat(_channels_last(y_grad)), _flat(x_grad), ctx.statistics, _parts()
+            _flat(x), _flat(_channels_last(y_grad)), _flat(x_grad), ctx.statistics, torch.get_num_threads()
         )
         return x_grad, torch.from_numpy(weight_grad), torch.from_numpy(bias_grad), None
-
-
-def _parts() -> int:
-    return torch.get_num_threads()
 
 
 def _channels_last(x: Tensor) -> Tensor:
