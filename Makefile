@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint peers frameworks
+.PHONY: demo test lint peers frameworks tools
 
 demo: .venv/.installed
 	$(BIN)/anchorkit demo
@@ -23,6 +23,9 @@ peers: .venv-peers/.installed
 # The detectors that benchmarks load anchors into. Paddle's pins need Python 3.11 or 3.12.
 frameworks: .venv-frameworks/.installed
 
+# The labelling tools' own importers, and cleanlab.
+tools: .venv-tools/.installed
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[train]'
@@ -30,11 +33,22 @@ frameworks: .venv-frameworks/.installed
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[train,dev]'
+	# Its dependencies are here, but for an OpenCV that would overwrite ours.
+	$(BIN)/pip install --quiet --no-deps trackers==2.6.1
 	touch $@
 
 .venv-peers/.installed:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet 'opencv-python-headless>=4.12,<5' 'supervision==0.34.*'
+	touch $@
+
+# Only the tools' importers run, so the tools go in without their dependencies.
+.venv-tools/.installed:
+	$(PYTHON) -m venv .venv-tools
+	.venv-tools/bin/pip install --quiet --no-compile cleanlab==2.9.0 datumaro==1.13.12 PyQt6==6.9.1 appdirs httpx \
+		jsonschema loguru natsort pydantic pyjwt requests tifffile ujson xmljson
+	.venv-tools/bin/pip install --quiet --no-compile --no-deps labelImg==1.8.6 labelme==6.3.1 \
+		label-studio-sdk==2.1.6 x-anylabeling-cvhub==4.2.1
 	touch $@
 
 # The detectors go in without their dependencies, which conflict and include cloud clients.

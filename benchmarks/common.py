@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
 FRAMEWORKS_PYTHON = ROOT / ".venv-frameworks" / "bin" / "python"
+TOOLS_PYTHON = ROOT / ".venv-tools" / "bin" / "python"
 ANCHORKIT = [sys.executable, "-m", "anchorkit"]
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 

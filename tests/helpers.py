@@ -167,3 +167,15 @@ def coco_document():
             for number, (image, category, box, crowd) in enumerate(boxes, 1)
         ],
     }
+
+
+def box_table(dataset):
+    """Each box as its image's file name, its class's name and its corners, in sorted order."""
+    rows = zip(dataset.image_ids, dataset.class_ids, dataset.xyxy.round(3).tolist(), strict=True)
+    files = [image.path.name if image.path else image.name for image in dataset.images]
+    return sorted((files[image], dataset.names[name], box) for image, name, box in rows)
+
+
+def snapshot(folder):
+    """The content of every file below a folder."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -24,9 +24,11 @@ from .workflows.check import check_labels as check_labels
 from .workflows.convert import convert as convert
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.evaluate import evaluate_detections as evaluate_detections
+from .workflows.explain import explain as explain
 from .workflows.export import export_header as export_header
 from .workflows.export import export_onnx as export_onnx
 from .workflows.inspect import inspect_model as inspect_model
+from .workflows.label import label as label
 from .workflows.models import list_models as list_models
 from .workflows.train import pretrain as pretrain
 from .workflows.train import train as train

@@ -74,7 +74,7 @@ class Problem:
         line: The line of that file, counted from 1, if it has lines.
         remedy: What to do about it.
         count: How many faults it stands for. It is over 1 only for the last of a very long list.
-        image: The image that a faulty box is in.
+        image: The image that a faulty box is in, or that a near-duplicate is like.
         box: The corners of that box, in the image's pixels.
 
     Example:

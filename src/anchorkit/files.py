@@ -118,6 +118,12 @@ def claim_folder(folder: Path) -> set[str]:
     return {name for name in names if not (_PARTIAL.match(name) or name.endswith(claims.LOCK_SUFFIX))}
 
 
+def claim_empty_folder(folder: Path) -> None:
+    """Claim an output folder that must be new or empty."""
+    if claim_folder(folder):
+        raise AnchorkitError("this already exists", "Give --out a new or empty folder.", folder)
+
+
 def remove_partial_files(folder: Path) -> None:
     """Delete the files that a killed job was writing in a folder that is now claimed."""
     for path in folder.glob(".*"):

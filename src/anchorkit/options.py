@@ -7,7 +7,7 @@ A set of options is a dataclass whose fields are annotated with an `Option`:
 
 import inspect
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self, TypeVar, get_args
 
@@ -94,6 +94,11 @@ class Options:
             name: known[name].checked(name, value) for name, value in keywords.items() if value is not None
         }
         return cls(given=frozenset(values), **values)
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    """Parse an option that takes one value or several."""
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def with_keywords(function: Function, keywords: list[inspect.Parameter]) -> Function:

@@ -46,10 +46,10 @@ def tracked(items: Iterable[T], text: str, *, slow: bool = False, total: int | N
     with display() if display else nullcontext() as show:
         for done, item in enumerate(items):
             if show and done % step == 0:
-                show(done / total, text)
+                show(min(1, done / total), text)
             yield item
-            if listener:
-                listener((done + 1) / total)
+            if listener and total:
+                listener(min(1, (done + 1) / total))
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def test_source_pixels_are_never_the_unit(cli, tmp_path):
         ([[30, 30]] * 50, "-k 5", "only 1 distinct shape,"),
         ([[10, 10], [20, 20], [30, 30]], "-k 9", "only 3 distinct shapes"),
         ([[10, 10], [20, 20], [30, 30]], "--for yolov3", "only 3 distinct shapes"),
-        ([[10, 10]], "--classes unicorn", "no boxes remain for 'unicorn'"),
+        ([[10, 10]], "--classes unicorn", "no class 'unicorn'"),
         ([[10, 0]], "", "no boxes remain"),
         ([[10, 10]], "--for k210 -k 9", "assumes 5 anchors"),
         ([[10, 10]], "--for tensorflow --compare 0.5,1", "does not give sizes and ratios"),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from anchorkit import AnchorkitError, Detections, Detector, Size, load_model, read_dataset
 from anchorkit.geometry import pairwise_iou
+from anchorkit.inference.options import Selection
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.images import encode_image, fit, read_image
 from tests.helpers import write
@@ -29,9 +30,9 @@ def test_each_object_is_found_once_and_whole(width, height, seed):
         if not image[max(0, y0 - 2) : y1 + 2, max(0, x0 - 2) : x1 + 2].any():
             image[y0:y1, x0:x1] = 255
             boxes.append([x0, y0, x1, y1])
-    assert sorted(Tiling(Size(64, 48), 0.25).detect(image, white_patches, 0.45).xyxy.tolist()) == sorted(
-        boxes
-    )
+    assert sorted(
+        Tiling(Size(64, 48), 0.25).detect(image, white_patches, Selection()).xyxy.tolist()
+    ) == sorted(boxes)
 
 
 def test_windows_by_hand():

@@ -12,17 +12,12 @@ from pycocotools.coco import COCO
 
 from anchorkit import AnchorkitError, convert, read_dataset
 from anchorkit.data.writers import WRITERS
-from tests.helpers import coco_document, picture, voc_folder, write
+from tests.helpers import box_table, coco_document, picture, voc_folder, write
 from tests.references import coco
 
 NAMES = ["no", "1", "sea lion", "猫", "a: b", "=1+1", "&lt;i&gt;"]
 corners = st.tuples(st.integers(0, 40), st.integers(0, 20), st.integers(41, 100), st.integers(21, 50))
 objects = st.lists(st.tuples(st.sampled_from(NAMES), corners), max_size=4, unique=True)
-
-
-def table(dataset):
-    rows = zip(dataset.image_ids, dataset.class_ids, dataset.xyxy.round(3).tolist(), strict=True)
-    return sorted((dataset.images[image].name, dataset.names[name], box) for image, name, box in rows)
 
 
 @settings(max_examples=30)
@@ -31,11 +26,11 @@ def test_boxes_survive_a_trip_through_every_format(images, formats):
     rows = {f"é {i}.x": [(name, *box) for name, box in boxes] for i, boxes in enumerate(images)}
     with tempfile.TemporaryDirectory() as scratch:
         path = voc_folder(Path(scratch, "first"), {"a": [("cat", 1.25, 2, 3, 4)], **rows})
-        expected = table(read_dataset(path))
+        expected = box_table(read_dataset(path))
         for name in formats:
             assert convert(path, Path(scratch, name), to=name).splits == {"train": len(images) + 1}
             path = Path(scratch, name)
-            assert table(read_dataset(path)) == expected
+            assert box_table(read_dataset(path)) == expected
 
 
 def test_other_readers_agree(tmp_path):
@@ -72,7 +67,7 @@ def test_a_seeded_split(shapes, tmp_path):
     def validation(out, seed):
         done = convert(shapes, tmp_path / out, to="voc", val_share=0.2, test_share=0.1, seed=seed)
         assert done.splits == {"train": 42, "val": 12, "test": 6}
-        return table(read_dataset(tmp_path / out, "val"))
+        return box_table(read_dataset(tmp_path / out, "val"))
 
     assert validation("a", 0) == validation("b", 0) != validation("c", 1)
     assert len(read_dataset(tmp_path / "a", "all").xyxy) == len(read_dataset(shapes, "all").xyxy)

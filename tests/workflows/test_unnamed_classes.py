@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from anchorkit import AnchorkitError, Detector, read_dataset, train
-from anchorkit.anchors.population import class_numbers
-from anchorkit.data.names import are_numbered
+from anchorkit.data.names import are_numbered, class_numbers
 from anchorkit.evaluation.classes import match_classes
 from anchorkit.runs import RunFolder
 from anchorkit.training.checkpoint import find_checkpoint

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from anchorkit.anchors.options import BoxOptions
 from anchorkit.anchors.shapes import Shapes
 from anchorkit.data import DataLike, Dataset
-from anchorkit.data.names import numbered_names, numbers_of, tidy_name
+from anchorkit.data.names import class_numbers
 from anchorkit.data.options import DataOptions
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Ints, Resize
 from anchorkit.geometry.resize import MAX_INPUT_SIDE
 
@@ -95,30 +95,6 @@ def usable_boxes(dataset: Dataset, classes: str | Sequence[str | int] | None) ->
             f"no boxes remain in split {dataset.split!r}: {cause}", "Check the labels and classes."
         )
     return usable
-
-
-def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> list[int]:
-    """Return the positions of classes that are given in a list, or separated by commas.
-
-    An integer is a position. Text is a name, in any letter case, or else a position.
-    """
-    numbers = set()
-    for item in [classes] if isinstance(classes, str) else classes:
-        words = [str(item)] if item in names else list(filter(None, map(tidy_name, str(item).split(","))))
-        by_name = numbers_of(words, names) if isinstance(item, str) else [-1]
-        by_number = numbers_of(words, numbered_names(len(names)))
-        for word, named, counted in zip(words, by_name, by_number, strict=True):
-            if max(named, counted) < 0:
-                listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
-                raise AnchorkitError(
-                    f"no boxes remain for {word!r}: there is no such class", f"Choose from: {listed}."
-                )
-            if named >= 0 and counted not in (-1, named):
-                notices.warning(
-                    f"{word!r} is taken as a class's name, and not as the number of {names[counted]!r}."
-                )
-            numbers.add(named if named >= 0 else counted)
-    return sorted(numbers)
 
 
 def zooms_for(sizes: str | tuple[int, int] | None, resize: Resize) -> tuple[float, ...]:

@@ -35,8 +35,13 @@ COMMANDS = {
     "check": _Entry("check:check", "List every problem in a dataset.", "runs/demo/data --report check.html"),
     "convert": _Entry(
         "convert:convert",
-        "Write a dataset in another format, with its images.",
+        "Write a dataset in another format, or merge several.",
         "runs/demo/data --to coco --out runs/as-coco",
+    ),
+    "label": _Entry(
+        "label:label",
+        "Label new images with a model, for a person to correct.",
+        "runs/demo/run photos --to cvat --out runs/to-correct",
     ),
     "train": _Entry(
         "train:train",
@@ -55,6 +60,11 @@ COMMANDS = {
     ),
     "detect": _Entry(
         "detect:detect", "Find objects in images and videos.", "runs/demo/run photo.jpg --out found.jpg"
+    ),
+    "explain": _Entry(
+        "explain:explain",
+        "Show the grid, the anchors and the decode on one picture.",
+        "runs/demo/run photo.jpg --out explained.html",
     ),
     "models": _Entry("models:models", "List the named models, and whether their files are here.", "--json"),
     "export": _Entry(

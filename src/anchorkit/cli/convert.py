@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument
 
 import anchorkit
 from anchorkit.cli import options
@@ -15,9 +15,11 @@ from anchorkit.errors import counted, notices
 
 @takes(ConvertOptions)
 def convert(
-    data: options.Data,
-    to: Annotated[str, Option(metavar="darknet|yolo|voc|coco", help="The format to write.")],
-    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Datasets. If two label one image, the later wins.")
+    ],
+    to: options.Format,
+    out: options.NewFolder,
     *,
     json: options.Json = False,
     **given: Any,
@@ -27,7 +29,9 @@ def convert(
         notices.warning(sentence)
     if json:
         images = sum(done.splits.values())
-        say_json(out=str(out), images=images, boxes=done.boxes, splits=done.splits, lost=done.lost)
+        say_json(out=str(out), images=images, **vars(done))
     else:
         splits = ", ".join(f"{name} {count:,}" for name, count in done.splits.items())
         say(f"Wrote {counted(done.boxes, 'box')} to {out}. Images: {splits}.")
+        if len(data) > 1:
+            say(f"Later labels replaced those of {counted(done.replaced, 'image')}.")

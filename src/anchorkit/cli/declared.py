@@ -44,7 +44,9 @@ def _parameter(declared: Declared) -> inspect.Parameter:
     metavar = None if kind is bool else option.metavar or "|".join(option.choices) or "N"
     if kind is bool and default is not False:
         flag += f"/--no-{flag[2:]}"
-    shown = option.default_text or ("on" if default is True else None if default is False else default)
+    shown = option.default_text or (
+        "on" if default is True else None if default is False or default == () else default
+    )
     text = option.help if shown is None else f"{option.help}  [default: {shown}]"
     details = typer.Option(flag, *option.aliases, metavar=metavar, help=text, show_default=False)
     return inspect.Parameter(

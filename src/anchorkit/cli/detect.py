@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -53,16 +53,14 @@ def detect(
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     notices.info(f"Detecting at {detector}.")
     with gentle_interrupt() as stop, closing(detect_all(detector, job.items, stop, frames)) as results:
-        failed = _report(results, job, detector.names, json)
+        failed = _report(results, job, json)
     if failed and len(job.items) > 1:
         notices.warning(f"{failed:,} of {len(job.items):,} sources failed.")
     if failed or job.unreadable or stop.is_set():
         raise Exit(130 if stop.is_set() else 2)
 
 
-def _report(
-    results: Iterable["Result | AnchorkitError"], job: "DetectionJob", names: Sequence[str], json: bool
-) -> int:
+def _report(results: Iterable["Result | AnchorkitError"], job: "DetectionJob", json: bool) -> int:
     """Print and save the results as they come, and return how many sources failed."""
     from anchorkit.inference.pipeline import results_file
 
@@ -91,12 +89,12 @@ def _report(
             unit = "image" if result.frame is None else "frame"
             if job.results and not save:  # opened this late, so that no earlier file is replaced by nothing
                 save = stack.enter_context(results_file(job.results))
-            line = result.json_line(names) if save or json else ""
+            line = result.json_line() if save or json else ""
             if save:
                 save(line)
             try:
                 if prints:
-                    print(line if json else _text(result, names), flush=True)
+                    print(line if json else _text(result), flush=True)
             except BrokenPipeError:  # nobody reads on, as after `| head`, but the files are still wanted
                 if not saves:
                     raise
@@ -108,10 +106,10 @@ def _report(
     return failed
 
 
-def _text(result: "Result", names: Sequence[str]) -> str:
+def _text(result: "Result") -> str:
     found = result.found
     frame = "" if result.frame is None else f", frame {result.frame}"
     lines = [f"{result.source}{frame}: {len(found)} found"]
-    for box, score, class_id in zip(found.xyxy.tolist(), found.scores, found.class_ids, strict=True):
-        lines.append(f"  {names[class_id]}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")
+    for box, score, _, name in found:
+        lines.append(f"  {name}  {score:.2f}  {' '.join(f'{side:.0f}' for side in box)}")
     return printable("\n".join(lines))

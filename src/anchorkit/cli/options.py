@@ -13,6 +13,15 @@ ModelPath = Annotated[
 ]
 
 
+Format = Annotated[
+    str,
+    Option(
+        "--to",
+        metavar="FORMAT",
+        help="darknet, yolo, coco, cvat, label-studio, voc (for labelImg) or labelme (or X-AnyLabeling).",
+    ),
+]
+NewFolder = Annotated[Path, Option("--out", metavar="DIR", help="A new or empty folder.")]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Seeds every random choice.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, to stdout.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained page.")]

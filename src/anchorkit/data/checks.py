@@ -3,21 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
 from anchorkit.data.copies import copy_groups, shared_files
 from anchorkit.data.dataset import Dataset, Source
 from anchorkit.data.names import name_problems
+from anchorkit.data.near_duplicates import near_duplicate_groups, read_fingerprints
 from anchorkit.data.splits import disjoint_splits
 from anchorkit.errors import AnchorkitError, Problem
-from anchorkit.media.images import read_image
-from anchorkit.progress import tracked
+from anchorkit.geometry import Floats
+
+_UNREADABLE = "missing or unreadable images"
+_IN_TWO_SPLITS = "images in two splits"
 
 
 @dataclass(frozen=True)
 class Checkup:
-    """What `check_labels` found.
+    """What a look at the labels and images finds.
 
     Attributes:
         images: The number of images.
@@ -48,11 +52,17 @@ class Checkup:
         return groups
 
 
-def check_source(source: Source, splits: Sequence[str]) -> Checkup:
+def check_source(source: Source, splits: Sequence[str]) -> tuple[Checkup, Dataset]:
+    """Return the problems, and the dataset without the images that have errors or cannot be decoded."""
     whole = source.read(splits)
+    known = {problem.file for problem in whole.problems if problem.kind == _UNREADABLE}
+    paths = [path for path in dict.fromkeys(whole.image_paths) if path not in known]
+    fingerprints = dict(zip(paths, list(read_fingerprints(paths, "decoding images")), strict=True))
+    damaged = {path: one for path, one in fingerprints.items() if isinstance(one, AnchorkitError)}
     # Decoding finds every unreadable image again, and here that is an error.
     problems = [problem for problem in whole.problems if problem.kind != "unreadable images"]
-    problems += _image_problems(whole)
+    problems += [Problem.from_error(error, _UNREADABLE, path) for path, error in damaged.items()]
+    problems += _empty_label_files(whole)
     problems += name_problems(whole.names, source.path)
     if not any(image.labels for image in whole.images):
         problems.append(
@@ -61,26 +71,43 @@ def check_source(source: Source, splits: Sequence[str]) -> Checkup:
     apart = disjoint_splits(splits)
     parts = {split: source.read([split]) for split in apart} if len(apart) > 1 else {}
     problems += _split_problems(parts, whole, source)
+    if parts:
+        copies = {problem.file for problem in problems if problem.kind == _IN_TWO_SPLITS}
+        problems += _near_duplicates(parts, fingerprints, copies)
     for part in parts.values() or [whole]:
         problems += _copy_problems(part)
     counts = np.bincount(whole.class_ids, minlength=len(whole.names)).tolist()
     ordered = sorted(problems, key=lambda problem: (problem.severity, problem.kind))
-    return Checkup(len(whole), len(whole.xyxy), dict(zip(whole.names, counts, strict=True)), tuple(ordered))
+    classes = dict(zip(whole.names, counts, strict=True))
+    decoded = np.array([one.path in fingerprints and one.path not in damaged for one in whole.images], bool)
+    checkup = Checkup(len(whole), len(whole.xyxy), classes, tuple(ordered))
+    return checkup, whole.select_images(decoded & ~whole.faulty)
 
 
-def _image_problems(dataset: Dataset) -> Iterator[Problem]:
-    known = {problem.file for problem in dataset.problems if problem.kind == "missing or unreadable images"}
-    for image in tracked(dataset.images, "decoding images", slow=True):
+def _empty_label_files(dataset: Dataset) -> Iterator[Problem]:
+    for image in dataset.images:
         if image.labels and image.labels.is_file() and not image.labels.stat().st_size:
             remedy = "Check that its image shows no object."
             yield Problem(
                 "warning", "empty label files (background)", "it is empty", image.labels, None, remedy
             )
-        if image.path and image.path not in known:
-            try:
-                read_image(image.path)
-            except AnchorkitError as error:
-                yield Problem.from_error(error, "missing or unreadable images", image.path)
+
+
+def _near_duplicates(
+    splits: dict[str, Dataset], fingerprints: dict[Path, Floats | AnchorkitError], reported: set[Path]
+) -> Iterator[Problem]:
+    """Report each image that is like one in an earlier split, unless it is `reported` as a copy."""
+    groups = dict(zip(fingerprints, near_duplicate_groups(list(fingerprints.values())).tolist(), strict=True))
+    firsts: dict[int, tuple[str, Path]] = {}
+    for split in sorted(splits, key=lambda name: not name.startswith("train")):
+        for path in filter(groups.__contains__, splits[split].image_paths):
+            home, first = firsts.setdefault(groups[path], (split, path))
+            if home != split and path not in reported:
+                message = f"it is in {split}, and looks like {first} in {home}"
+                remedy = "Keep them in one split, or scores may flatter. `convert --val-share` does that."
+                yield Problem(
+                    "warning", "near-duplicates in two splits", message, path, None, remedy, image=first
+                )
 
 
 def _copy_problems(split: Dataset) -> Iterator[Problem]:
@@ -96,7 +123,7 @@ def _split_problems(splits: dict[str, Dataset], whole: Dataset, source: Source) 
         for path in shared_files(earlier.image_paths, later.image_paths):
             message = f"it is in both {first} and {second}"
             remedy = "Keep it in one, or scores will flatter."
-            yield Problem("warning", "images in two splits", message, path, None, remedy)
+            yield Problem("warning", _IN_TWO_SPLITS, message, path, None, remedy)
     labelled = {whole.names[index] for index in np.unique(whole.class_ids)}
     for split, dataset in splits.items():
         if not len(dataset):

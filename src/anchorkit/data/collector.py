@@ -195,14 +195,14 @@ class Collector:
         report(
             sound & empty, "boxes without area (left out)", "has no area in the image", "Delete or redraw it."
         )
-        repeated = _repeats([x0, y0, x1, y1, class_ids, image_ids]) & ~empty
+        repeated = repeated_rows([x0, y0, x1, y1, class_ids, image_ids]) & ~empty
         report(sound & repeated, "duplicate boxes (left out)", "repeats an earlier one", "Delete it.")
         over &= ~empty & ~repeated
         report(sound & over, "boxes over the edge (clipped)", "crosses the image's edge", "Redraw it inside.")
         return empty | repeated
 
 
-def _repeats(columns: Sequence[Floats | Ints]) -> Bools:
+def repeated_rows(columns: Sequence[Floats | Ints]) -> Bools:
     """Flag the rows that equal an earlier one. Only those with equal weighted sums are compared in full."""
     sums = np.zeros(len(columns[0]))
     for column, weight in zip(columns, np.sqrt([2, 3, 5, 7, 11, 13]), strict=True):

@@ -2,38 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
-from numpy.typing import NDArray
 
-from anchorkit.data.copies import copy_groups
 from anchorkit.data.dataset import Dataset
+from anchorkit.data.dealing import deal
 from anchorkit.data.folders import PICTURE_SUFFIXES, fold
+from anchorkit.data.merging import Merged, merge
 from anchorkit.data.names import are_numbered, to_stored
 from anchorkit.data.options import ConvertOptions
 from anchorkit.data.pairing import is_label_file
 from anchorkit.data.reading import EmptySplitError, read_splits, settle_unlabelled
+from anchorkit.data.renaming import with_common_classes
 from anchorkit.data.splits import disjoint_splits
 from anchorkit.data.writers import WRITERS, Split, Writer
-from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 
 
-def read_parts(path: PathLike, to: str, options: ConvertOptions) -> dict[str, Dataset]:
-    """Read the splits to write, by name: the dataset's own, or new ones if shares are given."""
+def read_parts(path: PathLike, options: ConvertOptions) -> dict[str, Dataset]:
+    """Read a dataset's splits by name. They are read as one if its images are to be dealt out anew."""
     source, picked = options.open(path, "all")
 
     def read(names: list[str]) -> Dataset:
-        dataset = read_splits(source, names, skip_bad=options.skip_bad)
-        return _with_unlabelled(dataset, options.unlabelled, WRITERS[to])
+        return read_splits(source, names, skip_bad=options.skip_bad)
 
-    if options.val_share or options.test_share:
-        return _deal(read(picked), options.val_share, options.test_share, options.seed)
-    if len(picked) < 2:
-        return _standard_names({picked[0] if picked else "train": read(picked)}, to)
+    if options.deals or len(picked) < 2:
+        return {picked[0] if picked and not options.deals else "train": read(picked)}
     parts = {}
     for name in disjoint_splits(picked):
         try:
@@ -46,7 +44,20 @@ def read_parts(path: PathLike, to: str, options: ConvertOptions) -> dict[str, Da
         )
     if not parts:
         raise AnchorkitError("no split has labelled images", "Check the dataset.", source.path)
-    return _standard_names(parts, to)
+    return parts
+
+
+def combine(datasets: Sequence[dict[str, Dataset]], to: str, options: ConvertOptions) -> Merged:
+    """Return the splits to write in the format `to`, from what `read_parts` gave for each dataset."""
+    # Only VOC's lists can have any name, and only standard names mean the same in two datasets.
+    if to != "voc" or len(datasets) > 1:
+        datasets = [_standard_names(parts, to if len(datasets) == 1 else "a merge") for parts in datasets]
+    every = [part for parts in datasets for part in parts.values()]
+    renamed = iter(with_common_classes(every, options.rename, options.drop))
+    datasets = [{name: next(renamed) for name in parts} for parts in datasets]
+    parts, replaced = merge(datasets) if len(datasets) > 1 else (datasets[0], 0)
+    parts = {name: _with_unlabelled(part, options.unlabelled, WRITERS[to]) for name, part in parts.items()}
+    return Merged(deal(parts["train"], options) if options.deals else parts, replaced)
 
 
 def _with_unlabelled(dataset: Dataset, choice: str | None, writer: Writer) -> Dataset:
@@ -60,8 +71,8 @@ def _with_unlabelled(dataset: Dataset, choice: str | None, writer: Writer) -> Da
 
 
 def _standard_names(parts: dict[str, Dataset], to: str) -> dict[str, Dataset]:
-    """Only VOC's lists can have any name. Where there is no `train`, one other split can take its place."""
-    others = [name for name in parts if to != "voc" and name not in ("train", "val", "test")]
+    """Where there is no `train`, one split with an unusual name can take its place."""
+    others = [name for name in parts if name not in ("train", "val", "test")]
     if len(others) > 1 or (others and "train" in parts):
         raise AnchorkitError(
             f"{to} has no place for the split {others[-1]!r}",
@@ -70,68 +81,18 @@ def _standard_names(parts: dict[str, Dataset], to: str) -> dict[str, Dataset]:
     return {"train" if name in others else name: part for name, part in parts.items()}
 
 
-def _deal(dataset: Dataset, val_share: float, test_share: float, seed: int) -> dict[str, Dataset]:
-    val, test = (max(1, round(share * len(dataset))) if share else 0 for share in (val_share, test_share))
-    if val + test >= len(dataset):
-        raise AnchorkitError(
-            f"{counted(len(dataset), 'image')} cannot fill these splits", "Give smaller shares."
-        )
-    if groups := copy_groups(dataset.image_paths):
-        dealt = _deal_groups(dataset, groups, {"val": val, "test": test}, seed)
-    else:
-        places = np.repeat(["train", "val", "test"], [len(dataset) - val - test, val, test])
-        dealt = np.random.default_rng(seed).permutation(places)
-    return {name: dataset.select_images(dealt == name) for name in ("train", "val", "test") if name in dealt}
-
-
-def _deal_groups(
-    dataset: Dataset, groups: list[list[Path]], wanted: dict[str, int], seed: int
-) -> NDArray[np.str_]:
-    """Name each image's split, keeping copies together and coming as near to `wanted` as they allow."""
-    first_copy = {path: group[0] for group in groups for path in group}
-    members: dict[Path | int, list[int]] = {}
-    for number, image in enumerate(dataset.images):
-        key = first_copy.get(image.path, image.path) if image.path else number
-        members.setdefault(key, []).append(number)
-    waiting = list(members.values())
-    np.random.default_rng(seed).shuffle(waiting)
-    dealt = np.full(len(dataset), "train")
-    for name, room in wanted.items():
-        if not room:
-            continue
-        if len(waiting) < 2:
-            raise AnchorkitError(
-                f"{counted(len(members), 'different image')} cannot fill these splits",
-                "Add images that are not copies of these.",
-            )
-        room = max(room, min(map(len, waiting)))
-        passed = []
-        for group in waiting:
-            if len(group) <= room:
-                dealt[group] = name
-                room -= len(group)
-            else:
-                passed.append(group)
-        waiting = passed
-    return dealt
-
-
 def prepare_splits(parts: dict[str, Dataset], writer: Writer) -> Iterator[Split]:
-    """Clean the boxes, number the classes alike in all splits, and name every image's file."""
-    names = tuple(dict.fromkeys(name for part in parts.values() for name in part.names))
-    numbers = {name: number for number, name in enumerate(names)}
+    """Clean the boxes, and name every image's file. The parts must have the same classes."""
     first = next(iter(parts.values()))
-    category_ids = first.category_ids if len(set(first.category_ids)) == len(names) else ()
-    stored = to_stored(first.names) if first.names == names else names
+    category_ids = first.category_ids if len(set(first.category_ids)) == len(first.names) else ()
     copies: dict[str, int] = {}
     for split, part in parts.items():
-        data = part.cleaned(crowds=writer.crowd)
-        class_ids = np.array([numbers[name] for name in data.names], np.int64)[data.class_ids]
-        files = [_free_name(PureWindowsPath(image.path or image.name), copies) for image in data.images]
-        yield Split(split, replace(data, names=stored, class_ids=class_ids, category_ids=category_ids), files)
+        data = replace(part.cleaned(crowds=writer.crowd), names=to_stored(first.names))
+        files = [free_name(PureWindowsPath(image.path or image.name), copies) for image in data.images]
+        yield Split(split, replace(data, category_ids=category_ids), files)
 
 
-def _free_name(name: PureWindowsPath, copies: dict[str, int]) -> Path:
+def free_name(name: PureWindowsPath, copies: dict[str, int]) -> Path:
     """Return a safe file name whose stem is not yet among `copies`, which counts the uses of each stem."""
     has_suffix = name.suffix.lower() in PICTURE_SUFFIXES
     stem = unicodedata.normalize("NFC", name.stem if has_suffix else name.name)
@@ -169,5 +130,5 @@ def losses(parts: list[Dataset], to: str) -> Iterator[str]:
         yield f"Images that EXIF turns: {turned:,}. Save them upright, as their boxes are."
     used = {part.names[index] for part in parts for index in np.unique(part.class_ids)}
     named = [part for part in parts if not are_numbered(part.names)]
-    if to == "voc" and any(list(part.names) != sorted(used) for part in named):
-        yield "voc has no list of classes: their order, and any without boxes, are lost."
+    if not writer.class_list and any(list(part.names) != sorted(used) for part in named):
+        yield f"{to} has no list of classes: their order, and any without boxes, are lost."

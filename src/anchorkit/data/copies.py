@@ -3,8 +3,12 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
+
+from anchorkit.geometry import Ints
 
 _SAMPLE_BYTES = 4096
 
@@ -12,6 +16,17 @@ _SAMPLE_BYTES = 4096
 def copy_groups(paths: Iterable[Path]) -> list[list[Path]]:
     """Group the files that have the same content. A file without a copy is in no group."""
     return _identical(paths, lambda group: len(group) > 1)
+
+
+def first_copies(paths: Sequence[Path | None]) -> Ints:
+    """Return, for each path, the index of the first that has its content. A None is like no other."""
+    leaders = {path: group[0] for group in copy_groups(filter(None, paths)) for path in group}
+    firsts: dict[Path, int] = {}
+    places = [
+        firsts.setdefault(leaders.get(path, path), place) if path else place
+        for place, path in enumerate(paths)
+    ]
+    return np.array(places, np.int64)
 
 
 def shared_files(first: Iterable[Path], second: Iterable[Path]) -> list[Path]:

@@ -99,6 +99,11 @@ class Dataset:
         return f"<Dataset: {len(self)} images, {len(self.xyxy)} boxes, {len(self.names)} classes>"
 
     @property
+    def name(self) -> str:
+        """What reports call the dataset: the name of its folder or file, if it has one."""
+        return self.source.path.resolve().name if self.source else "the given data"
+
+    @property
     def unlabelled(self) -> Bools:
         """N flags, true for an image without a label file. An empty label file counts as labels.
 
@@ -188,3 +193,22 @@ class Dataset:
         keep = np.zeros(len(self), bool)
         keep[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)] = True
         return self.select_images(keep)
+
+
+def concatenate(parts: Sequence[Dataset]) -> Dataset:
+    """Return the images of all the parts, one part after another. They must have the same classes."""
+    starts = np.cumsum([0, *map(len, parts)])
+    parts = [
+        replace(part, image_ids=part.image_ids + start) for part, start in zip(parts, starts, strict=False)
+    ]
+    arrays: dict[str, Any] = {
+        field: np.concatenate([getattr(part, field) for part in parts])
+        for field in (*_BOX_FIELDS, "sizes", "faulty")
+    }
+    return Dataset(
+        names=parts[0].names,
+        images=tuple(image for part in parts for image in part.images),
+        problems=tuple(problem for part in parts for problem in part.problems),
+        category_ids=parts[0].category_ids,
+        **arrays,
+    )

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from anchorkit.data.folders import Folders
 from anchorkit.data.standard_names import coco_spelling
-from anchorkit.errors import AnchorkitError, Problem, Severity
+from anchorkit.errors import AnchorkitError, Problem, Severity, notices
 from anchorkit.files import MEGABYTE, numbered_lines, read_text
 
 MAX_CLASSES = 100_000
 NAMES_FILES = ("classes.txt", "_classes.txt", "_darknet.labels", "labels.txt", "names.txt")
+_MOST_LISTED = 80
 
 
 def tidy_name(text: str) -> str:
@@ -102,6 +103,30 @@ def numbers_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
         spare.get(coco_spelling(name), -1) if number < 0 else number
         for name, number in zip(wanted, numbers, strict=True)
     ]
+
+
+def class_numbers(names: Sequence[str], classes: str | Sequence[str | int]) -> list[int]:
+    """Return the positions of classes that are given in a list, or separated by commas.
+
+    An integer is a position. Text is a name, in any letter case, or else a position.
+    """
+    numbers = set()
+    for item in [classes] if isinstance(classes, str) else classes:
+        words = [str(item)] if item in names else list(filter(None, map(tidy_name, str(item).split(","))))
+        by_name = numbers_of(words, names) if isinstance(item, str) else [-1]
+        by_number = numbers_of(words, numbered_names(len(names)))
+        for word, named, counted in zip(words, by_name, by_number, strict=True):
+            if max(named, counted) < 0:
+                listed = ", ".join(names[:_MOST_LISTED]) + (", …" if len(names) > _MOST_LISTED else "")
+                raise AnchorkitError(f"there is no class {word!r}", f"Choose from: {listed}.")
+            if named >= 0 and counted not in (-1, named):
+                notices.warning(
+                    f"{word!r} is taken as a class's name, and not as the number of {names[counted]!r}."
+                )
+            numbers.add(named if named >= 0 else counted)
+    if len(classes) and not numbers:
+        raise AnchorkitError("no class is named", "Give names or numbers, with commas between them.")
+    return sorted(numbers)
 
 
 def numbered_names(count: int) -> tuple[str, ...]:

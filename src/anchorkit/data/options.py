@@ -1,5 +1,6 @@
 """The options of every command that takes DATA, and the reading of a dataset by them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from anchorkit.data.reading import UNLABELLED_CHOICES, DataLike, read_splits
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import PathLike
-from anchorkit.options import Option, Options, documents
+from anchorkit.options import Option, Options, documents, listed
 
 SkipBad = Annotated[bool, Option("Leave out images that have errors, and go on.")]
 Unlabelled = Annotated[
@@ -58,15 +59,10 @@ class DataOptions(SourceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckOptions(SourceOptions):
-    report: Annotated[PathLike | None, Option("Write a self-contained page.", "FILE.html")] = None
-    overwrite: Annotated[bool, Option("Replace an existing page.")] = False
-
-
-@dataclass(frozen=True, kw_only=True)
 class ConvertOptions(DataOptions):
     val_share: Annotated[float, Option("Split the images anew, with this share for validation.", "SHARE")] = 0
     test_share: Annotated[float, Option("Split the images anew, with this share for testing.", "SHARE")] = 0
+    group_similar: Annotated[bool, Option("Keep near-duplicate images on one side of a new split.")] = True
     seed: Annotated[int, Option("Fixes how the images are split anew.", limits=(0, 2**63 - 1))] = 0
     unlabelled: Annotated[
         str | None,
@@ -74,6 +70,23 @@ class ConvertOptions(DataOptions):
             "Leave out images without a label file, or write them as background.", choices=UNLABELLED_CHOICES
         ),
     ] = None
+    rename: Annotated[
+        Mapping[str | int, str] | Sequence[str],
+        Option(
+            "Rename a class. Classes that get one name are joined.",
+            "OLD=NEW",
+            parse=lambda value: value if isinstance(value, Mapping) else listed(value),
+            repeated=True,
+        ),
+    ] = ()
+    drop: Annotated[
+        Sequence[str | int], Option("Leave out these classes' boxes.", "A,B", parse=listed, repeated=True)
+    ] = ()
+
+    @property
+    def deals(self) -> bool:
+        """Whether the images are split anew."""
+        return bool(self.val_share or self.test_share)
 
     def __post_init__(self) -> None:
         if not (self.val_share >= 0 and self.test_share >= 0 and self.val_share + self.test_share < 1):

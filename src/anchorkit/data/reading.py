@@ -60,6 +60,11 @@ def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
     return _settle(replace(dataset, faulty=faulty, problems=(*dataset.problems, *errors)), errors, skip_bad)
 
 
+def is_unfinished(dataset: Dataset) -> bool:
+    """Return whether over a fifth of the images have no label file."""
+    return 5 * int(dataset.unlabelled.sum()) > len(dataset)
+
+
 def settle_unlabelled(dataset: Dataset, choice: str | None) -> Dataset:
     """Decide what the images without a label file are.
 
@@ -71,7 +76,7 @@ def settle_unlabelled(dataset: Dataset, choice: str | None) -> Dataset:
     """
     unlabelled = dataset.unlabelled
     count = int(unlabelled.sum())
-    if choice is None and 5 * count > len(dataset):
+    if choice is None and is_unfinished(dataset):
         example = dataset.images[unlabelled.argmax()].name
         raise AnchorkitError(
             f"{count:,} of the {len(dataset):,} images have no label file, such as {example}",

@@ -1,6 +1,7 @@
 """The one rule that matches a detector's classes with a dataset's, for models and saved detections alike."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -85,4 +86,4 @@ def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
 
 def renumber(found: Detections, ids: Ints) -> Detections:
     """Return the detections in the dataset's classes, given the `ids` from `match_classes`."""
-    return Detections(found.xyxy, ids[found.class_ids], found.scores).select(ids[found.class_ids] >= 0)
+    return replace(found, class_ids=ids[found.class_ids], names=()).select(ids[found.class_ids] >= 0)

@@ -8,7 +8,8 @@ import numpy as np
 from anchorkit.data import Dataset
 from anchorkit.evaluation.metrics import Metrics, counted_classes, most_of_a_class
 from anchorkit.geometry import Bools, Detections, Floats, Ints
-from anchorkit.geometry.boxes import concatenate, iou_of
+from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.detections import concatenate
 from anchorkit.geometry.neighbours import touching_pairs
 
 COCO_LIMIT = 100

@@ -13,7 +13,7 @@ import numpy as np
 from anchorkit.data import Dataset
 from anchorkit.evaluation.metrics import Metrics, counted_classes
 from anchorkit.geometry import Bools, Detections, Floats, Ints, pairwise_iou
-from anchorkit.geometry.boxes import concatenate
+from anchorkit.geometry.detections import concatenate
 from anchorkit.geometry.neighbours import nearby_groups
 
 MATCH_IOU = 0.5

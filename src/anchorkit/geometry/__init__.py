@@ -2,7 +2,8 @@
 
 from anchorkit.geometry.anchors import Anchors
 from anchorkit.geometry.arrays import Bools, Floats, Ints, Pixels
-from anchorkit.geometry.boxes import Boxes, Detections, pairwise_iou, shape_iou
+from anchorkit.geometry.boxes import Boxes, pairwise_iou, shape_iou
+from anchorkit.geometry.detections import Detections
 from anchorkit.geometry.nms import suppress
 from anchorkit.geometry.resize import Resize, ShortSide, Size, SizeLike
 

@@ -1,6 +1,5 @@
 """Boxes as corners `x0, y0, x1, y1`, and their overlaps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Self
@@ -36,32 +35,6 @@ class Boxes:
     def select(self, rows: Bools | Ints) -> Self:
         """Return the boxes that `rows` picks, as a mask or as indices."""
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
-
-
-@dataclass(frozen=True, eq=False)
-class Detections(Boxes):
-    """The boxes that a detector found in one image, best first.
-
-    Args:
-        xyxy: N×4 corners `x0, y0, x1, y1`, in source pixels.
-        class_ids: The N classes, which index the detector's `names`.
-        scores: The N scores, from 0 to 1.
-
-    Example:
-        >>> found = anchorkit.Detector("runs/demo/run")("runs/demo/data/images/val/0000.jpg")
-        >>> confident = found.select(found.scores > 0.8)
-    """
-
-    scores: Floats
-
-
-def concatenate(parts: Sequence[Detections]) -> Detections:
-    """Return the detections of all the parts, one part after another."""
-    return Detections(
-        np.concatenate([one.xyxy for one in parts]),
-        np.concatenate([one.class_ids for one in parts]),
-        np.concatenate([one.scores for one in parts]),
-    )
 
 
 def pairwise_iou(first_xyxy: Floats | Ints, second_xyxy: Floats | Ints) -> Floats:

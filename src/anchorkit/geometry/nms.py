@@ -23,6 +23,16 @@ def suppress(
     return _greedy(np.argsort(-scores, kind="stable"), xyxy, class_ids, iou, limit, beta)
 
 
+def suppressors(xyxy: Floats, class_ids: Ints, kept: Ints, *, iou: float, beta: float | None = None) -> Ints:
+    """Return, for each box, the best of the `kept` that suppresses it, or −1. `suppress` gives `kept`."""
+    winners = np.full(len(xyxy), -1)
+    waiting = np.setdiff1d(np.arange(len(xyxy)), kept)
+    for winner in kept:
+        rivals = waiting[(class_ids[waiting] == class_ids[winner]) & (winners[waiting] < 0)]
+        winners[rivals[_clashes(xyxy[winner, :, None], xyxy[rivals].T, iou, beta)]] = winner
+    return winners
+
+
 def _greedy(waiting: Ints, xyxy: Floats, class_ids: Ints, iou: float, limit: int, beta: float | None) -> Ints:
     """Suppress among the boxes `waiting`, which are best first."""
     kept = waiting[:0]

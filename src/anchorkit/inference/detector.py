@@ -1,18 +1,17 @@
 """The `Detector`, which finds objects in images and videos."""
 
 import copy
-import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from anchorkit.backends.runtimes import RUNTIMES, Runner, open_runner, pick
+from anchorkit.data.names import class_numbers
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import PathLike
 from anchorkit.geometry import Detections, Floats, Pixels, Size
@@ -21,18 +20,24 @@ from anchorkit.inference.options import DetectOptions, Selection
 from anchorkit.inference.postprocess import RawDecoder, from_decoded, postprocess
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
-from anchorkit.media.images import RESAMPLERS, from_pillow, read_image, size_of, to_channels
+from anchorkit.media.image_like import (
+    ImageLike,
+    Picture,
+    is_encoded,
+    is_path,
+    is_pillow,
+    private_copy,
+    to_pixels,
+)
+from anchorkit.media.images import RESAMPLERS, size_of, to_channels
 from anchorkit.models import ModelLike
 from anchorkit.models.onnx_file import Export
 from anchorkit.options import documents
 from anchorkit.process import ordered_map, usable_cpus
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
     from anchorkit.media.video import Frame
 
-ImageLike: TypeAlias = Union[PathLike, Pixels, "Image"]
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -51,6 +56,7 @@ class Detector:
             `__init__` explains each.
 
     Attributes:
+        name: What reports call the model.
         names: The class names, which `class_ids` index.
         resize: The input size, and how images reach it.
         runtime: The runtime that was chosen.
@@ -74,10 +80,13 @@ class Detector:
         """Load the model, and start its runtime."""
         self.selection = chosen = DetectOptions.parse(**options)
         resample = choose(chosen.resample, RESAMPLERS, "resampling")
-        loaded, source = load(model, chosen)
+        loaded, source, self.name = load(model, chosen)
         loaded.network.require_detector()
         self.network = loaded.network
         self.names = loaded.names
+        self.wanted = np.ones(len(self.names), bool)  # a flag for each class
+        if chosen.classes:
+            self.wanted = np.isin(np.arange(len(self.names)), class_numbers(self.names, chosen.classes))
         self.resize = loaded.network.resize
         self.precision = loaded.precision if isinstance(loaded, Export) else "float32"
         self.threads = chosen.threads or usable_cpus()
@@ -85,6 +94,7 @@ class Detector:
         self.tiling = Tiling(tile_size, chosen.tile_overlap) if chosen.tiled else None
         self._fit = RESAMPLERS[resample]
         decoded = isinstance(loaded, Export) and not loaded.raw
+        self.gives_raw_heads = not decoded
         self._decoder = None if decoded else RawDecoder(self.network.heads)
         self._workers = 1 if runner else min(self.threads, _MOST_WORKERS)
         self._pooled: Detector | None = None
@@ -105,8 +115,8 @@ class Detector:
         """Find the objects in one image.
 
         Args:
-            image: A path, a Pillow image of any mode, or an H×W×3 uint8 array. The first two are turned
-                upright by their EXIF orientation.
+            image: A path, an open file or its bytes, a Pillow image of any mode, or an H×W×3 uint8 array.
+                All but an array are turned upright by their EXIF orientation.
             threshold: Keep scores over this, in place of the detector's own threshold.
             bgr: Whether an array is in OpenCV's order, and not RGB.
 
@@ -116,20 +126,20 @@ class Detector:
         Example:
             >>> detector = anchorkit.Detector("runs/demo/run")
             >>> found = detector("runs/demo/data/images/val/0000.jpg", threshold=0.5)
-            >>> labels = [detector.names[class_id] for class_id in found.class_ids]
+            >>> labels = [one.name for one in found]
         """
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
         return self.detect(image, selection, bgr=bgr)
 
     def detect(self, image: ImageLike, selection: Selection, *, bgr: bool = False) -> Detections:
         """Find the objects in one image, and choose among the boxes by `selection`."""
-        bgr = bgr and not (isinstance(image, str | os.PathLike) or _is_pillow(image))
-        pixels = _pixels(image)
+        pixels, bgr = to_pixels(image, bgr=bgr)
 
         def whole(picture: Pixels) -> Detections:
             return self.select(self.run(self.prepare(picture, bgr)), size_of(picture), selection)
 
-        return self.tiling.detect(pixels, whole, selection.iou) if self.tiling else whole(pixels)
+        found = self.tiling.detect(pixels, whole, selection) if self.tiling else whole(pixels)
+        return Detections(found.xyxy, found.class_ids, found.scores, self.names, Picture(image, pixels, bgr))
 
     def batch(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
@@ -137,7 +147,7 @@ class Detector:
         """Find the objects in many images, on all threads.
 
         Args:
-            images: Paths, Pillow images or arrays.
+            images: Images in any form that a call takes.
             threshold: Keep scores over this, in place of the detector's own threshold.
             bgr: Whether arrays are in OpenCV's order, and not RGB.
 
@@ -157,7 +167,7 @@ class Detector:
         """Find the objects in many images lazily. Several are worked on at once, and few are taken ahead.
 
         Args:
-            images: Paths, Pillow images or arrays. A generator may reuse its array for the next image.
+            images: Images in any form that a call takes. A generator may reuse its array.
             threshold: Keep scores over this, in place of the detector's own threshold.
             bgr: Whether arrays are in OpenCV's order, and not RGB.
 
@@ -169,21 +179,17 @@ class Detector:
             >>> paths = sorted(Path("runs/demo/data/images/val").iterdir())
             >>> counts = [len(found) for found in anchorkit.Detector("runs/demo/run").stream(paths)]
         """
-        if isinstance(images, str | os.PathLike):
-            raise AnchorkitError("this is one path", "Give a list of images, or call `video`.", Path(images))
+        if is_path(images):
+            path = Path(cast(PathLike, images))
+            raise AnchorkitError("this is one path", "Give a list of images, or call `video`.", path)
+        if is_encoded(images):
+            raise AnchorkitError("this is one image", "Give a list of images.")
 
         work = partial(Detector.__call__, threshold=threshold, bgr=bgr)
-
-        def private_copy(image: ImageLike) -> ImageLike:
-            """Return a copy that no one else can change, close or read at the same time as a worker."""
-            if _is_pillow(image):
-                return to_channels(_pixels(image), 3, bgr=bgr)
-            return image.copy() if isinstance(image, np.ndarray) else image
-
-        # A generator may draw its next picture over this one, and Pillow's images load lazily.
-        if isinstance(images, Sequence) and not any(map(_is_pillow, images)):
+        # A generator may draw its next picture over this one, and files and Pillow's images load lazily.
+        if isinstance(images, Sequence) and not any(is_pillow(one) or hasattr(one, "read") for one in images):
             return self.each(work, images)
-        return self.each(work, map(private_copy, images), at_once=not self._are_few(images))
+        return self.each(work, map(partial(private_copy, bgr=bgr), images), at_once=not self._are_few(images))
 
     def video(
         self, source: VideoLike, *, every: int = 1, all_frames: bool = False
@@ -245,28 +251,11 @@ class Detector:
             found = self._decoder(outputs, selection.threshold)
         else:
             found = from_decoded(outputs[0][0], outputs[1][0], selection.threshold)
+        if self.selection.classes:
+            found = found.select(self.wanted[found.class_ids])
         if not len(found.scores):
             return _NOTHING
         found = found._replace(xyxy=self.resize.to_source(found.xyxy, source))
         return postprocess(
             found, source, selection, self.network.heads[-1].nms_beta, clip=self.selection.clip
         )
-
-
-def _is_pillow(image: object) -> bool:
-    """Check without importing Pillow, which is already imported if anyone has one of its images."""
-    return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
-
-
-def _pixels(image: ImageLike) -> Pixels:
-    if isinstance(image, str | os.PathLike):
-        return read_image(Path(image))
-    if _is_pillow(image):
-        image = from_pillow(cast("Image", image))
-    pixels = np.asarray(image)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-        raise AnchorkitError(
-            f"the image is a {pixels.dtype} array of shape {pixels.shape}",
-            "Give a path, a Pillow image, or an H×W×3 RGB uint8 array.",
-        )
-    return pixels

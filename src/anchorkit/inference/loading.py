@@ -15,23 +15,23 @@ from anchorkit.network import Model
 from anchorkit.network.store import read_model_names
 
 
-def load(model: ModelLike | Export, options: ModelOptions) -> tuple[Model | Export, Model | Path]:
-    """Return the model or export with the options applied, and the source that `open_runner` needs."""
+def load(model: ModelLike | Export, options: ModelOptions) -> tuple[Model | Export, Model | Path, str]:
+    """Return the model or export with the options applied, the source for `open_runner`, and its name."""
     if isinstance(model, Export):
-        return model, Path("the export")
+        return model, Path("the export"), "an export"
     source = resolve_model(model, options.weights, options.names)
     if source.built_in and not source.built_in.is_detector:
         source.network().require_detector()  # It refuses a classifier before that is downloaded.
     if source.export is None:
         loaded = options.resized(source.load())
-        return loaded, loaded
+        return loaded, loaded, source.name
     export = source.read_export()
     own = export.network.resize
     if source.weights or source.published or own.override(options.size).size != own.size:
         remedy = "Use the run folder or cfg with --weights and --size."
         raise AnchorkitError(f"an export's weights and size ({own.size}) are fixed", remedy, source.export)
     names = read_model_names(source.names, export.network.classes) if source.names else export.names
-    return export._replace(network=options.resized(export.network), names=names), source.export
+    return export._replace(network=options.resized(export.network), names=names), source.export, source.name
 
 
 def serialised_graph(model: Model | Export, pixels: type[np.generic], runtime: str) -> bytes:

@@ -1,12 +1,14 @@
-"""The options of `eval` and `bench`. They are apart from detection's, so that `detect` need not load them."""
+"""The options of the other commands that run a model. They are apart, so that `detect` need not load them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from anchorkit.data.options import DataOptions, Unlabelled
+from anchorkit.data.options import DataOptions, SourceOptions, Unlabelled
 from anchorkit.files import PathLike
-from anchorkit.inference.options import DetectOptions
-from anchorkit.options import Option
+from anchorkit.inference.options import Classes, DetectOptions, Every, ModelOptions, Resample, Selection
+from anchorkit.network import Model
+from anchorkit.options import Option, listed
 
 # mAP needs the whole precision-recall curve, so evaluation keeps nearly every score.
 EVALUATION_THRESHOLD = 0.001
@@ -36,6 +38,7 @@ class EvaluateOptions(ScoringOptions, DetectOptions):
     """The options of `evaluate`."""
 
     threshold: Annotated[float, "This is fixed, so it is not an option."] = EVALUATION_THRESHOLD
+    classes: Annotated[Sequence[str | int], "Every labelled class is scored, so it is not an option."] = ()
     max_detections: Annotated[
         int | None, Option("The most detections in one image.", "N", f"{EVALUATION_LIMIT}, or more in crowds")
     ] = None
@@ -52,3 +55,40 @@ class SavedOptions(ScoringOptions):
         str | None, Option("What saved detections' class numbers mean.", "from-0|from-1|coco|ids|names")
     ] = None
     names: Annotated[PathLike | None, Option("A file of the detector's class names, in its order.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(SourceOptions, ModelOptions):
+    """The options of `check_labels`."""
+
+    model: Annotated[
+        PathLike | Model | None, Option("Rank the boxes that this model disagrees with.", "MODEL")
+    ] = None
+    report: Annotated[PathLike | None, Option("Write a self-contained page.", "FILE.html")] = None
+    overwrite: Annotated[bool, Option("Replace an existing page.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(DetectOptions):
+    """The options of `label`."""
+
+    labelled: Annotated[
+        Sequence[PathLike],
+        Option("Also skip the images that this dataset labels.", "DATA", parse=listed, repeated=True),
+    ] = ()
+    limit: Annotated[
+        int | None, Option("Write only the N images that would teach most.", "N", "all", limits=(1, 2**62))
+    ] = None
+    every: Every = 1
+    all_frames: Annotated[bool, Option("Keep frames that are nearly the same.")] = False
+    clip: Annotated[bool, "Labels always end at the image's edge."] = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(Selection, ModelOptions):
+    """The options of `explain`."""
+
+    classes: Classes = ()
+    resample: Resample = "opencv"
+    overwrite: Annotated[bool, Option("Replace an existing page.")] = False
+    max_detections: Annotated[int | None, "The page shows all that suppression leaves."] = None

@@ -1,15 +1,23 @@
 """The options of detection. The command line imports them to start, so they need no heavy library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
-from anchorkit.geometry import SizeLike
+from anchorkit.geometry import Ints, SizeLike
 from anchorkit.network import Model, Network
-from anchorkit.options import Option, Options
+from anchorkit.options import Option, Options, listed
 
 Resizable = TypeVar("Resizable", Model, Network)
+
+Classes = Annotated[
+    Sequence[str | int],
+    Option("Only these classes, by name or number.", "A,B", "all", parse=listed, repeated=True),
+]
+Resample = Annotated[str, Option("Whose bilinear resampling to use.", "opencv|darknet")]
+Every = Annotated[int, Option("Take every Nth frame of a video.", limits=(1, 2**62))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +33,11 @@ class ModelOptions(Options):
         """Return the model or network with the `size` and `resize` that were given."""
         return model.with_resize(model.resize.override(self.size, self.resize))
 
+    def for_detector(self, **changes: Any) -> dict[str, Any]:
+        """Return the keywords for `Detector` that were given, with `changes` and without a subclass's own."""
+        names = [one.name for one in DetectOptions.declared()]
+        return {name: getattr(self, name) for name in names if name in self.given} | changes
+
 
 @dataclass(frozen=True)
 class Selection(Options):
@@ -33,6 +46,7 @@ class Selection(Options):
     threshold: Annotated[float, Option("Keep scores over this.", "0..1")] = 0.25
     iou: Annotated[float, Option("Suppress boxes of a class that overlap by more.", "0..1")] = 0.45
     max_detections: Annotated[int | None, Option("The most detections in one image.", "N", "no limit")] = None
+    agnostic: Annotated[bool, Option("Let a box suppress those of other classes too.")] = False
 
     def __post_init__(self) -> None:
         for name, value in (("threshold", self.threshold), ("iou", self.iou)):
@@ -41,12 +55,17 @@ class Selection(Options):
         if self.max_detections is not None and self.max_detections < 1:
             raise AnchorkitError(f"max-detections is {self.max_detections}", "Give at least 1.")
 
+    def rivalries(self, class_ids: Ints) -> Ints:
+        """Return a number for each box, which is the same for boxes that may suppress each other."""
+        return 0 * class_ids if self.agnostic else class_ids
+
 
 @dataclass(frozen=True, kw_only=True)
 class DetectOptions(Selection, ModelOptions):
     """The options of a `Detector`. `detect`, `eval` and `bench` take theirs from here."""
 
-    resample: Annotated[str, Option("Whose bilinear resampling to use.", "opencv|darknet")] = "opencv"
+    classes: Classes = ()
+    resample: Resample = "opencv"
     clip: Annotated[bool, Option("Cut boxes at the image's edge. Darknet does not.", python_only=True)] = True
     tile: Annotated[bool, Option("Cut large images into overlapping windows, and merge the boxes.")] = False
     tile_size: Annotated[SizeLike | None, Option("In source pixels.", "416|WxH", "the input size")] = None
@@ -59,16 +78,11 @@ class DetectOptions(Selection, ModelOptions):
         """Whether images are cut into tiles. A tile size or another overlap implies it."""
         return self.tile or self.tile_size is not None or self.tile_overlap != DetectOptions.tile_overlap
 
-    def for_detector(self, **changes: Any) -> dict[str, Any]:
-        """Return the keywords for `Detector` that were given, with `changes` and without a subclass's own."""
-        names = [one.name for one in DetectOptions.declared()]
-        return {name: getattr(self, name) for name in names if name in self.given} | changes
-
 
 @dataclass(frozen=True, kw_only=True)
 class FrameOptions(Options):
     """Which frames of a video `detect` takes."""
 
-    every: Annotated[int, Option("Take every Nth frame of a video.", limits=(1, 2**62))] = 1
+    every: Every = 1
     max_frames: Annotated[int | None, Option("Stop a video after N frames.", limits=(1, 2**62))] = None
     all_frames: Annotated[bool, Option("Keep every frame of a live source, even if it falls behind.")] = False

@@ -36,14 +36,8 @@ class Result(NamedTuple):
     frame: int | None = None
     seconds: float = 0
 
-    def json_line(self, names: Sequence[str]) -> str:
-        found = self.found
-        detections = [
-            {"box": box, "score": round(score, 6), "class_id": class_id, "name": names[class_id]}
-            for box, score, class_id in zip(
-                found.xyxy.round(2).tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
-            )
-        ]
+    def json_line(self) -> str:
+        detections = self.found.to_dicts()
         when = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
         return json.dumps({"source": self.source, **when, **self.size._asdict(), "detections": detections})
 
@@ -90,7 +84,7 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
             return error
         if item.drawn:
             try:
-                content = encode_image(_drawn(image, found, detector), item.drawn.suffix)
+                content = encode_image(_drawn(image, found), item.drawn.suffix)
             except AnchorkitError as error:
                 return AnchorkitError(error.message, error.remedy, item.drawn)
             write_file(item.drawn, content)
@@ -108,7 +102,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
         found = detector(frame.bgr, bgr=True)
         done = min(1, (frame.index + 1) / length) if length else 0
         result = Result(video.name, size_of(frame.bgr), found, done, frame.index, frame.seconds)
-        return result, _drawn(frame.image, found, detector) if item.drawn else None
+        return result, _drawn(frame.image, found) if item.drawn else None
 
     video = Video(item.source, item.label)
     frames_wanted = (sampling.max_frames or 0) * sampling.every
@@ -157,7 +151,7 @@ def _add_copies(add: Callable[[Pixels], None], picture: Pixels, wanted: int, *, 
     return added
 
 
-def _drawn(image: Pixels, found: Detections, detector: Detector) -> Pixels:
+def _drawn(image: Pixels, found: Detections) -> Pixels:
     from anchorkit.media.draw import draw_detections
 
-    return draw_detections(image, found, detector.names)
+    return draw_detections(image, found, found.names)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorkit.backends.arrays import NumpyArithmetic
-from anchorkit.geometry import Detections, Floats, Ints, Size, suppress
+from anchorkit.geometry import Bools, Detections, Floats, Ints, Size, suppress
 from anchorkit.inference.options import Selection
 from anchorkit.network import Head
 from anchorkit.network.heads import SlotGrid
@@ -21,6 +21,9 @@ class Candidates(NamedTuple):
     xyxy: Floats
     scores: Floats
     class_ids: Ints
+
+    def select(self, rows: Bools | Ints) -> "Candidates":
+        return Candidates(self.xyxy[rows], self.scores[rows], self.class_ids[rows])
 
 
 def from_decoded(boxes: Floats, scores: Floats, threshold: float) -> Candidates:
@@ -67,18 +70,27 @@ class RawDecoder:
         return from_decoded(boxes, kind.decode_scores(_NUMPY, slots), threshold)
 
 
+def survivors(found: Candidates, source: Size, selection: Selection, beta: float | None) -> Ints:
+    """Return the rows that suppression keeps, best first. It measures in fractions, as Darknet does."""
+    limit = selection.max_detections or len(found.scores)
+    rivalries = selection.rivalries(found.class_ids)
+    fractions = found.xyxy / np.array([*source, *source])
+    return suppress(fractions, found.scores, rivalries, iou=selection.iou, limit=limit, beta=beta)
+
+
+def clipped(xyxy: Floats, source: Size) -> tuple[Floats, Bools]:
+    """Return boxes cut at the image's edge, and which are not wholly in a letterbox's border."""
+    xyxy = np.minimum(np.maximum(xyxy, 0), [*source, *source])
+    return xyxy, (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
+
+
 def postprocess(
     found: Candidates, source: Size, selection: Selection, beta: float | None, *, clip: bool
 ) -> Detections:
-    """Suppress boxes that are in source pixels. Overlap is measured in fractions, as Darknet does."""
-    sides = np.array([*source, *source])
-    limit = selection.max_detections or len(found.scores)
-    kept = suppress(
-        found.xyxy / sides, found.scores, found.class_ids, iou=selection.iou, limit=limit, beta=beta
-    )
+    """Suppress boxes that are in source pixels, and with `clip` cut them at the image's edge."""
+    kept = survivors(found, source, selection, beta)
     xyxy = found.xyxy[kept]
     if clip:
-        xyxy = np.minimum(np.maximum(xyxy, 0), sides)
-        inside = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])  # not wholly in a letterbox's border
+        xyxy, inside = clipped(xyxy, source)
         xyxy, kept = xyxy[inside], kept[inside]
     return Detections(xyxy, found.class_ids[kept], found.scores[kept])

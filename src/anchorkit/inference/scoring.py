@@ -29,9 +29,11 @@ def evaluation_selection(detector: Detector, dataset: Dataset) -> Selection:
     return replace(own, threshold=EVALUATION_THRESHOLD, max_detections=own.max_detections or limit)
 
 
-def detect_all(detector: Detector, dataset: Dataset) -> Iterator[Detections]:
+def detect_all(
+    detector: Detector, dataset: Dataset, threshold: float = EVALUATION_THRESHOLD
+) -> Iterator[Detections]:
     """Yield the detections of each image, in the dataset's classes."""
     class_ids = match_classes(detector.names, dataset)
-    selection = evaluation_selection(detector, dataset)
+    selection = replace(evaluation_selection(detector, dataset), threshold=threshold)
     paths = [image.path or "" for image in dataset.images]
     return detector.each(lambda worker, path: renumber(worker.detect(path, selection), class_ids), paths)

@@ -36,10 +36,7 @@ class DetectionJob(NamedTuple):
 
 def prepare_job(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -> DetectionJob:
     """List the `sources`, and check that the `outs` are free, or may be replaced if `overwrite`."""
-    folders = Folders()
-    items = list({item.source: item for source in sources for item in _items(source, folders)}.values())
-    items = _with_streams_labelled(items)
-    unreadable = sum(_count_unreadable(Path(source), folders) for source in sources if not is_live(source))
+    items, unreadable = list_sources(sources)
     results = [out for out in outs if out.suffix.lower() in JSON_SUFFIXES]
     pictures = [out for out in outs if out not in results]
     if len(results) > 1 or len(pictures) > 1:
@@ -56,6 +53,14 @@ def prepare_job(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -
     return DetectionJob(
         items, results[0] if results else None, unreadable, any(item.is_video for item in items)
     )
+
+
+def list_sources(sources: Sequence[str]) -> tuple[list[Item], int]:
+    """Return each image and video once, and count the folders' pictures that cannot be decoded."""
+    folders = Folders()
+    items = list({item.source: item for source in sources for item in _items(source, folders)}.values())
+    unreadable = sum(_count_unreadable(Path(source), folders) for source in sources if not is_live(source))
+    return _with_streams_labelled(items), unreadable
 
 
 def _claim(out: Path, drawn: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:

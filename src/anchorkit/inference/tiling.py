@@ -7,8 +7,10 @@ import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Bools, Detections, Floats, Ints, Pixels, Size
-from anchorkit.geometry.boxes import concatenate, iou_of
+from anchorkit.geometry.boxes import iou_of
+from anchorkit.geometry.detections import concatenate
 from anchorkit.geometry.neighbours import touching_pairs
+from anchorkit.inference.options import Selection
 from anchorkit.media.images import GREY, size_of
 
 MAX_WINDOWS = 20_000
@@ -33,7 +35,9 @@ class Tiling:
         low = np.stack(np.meshgrid(*starts), -1).reshape(-1, 2).astype(np.int64)
         return np.hstack([low, np.minimum(low + self.size, source)])
 
-    def detect(self, image: Pixels, detect: Callable[[Pixels], Detections], iou: float) -> Detections:
+    def detect(
+        self, image: Pixels, detect: Callable[[Pixels], Detections], selection: Selection
+    ) -> Detections:
         """Merge each window's detections with those in the whole image that are larger than the overlap."""
         source = size_of(image)
         whole = detect(image)
@@ -47,7 +51,7 @@ class Tiling:
         found = concatenate(parts)
         inner = views[owners] != views[-1]
         cut = (inner & (np.abs(found.xyxy - views[owners]) <= _EDGE * np.tile(self.size, 2))).any(axis=1)
-        return _merge(found, views, owners, cut, iou)
+        return _merge(found, views, owners, cut, selection)
 
     def _in_window(self, image: Pixels, window: Ints, detect: Callable[[Pixels], Detections]) -> Detections:
         x0, y0, x1, y1 = window.tolist()
@@ -60,12 +64,12 @@ class Tiling:
         return replace(found, xyxy=xyxy).select(np.all(xyxy[:, 2:] > xyxy[:, :2], axis=1))
 
 
-def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float) -> Detections:
+def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, selection: Selection) -> Detections:
     """Two boxes of a class are one object if they agree where their two views overlap.
 
     Of those, the best uncut box is kept. Failing one, the cut ones are joined.
     """
-    duplicates = _duplicates(found, views, owners, iou)
+    duplicates = _duplicates(found, views, owners, selection)
     xyxy = found.xyxy.copy()
     free = [True] * len(found)
     kept = []
@@ -87,14 +91,15 @@ def _merge(found: Detections, views: Ints, owners: Ints, cut: Bools, iou: float)
     return replace(found, xyxy=xyxy).select(order[np.argsort(-found.scores[order], kind="stable")])
 
 
-def _duplicates(found: Detections, views: Ints, owners: Ints, iou: float) -> dict[int, list[int]]:
-    """Map each box to other views' boxes that overlap it by over `iou`, in the part that both views see."""
+def _duplicates(found: Detections, views: Ints, owners: Ints, selection: Selection) -> dict[int, list[int]]:
+    """Map each box to other views' boxes that overlap it too much, in the part that both views see."""
     duplicates: dict[int, list[int]] = {}
-    for rows, others in touching_pairs(found.xyxy, found.class_ids, found.xyxy, found.class_ids):
+    rivalries = selection.rivalries(found.class_ids)
+    for rows, others in touching_pairs(found.xyxy, rivalries, found.xyxy, rivalries):
         apart = owners[rows] != owners[others]
         rows, others = rows[apart], others[apart]
         common = _within(views[owners[others]], views[owners[rows]])
-        same = iou_of(_within(found.xyxy[rows], common), _within(found.xyxy[others], common)) > iou
+        same = iou_of(_within(found.xyxy[rows], common), _within(found.xyxy[others], common)) > selection.iou
         for row, other in zip(rows[same].tolist(), others[same].tolist(), strict=True):
             duplicates.setdefault(row, []).append(other)
     return duplicates

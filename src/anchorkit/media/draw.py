@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from anchorkit.geometry import Boxes, Detections, Floats, Pixels, Size
-from anchorkit.media.images import shrink, size_of
+from anchorkit.media.images import size_of
 from anchorkit.media.lettering import legible, line_height, text_mask
 
 # Where a label is tried, in lines below its usual place, which is just above its box.
@@ -78,14 +78,21 @@ class _Layout:
         return left, usual
 
 
-def close_up(image: Pixels, xyxy: Floats, longest_side: int) -> Pixels:
-    """Outline one box, and crop to its surroundings. It may be reversed, empty or outside the image."""
+def close_up(image: Pixels, boxes: Floats, longest_side: int, colours: Sequence[str | None]) -> Pixels:
+    """Crop to the surroundings of N×4 boxes, and outline each one that has a colour.
+
+    A box may be reversed, empty or outside the image. A small crop is enlarged, so that outlines are thin.
+    """
     size = np.array(size_of(image))
-    corners = np.clip(np.sort(xyxy.reshape(2, 2), axis=0), 0, size)
-    margin = max(24, 0.3 * np.ptp(corners, axis=0).max())
-    (x0, y0), (x1, y1) = np.clip(corners + np.array([[-margin], [margin]]), 0, size).astype(int)
-    small = shrink(image[y0:y1, x0:x1], longest_side)
-    picture = Image.fromarray(small)
-    outline = (corners - (x0, y0)) * len(small) / (y1 - y0) + [[-1], [1]]
-    ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline="#ff3b30")
+    corners = np.clip(np.sort(boxes.reshape(-1, 2, 2), axis=1), 0, size)
+    low = corners[:, 0].min(axis=0)
+    high = corners[:, 1].max(axis=0)
+    margin = max(24, 0.3 * (high - low).max())
+    (x0, y0), (x1, y1) = np.clip([low - margin, high + margin], 0, size).astype(int)
+    picture = Image.fromarray(image[y0:y1, x0:x1])
+    scale = longest_side / max(picture.size)
+    picture = picture.resize((max(1, round(picture.width * scale)), max(1, round(picture.height * scale))))
+    for outline, colour in zip((corners - (x0, y0)) * scale + [[-2], [2]], colours, strict=True):
+        if colour:
+            ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline=colour, width=2)
     return np.asarray(picture)

@@ -54,10 +54,17 @@ def is_tiff(content: bytes) -> bool:
 
 
 def read_header(path: Path) -> Header:
+    return _checked_header(path, path)
+
+
+def _checked_header(file: Path | io.BytesIO, path: Path | None) -> Header:
     try:
-        with io.FileIO(path) as file:
-            start = file.read(_JPEG_START)
-        header = _jpeg(start, _SKIPPED_MARKERS) or (_tiff(path) if is_tiff(start) else _any_image(path))
+        if isinstance(file, Path):
+            with io.FileIO(file) as opened:
+                start = opened.read(_JPEG_START)
+        else:
+            start = file.getvalue()[:_JPEG_START]
+        header = _jpeg(start, _SKIPPED_MARKERS) or (_tiff(file) if is_tiff(start) else _any_image(file))
     except FileNotFoundError as error:
         raise AnchorkitError("no such image", "Check the path.", path) from error
     except (OSError, ValueError, SyntaxError, RuntimeError, struct.error) as error:
@@ -73,11 +80,11 @@ def read_header(path: Path) -> Header:
     return header
 
 
-def check_pixels(path: Path, content: bytes) -> None:
+def check_pixels(content: bytes, path: Path | None) -> None:
     """Refuse what `read_header` does. A JPEG's orientation, the slow part of its header, is left unread."""
     header = _jpeg(content, _SKIPPED_MARKERS | {_EXIF_MARKER})
     if header is None or header.size.width * header.size.height > MAX_IMAGE_PIXELS:
-        read_header(path)
+        _checked_header(io.BytesIO(content), path)
 
 
 def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
@@ -96,7 +103,7 @@ def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:
     return None
 
 
-def _any_image(path: Path) -> Header | None:
+def _any_image(file: Path | io.BytesIO) -> Header | None:
     """Read the header with Pillow. Return None if it finds the image too large to open."""
     from PIL import Image
 
@@ -104,7 +111,7 @@ def _any_image(path: Path) -> Header | None:
         with (
             _FILTERS,
             warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=PILLOW_FORMATS) as image,
+            Image.open(file, formats=PILLOW_FORMATS) as image,
         ):
             orientation = exif_orientation(image)
             width, height = image.size
@@ -122,11 +129,11 @@ def exif_orientation(image: Any) -> Any:
     return exif.get(ExifTags.Base.Orientation, 1)
 
 
-def _tiff(path: Path) -> Header:
+def _tiff(file: Path | io.BytesIO) -> Header:
     """Pillow refuses to open some TIFFs that can be decoded, such as those of float RGB."""
     from anchorkit.media.tiff import read_tags
 
-    tags = read_tags(path)
+    tags = read_tags(file)
     return _upright(*tags.size, tags.orientation)
 
 

@@ -26,7 +26,14 @@ _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_00
 
 def read_image(path: Path) -> Pixels:
     """Read any greyscale, palette, alpha or deep image as 8-bit RGB, with its EXIF orientation applied."""
-    check_pixels(path, content := read_bytes(path, MAX_IMAGE_BYTES))
+    return decode_image(read_bytes(path, MAX_IMAGE_BYTES), path)
+
+
+def decode_image(content: bytes, path: Path | None = None) -> Pixels:
+    """Decode an image file's bytes as `read_image` does. An error names `path`."""
+    if len(content) > MAX_IMAGE_BYTES:
+        raise AnchorkitError(f"the image is over {MAX_IMAGE_BYTES // MEGABYTE:,} MB", "Shrink it.", path)
+    check_pixels(content, path)
     image = _decode(content)
     if image is None:
         raise AnchorkitError(

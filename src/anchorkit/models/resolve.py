@@ -212,7 +212,7 @@ def _in_folder(folder: Path) -> ModelSource:
     cfgs = files_in(folder, ".cfg")
     is_run = run.cfg in cfgs or run.checkpoint.exists()
     cfg = run.require_model() if is_run or not cfgs else only_cfg(folder, "Give the one to use.")
-    return ModelSource(folder.name, cfg=cfg, weights=weights_in(folder, cfg))
+    return ModelSource(folder.name or folder.resolve().name, cfg=cfg, weights=weights_in(folder, cfg))
 
 
 def _of_weights(path: Path) -> ModelSource:

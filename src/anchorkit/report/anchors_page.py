@@ -28,7 +28,7 @@ def anchors_page(study: Study, seed: int) -> str:
     groups = {f"stride {head.stride:g}": anchors.shapes[list(head.mask)] for head in study.load.heads}
     return render(
         "anchors.html",
-        title=f"Anchors for {dataset.source.path.resolve().name}" if dataset.source else "Anchors",
+        title=f"Anchors for {study.target.name} on {dataset.name}",
         study=study,
         classes=sorted(study.score.by_class, key=lambda name: study.score.by_class[name].mean_iou),
         regions_chart=to_svg(regions_axes(study.population.wh, groups)),

@@ -19,14 +19,16 @@ _MISSED = (255, 193, 7)
 _FALSE = (255, 120, 120)
 
 
-def eval_page(metrics: Metrics, dataset: Dataset, diagnosis: Diagnosis, without_truths: list[str]) -> str:
+def eval_page(
+    metrics: Metrics, model: str, dataset: Dataset, diagnosis: Diagnosis, without_truths: list[str]
+) -> str:
     """Return the page as HTML. `without_truths` names the classes that have no true box."""
     involved = {name for pair in diagnosis.confusion for name in pair}
     classes = [name for name in dataset.names if name in involved]
     drawn = set(sorted(diagnosis.curves, key=metrics.classes.__getitem__)[:_MOST_CURVES])
     return render(
         "eval.html",
-        title=f"Evaluation on {dataset.source.path.resolve().name}" if dataset.source else "Evaluation",
+        title=f"Evaluation of {model} on {dataset.name}",
         metrics=metrics,
         split=dataset.split,
         diagnosis=diagnosis,

@@ -10,7 +10,8 @@ from anchorkit.geometry import Floats, Pixels
 from anchorkit.media.draw import close_up
 from anchorkit.media.images import encode_image, read_image
 
-_CLOSE_UP_SIDE = 200
+CLOSE_UP_SIDE = 200
+_RED = "#ff3b30"
 
 
 def render(template: str, **values: object) -> str:
@@ -34,9 +35,9 @@ def picture_url(image: Pixels) -> str:
     return data_url(encode_image(image, ".jpg"), "image/jpeg")
 
 
-def box_url(image: Path | None, xyxy: Floats) -> str | None:
+def box_url(image: Path | None, xyxy: Floats, colour: str = _RED) -> str | None:
     """Return a close-up of one box as a URL, or None if its image cannot be read."""
     try:
-        return picture_url(close_up(read_image(image), xyxy, _CLOSE_UP_SIDE)) if image else None
+        return picture_url(close_up(read_image(image), xyxy, CLOSE_UP_SIDE, [colour])) if image else None
     except AnchorkitError:
         return None

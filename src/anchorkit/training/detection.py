@@ -122,7 +122,7 @@ class Detection(Task[Run]):
             "Model": shown(state.config.settings["model"]),
             "Input": str(result.model.resize),
             "Device": state.trainer.hardware,
-            "Data": f"{self.images:,} images ({self._training.split})",
+            "Data": f"{self._training.name}: {self.images:,} images ({self._training.split})",
             "Training": f"{length}, interrupted" if result.interrupted else length,
             "Speed": f"{result.images_per_second:.1f} images/s",
         }

@@ -1,7 +1,7 @@
 """The mAP of a model, or of saved detections, on a dataset."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,11 +35,13 @@ class Evaluation(Metrics):
     Attributes:
         dataset: The labels that were counted.
         detections: One `Detections` an image, in the dataset's classes.
+        model: The name of the model, or of the saved detections.
         inputs: The files that the scores came from, which no output may replace.
     """
 
     dataset: Dataset
     detections: Sequence[Detections]
+    model: str
     inputs: tuple[Path, ...] = ()
 
     @cached_property
@@ -65,7 +67,9 @@ class Evaluation(Metrics):
         from anchorkit.report.eval_page import eval_page
 
         check_output(path, ".html", overwrite, inputs=self.inputs)
-        write_file(Path(path), eval_page(self, self.dataset, self.diagnosis, self.classes_without_truths))
+        write_file(
+            Path(path), eval_page(self, self.model, self.dataset, self.diagnosis, self.classes_without_truths)
+        )
 
     def write_results(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the detections as COCO results.
@@ -136,7 +140,7 @@ def evaluate(
         notices.warning(f"An image has {most:,} true boxes, so {outcome}.")
     with reported_to(progress):
         found = list(tracked(detect_all(detector, dataset), "detecting", slow=True, total=len(dataset)))
-    return _scored(dataset, found, protocol, written.files)
+    return _scored(dataset, found, protocol, detector.name, written.files)
 
 
 @documents(SavedOptions)
@@ -166,7 +170,7 @@ def evaluate_detections(detections: PathLike, data: DataLike, **options: Any) ->
     path = Path(detections)
     found = read_detections(path, dataset, chosen.detections_format, listed, chosen.numbering)
     saved = path.glob("*.json") if path.is_dir() and chosen.detections_format not in COLUMNS else [path]
-    return _scored(dataset, found, protocol, [*written.files, *saved])
+    return _scored(dataset, found, protocol, path.resolve().name, [*written.files, *saved])
 
 
 def _to_score(written: Dataset, unlabelled: str | None) -> Dataset:
@@ -177,7 +181,7 @@ def _to_score(written: Dataset, unlabelled: str | None) -> Dataset:
 
 
 def _scored(
-    dataset: Dataset, found: Sequence[Detections], protocol: str, inputs: Iterable[Path]
+    dataset: Dataset, found: Sequence[Detections], protocol: str, model: str, inputs: Iterable[Path]
 ) -> Evaluation:
     if protocol == "coco" and (most := most_of_a_class(dataset)) > COCO_LIMIT:
         notices.warning(
@@ -187,4 +191,5 @@ def _scored(
     elif protocol == "coco":
         notices.info(f"COCO counts {COCO_LIMIT} detections an image and class.")
     metrics = PROTOCOLS[protocol](dataset, found)
-    return Evaluation(**vars(metrics), dataset=dataset, detections=found, inputs=tuple(inputs))
+    named = [replace(one, names=dataset.names) for one in found]
+    return Evaluation(**vars(metrics), dataset=dataset, detections=named, model=model, inputs=tuple(inputs))

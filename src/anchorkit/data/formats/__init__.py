@@ -144,6 +144,7 @@ def _recognise(path: Path, images: Path | None, tried: list[str]) -> Source | No
             trials[name].sound and name not in _ORIGINALS,
             labelled[name],
             bool(labelled[name] and found[name].splits),
+            trials[name].listed,
         ),
     )
     others = [f"{name} ({count:,})" for name, count in labelled.items() if count and name != best]
@@ -160,6 +161,7 @@ def _recognise(path: Path, images: Path | None, tried: list[str]) -> Source | No
 class _Trial(NamedTuple):
     labelled: int = 0  # images with boxes
     sound: bool = False  # one of them has no error, so its rows did not fit the format by chance
+    listed: int = 0  # images with labels, even if those are empty
 
 
 def _try_reading(source: Source) -> _Trial:
@@ -170,4 +172,4 @@ def _try_reading(source: Source) -> _Trial:
     except AnchorkitError:
         return _Trial()
     labelled = np.unique(dataset.image_ids)
-    return _Trial(len(labelled), not dataset.faulty[labelled].all())
+    return _Trial(len(labelled), not dataset.faulty[labelled].all(), int((~dataset.unlabelled).sum()))

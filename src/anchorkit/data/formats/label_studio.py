@@ -14,7 +14,7 @@ from anchorkit.data.formats.label_studio_shapes import Value, shape_box
 from anchorkit.data.names import tidy_name
 from anchorkit.data.per_split import Parsed, PerSplitFormat, mentions
 from anchorkit.data.records import NO_BOX, Labelled, Record, stated_size
-from anchorkit.errors import AnchorkitError
+from anchorkit.errors import AnchorkitError, counted
 from anchorkit.files import text_start
 from anchorkit.media.headers import is_image
 
@@ -41,7 +41,8 @@ class _Annotation(msgspec.Struct):
 
 class _Task(msgspec.Struct):
     data: dict[str, Any]
-    annotations: list[_Annotation] = []
+    annotations: list[_Annotation] | None = None  # An export always has the list, even if it is empty.
+    predictions: Any = None
     completions: list[_Annotation] = []  # their name before version 1
 
     @property
@@ -50,7 +51,9 @@ class _Task(msgspec.Struct):
 
 
 def parse(path: Path) -> Parsed:
-    tasks = read_json(path, list[_Task], _WHAT) if mentions(path, '"from_name"') else _expanded(path)
+    tasks = read_json(path, list[_Task], _WHAT) if _is_full(path) else _expanded(path)
+    predicted = [task for task in tasks if task.annotations is None and task.predictions and not task.done]
+    _take_predictions(predicted, path)
     tags = {
         result.to_name for task in tasks for one in task.done for result in one.result if _is_drawn(result)
     }
@@ -60,7 +63,24 @@ def parse(path: Path) -> Parsed:
     for record in records:
         if uses[record.filename] > 1:
             record.spellings = record.spellings[:1]
+    if predicted and records:
+        message = f"{counted(len(predicted), 'task')} can only give predictions"
+        records[0].warnings.append(("model-labelled files (not yet corrected)", message, None))
     return Parsed(records)
+
+
+def _is_full(path: Path) -> bool:
+    """Return whether a file has whole tasks, and not the flat items of JSON-MIN."""
+    return mentions(path, '"from_name"') or not mentions(path, '"original_width"')
+
+
+def _take_predictions(tasks: Sequence[_Task], path: Path) -> None:
+    """Read a file that is yet to be imported, as `label` writes one. An export's predictions are not read."""
+    try:
+        for task in tasks:
+            task.annotations = msgspec.convert(task.predictions, list[_Annotation], strict=False)
+    except msgspec.ValidationError as error:
+        raise AnchorkitError(f"a task's predictions: {error}", "Write the file again.", path) from error
 
 
 def _expanded(path: Path) -> list[_Task]:
@@ -77,7 +97,8 @@ def _expanded(path: Path) -> list[_Task]:
             annotation = msgspec.convert({**item, "result": results}, _Annotation, strict=False)
         except msgspec.ValidationError as error:
             raise AnchorkitError(f"item {number + 1}: {error}", "Export it again.", path) from error
-        tasks.setdefault(str(item.get("id", f"item {number}")), _Task(item)).annotations.append(annotation)
+        task = tasks.setdefault(str(item.get("id", f"item {number}")), _Task(item))
+        task.annotations = [*(task.annotations or ()), annotation]
     return list(tasks.values())
 
 
@@ -197,7 +218,8 @@ def _add(result: _Result, record: Record, named_elsewhere: bool, path: Path) -> 
 
 def _is_export(path: Path) -> bool:
     listed = text_start(path, 4096).lstrip().startswith("[")
-    return listed and (mentions(path, '"original_width"') or mentions(path, '"result"', '"from_name"'))
+    signs = ['"original_width"'], ['"result"', '"from_name"'], ['"result"', '"data"', '"/data/']
+    return listed and any(mentions(path, *words) for words in signs)
 
 
 FORMAT = PerSplitFormat((".json",), _is_export, parse)
