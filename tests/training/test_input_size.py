@@ -63,7 +63,17 @@ def test_among_hundreds_of_classes_a_usual_one_is_not_rare(tmp_path):
     assert choose_resize(data, "stretch", math.inf, MOBILE).resize.size == (640, 640)
 
 
-@pytest.mark.parametrize(("box", "seconds", "side"), [(0.5, 600, 320), (0.01, 600, 608), (0.01, 37.5, 320)])
+@pytest.mark.parametrize(
+    ("box", "seconds", "side"),
+    [
+        (0.5, 600, 320),
+        (0.01, 600, 608),
+        (0.01, 37.5, 320),
+        (0.5, 3600, 320),
+        (0.1, 3600, 416),
+        (0.01, 3600, 736),
+    ],
+)
 def test_yolox_takes_larger_inputs(tmp_path, box, seconds, side):
     folder = yolo_folder(tmp_path, {"a": f"0 0.5 0.5 {box} {box}"}, (1000, 1000))
     resize, _ = choose_resize(read_dataset(folder).cleaned(), "stretch", seconds, MODELS["yolox-nano"].sides)

@@ -13,6 +13,7 @@ class Sides(NamedTuple):
 
     for_large_boxes: int  # However large the boxes are, they ask for at least this side.
     for_ten_minutes: int  # This is the most that it can afford in that time on a CPU.
+    most_enlargement: float = 1  # A longer run may pass the limits of the data by up to this factor.
 
 
 @dataclass(frozen=True)

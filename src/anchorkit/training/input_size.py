@@ -16,6 +16,7 @@ _CELL = 32
 # Sides here are the root of an input's area.
 _LEAST_SIDE = 224
 _MOST_SIDE = 640
+_MOST_ENLARGED_SIDE = 736  # A step of the default model then fits in 4 GB.
 _WANTED_BOX_PX = 32  # √area of the smallest class's median box
 _FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
 _MOST_ASPECT = 3.0
@@ -59,11 +60,12 @@ def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, sides:
     # More time goes half to pixels, and half to steps.
     leisure = ((cpu_seconds or 600) / 600) ** 0.25
     remedy = "a longer --time would allow a larger input" if cpu_seconds else _GIVE_SIZE
-    for_boxes = _PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0]
+    surplus = min(max(1, leisure), sides.most_enlargement)
+    for_boxes = surplus * _PROBE_SIDE * _WANTED_BOX_PX / _smallest_class(dataset, probe)[0]
     limits = [
         (max(for_boxes, sides.for_large_boxes), "that is enough"),
-        (_PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
-        (_MOST_SIDE, _GIVE_SIZE),
+        (surplus * _PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
+        (min(surplus * _MOST_SIDE, _MOST_ENLARGED_SIDE), _GIVE_SIZE),
         (max(_LEAST_SIDE, sides.for_ten_minutes * leisure), remedy),
     ]
     side, limit = min(limits)
