@@ -71,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=["thermal", "signatures", "bccd"])
     parser.add_argument("--time", default="60s", help="for each training")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1, help="the ranking was tuned on seed 0")
     parser.add_argument("--out", type=Path, help="keep the runs here, and use those that are there")
     arguments = parser.parse_args()
     print(processor())

@@ -48,7 +48,8 @@ def test_every_kind_of_problem_is_listed_and_no_file_changes(cli, open_page, tmp
     assert {path: path.read_bytes() for path in data.rglob("*.*")} == before
 
     page = open_page(tmp_path / "check.html")
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert page.get_by_alt_text("The box").count() == 4
     assert page.locator("#classes td:first-child").all_inner_texts() == ["cat", "<script>alert(1)</script>"]
 
 

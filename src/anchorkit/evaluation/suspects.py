@@ -1,6 +1,5 @@
 """Labels that a model disagrees with, ranked by how likely the label is the one that is wrong."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,17 +14,19 @@ from anchorkit.geometry.detections import Detection
 from anchorkit.geometry.neighbours import touching_pairs
 
 LEAST_PREDICTION = 0.02  # Weaker predictions say nothing for or against a label.
-_POOR_IOU = 0.5
-_GOOD_IOU = 0.8
-_SAME_IOU = 0.5
-_TOUCHING_IOU = 0.1, 0.3
-_COVERING_IOU = 0.2, 0.5
-_PART = 0.7
-_ABSENCE_POWER = 6
-_LEAST_EVIDENCE = 0.1
-_CROWDING = 0.25
-_MANY = 0.1
-_PRIOR_LABELS = 20
+_LEAST_SCORE = 0.01
+_CLEAR_EVIDENCE = 0.25  # This much is listed, however common it is.
+_SAME_IOU = 0.5  # Two boxes that overlap by more are of one object.
+# Across each of these ranges of IoU, a prediction goes from none of the effect to all of it.
+_TOUCHING_IOU = 0.1, 0.3  # It shows that something is at a label.
+_COVERING_IOU = 0.2, 0.5  # A label accounts for it.
+_FITTING_IOU = 0.5, 0.8  # It confirms a label's place.
+_PART = 0.7  # A label accounts this far for a prediction of its class that lies wholly inside it.
+_ABSENCE_POWER = 4  # Even a weak prediction clears a label of being spurious.
+_CROWDING = 0.25  # The fifth suspect of an image counts for half.
+# A disagreement counts for half if as strong ones of its kind number this share of its class's labels.
+_MANY = 0.02
+_PRIOR_LABELS = 20  # These are added to each class's, so that a rare class's few are not many.
 
 
 class Label(NamedTuple):
@@ -81,6 +82,7 @@ class _Fault(NamedTuple):
 
     evidence: float
     kind: str
+    class_id: int
     label: int | None
     prediction: int | None
 
@@ -102,44 +104,43 @@ def rank_suspects(truth: Dataset, found: Sequence[Detections]) -> tuple[Suspect,
     A disagreement counts for less where the model is often wrong: in a class, or in a crowded image.
     """
     rows = truth.rows_by_image()
-    faults = [_faults(truth.boxes(index), truth.crowd[rows[index]], one) for index, one in enumerate(found)]
-    trust = _trust(truth, found, faults)
-    suspects = []
-    for index, image in enumerate(truth.images):
-        named = replace(found[index], names=truth.names)
-        weighed = [
-            (one.evidence * trust[one.kind, _class_of(one, truth.boxes(index), named)], one)
-            for one in faults[index]
-        ]
-        for place, (score, fault) in enumerate(sorted(weighed, key=lambda pair: -pair[0])):
-            label = None if fault.label is None else _label(truth, rows[index][fault.label])
-            prediction = None if fault.prediction is None else named[fault.prediction]
-            spread = score / (1 + _CROWDING * place)
-            suspects.append(Suspect(image.path or Path(image.name), fault.kind, spread, label, prediction))
-    return tuple(sorted(suspects, key=lambda one: -one.score))
-
-
-def _trust(
-    truth: Dataset, found: Sequence[Detections], faults: Sequence[list[_Fault]]
-) -> dict[tuple[str, int], float]:
-    """Return a weight for each kind and class, which falls as such disagreements get too common."""
-    totals: defaultdict[tuple[str, int], float] = defaultdict(float)
-    for index, own in enumerate(faults):
-        for fault in own:
-            totals[fault.kind, _class_of(fault, truth.boxes(index), found[index])] += fault.evidence
+    faults = [
+        (index, fault)
+        for index, own in enumerate(found)
+        for fault in _faults(truth.boxes(index), truth.crowd[rows[index]], own)
+    ]
+    evidence = np.array([fault.evidence for _, fault in faults])
+    class_ids = np.array([fault.class_id for _, fault in faults], np.int64)
+    kinds = np.unique([fault.kind for _, fault in faults], return_inverse=True)[1]
     labels = np.bincount(truth.class_ids, minlength=len(truth.names)) + _PRIOR_LABELS
-    return {key: float(1 / (1 + total / labels[key[1]] / _MANY)) for key, total in totals.items()}
+    commonness = _ranks(evidence, kinds * len(truth.names) + class_ids) / labels[class_ids]
+    scores = evidence / (1 + commonness / _MANY)
+    scores /= 1 + _CROWDING * _ranks(scores, np.array([index for index, _ in faults], np.int64))
+    suspects = []
+    listed = np.flatnonzero((scores > _LEAST_SCORE) | (evidence > _CLEAR_EVIDENCE))
+    for place in listed[np.argsort(-scores[listed], kind="stable")]:
+        index, fault = faults[place]
+        label = None if fault.label is None else _label(truth, rows[index][fault.label])
+        named = replace(found[index], names=truth.names)
+        prediction = None if fault.prediction is None else named[fault.prediction]
+        image = truth.images[index].path or Path(truth.images[index].name)
+        suspects.append(Suspect(image, fault.kind, float(scores[place]), label, prediction))
+    return tuple(suspects)
 
 
-def _class_of(fault: _Fault, labels: Boxes, found: Detections) -> int:
-    return int(found.class_ids[fault.prediction] if fault.label is None else labels.class_ids[fault.label])
+def _ranks(values: Floats, groups: Ints) -> Ints:
+    """Return how many of its group come before each value, when the highest is first."""
+    order = np.lexsort((-values, groups))
+    ranks = np.empty(len(values), np.int64)
+    ranks[order] = np.arange(len(values)) - groups[order].searchsorted(groups[order])
+    return ranks
 
 
 def _faults(labels: Boxes, crowd: Bools, found: Detections) -> list[_Fault]:
     """Return one image's disagreements: at most one for each label, and for each object without a label."""
     pairs = _touching(labels, found)
     count = len(labels)
-    fits = _ramp(pairs.iou, _POOR_IOU, _GOOD_IOU)
+    fits = _ramp(pairs.iou, *_FITTING_IOU)
     support, _ = _best(pairs.labels, pairs.scores * fits * pairs.same_class, count)
     presence, _ = _best(pairs.labels, pairs.scores * _ramp(pairs.iou, *_TOUCHING_IOU), count)
     # A prediction is evidence against a label only if no other label accounts for it better.
@@ -152,11 +153,19 @@ def _faults(labels: Boxes, crowd: Bools, found: Detections) -> list[_Fault]:
         [misnamed * (1 - support), misplaced * (1 - support) ** 2, (1 - presence) ** _ABSENCE_POWER]
     )
     faults = []
-    for row in np.flatnonzero((evidence.max(axis=0, initial=0) > _LEAST_EVIDENCE) & ~crowd).tolist():
+    for row in np.flatnonzero((evidence.max(axis=0, initial=0) > _LEAST_SCORE) & ~crowd).tolist():
         kind = int(evidence[:, row].argmax())
         pair = (by_class[row], by_box[row], None)[kind]
         prediction = None if pair is None else int(pairs.predictions[pair])
-        faults.append(_Fault(float(evidence[kind, row]), ("class", "box", "spurious")[kind], row, prediction))
+        faults.append(
+            _Fault(
+                float(evidence[kind, row]),
+                ("class", "box", "spurious")[kind],
+                int(labels.class_ids[row]),
+                row,
+                prediction,
+            )
+        )
     return faults + _missing(
         found, pairs, crowd, [one.prediction for one in faults if one.prediction is not None]
     )
@@ -168,9 +177,12 @@ def _missing(found: Detections, pairs: _Pairs, crowd: Bools, used: list[int]) ->
     explained, _ = _best(pairs.predictions, np.maximum(_ramp(pairs.iou, *_COVERING_IOU), part), len(found))
     evidence = found.scores * (1 - explained)
     evidence[used] = 0
-    rows = np.flatnonzero(evidence > _LEAST_EVIDENCE)
+    rows = np.flatnonzero(evidence > _LEAST_SCORE)
     distinct = suppress(found.xyxy[rows], evidence[rows], 0 * rows, iou=_SAME_IOU, limit=len(rows))
-    return [_Fault(float(evidence[row]), "missing", None, row) for row in rows[distinct].tolist()]
+    return [
+        _Fault(float(evidence[row]), "missing", int(found.class_ids[row]), None, row)
+        for row in rows[distinct].tolist()
+    ]
 
 
 def _touching(labels: Boxes, found: Detections) -> _Pairs:

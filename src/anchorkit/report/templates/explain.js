@@ -47,7 +47,7 @@ function drawGrid() {
   }));
   const upright = Array.from({length: head.grid[0] + 1}, (_, column) => `M${column * head.stride[0]} 0V${height}`);
   const level = Array.from({length: head.grid[1] + 1}, (_, row) => `M0 ${row * head.stride[1]}H${width}`);
-  for (const [stroke, opacity, thickness] of [["#000", 0.18, 1.6], ["#fff", 0.4, 0.6]]) {
+  for (const [stroke, opacity, thickness] of [["#000", 0.25, 1.8], ["#fff", 0.6, 0.7]]) {
     add(grid, "path", {d: [...upright, ...level].join(""), stroke, opacity, "stroke-width": thickness});
   }
   byId("heads").elements[view.head].checked = true;
@@ -85,12 +85,12 @@ function drawChoice() {
   }
   const cell = cellBox(head, view.cell);
   const [x, y] = centreOf(cell);
+  outline(layer, cell, {class: "cell", stroke: "#fff", "stroke-width": 2});
   head.anchors.forEach(([width, height], index) => {
     if (box && index !== box.anchor) return;
     const corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2];
     outline(layer, corners, {class: "anchor", stroke: "#ffd400", "stroke-width": 2, "stroke-dasharray": "6 4"});
   });
-  outline(layer, cell, {class: "cell", stroke: "#fff", "stroke-width": 2});
   if (!box) return describeCell(head, view.cell);
   const [cx, cy] = centreOf(box.input_box);
   outline(layer, box.input_box, {class: "box", stroke: "#39ff88", "stroke-width": 3});
@@ -100,7 +100,7 @@ function drawChoice() {
 
 function addRow(id, what, formula, working, result) {
   const row = add(byId("decode"), "tr", {id});
-  add(row, "td", {style: "overflow-wrap: normal"}, what);
+  add(row, "td", {}, what);
   add(add(row, "td", {}, formula), "small", {}, working);
   add(row, "td", {}, result);
 }
@@ -117,7 +117,7 @@ function describeBox(head, box) {
   const centre = centreOf(box.input_box);
   // With new_coords the network has applied σ itself, so only its results are known.
   const sigma = (name, index) =>
-    (head.new_coords ? "" : `${name} = ${fixed(box.raw[index])}, so `) + `σ(${name}) = ${fixed(box.squashed[index])}`;
+    (head.new_coords ? "" : `${name} = ${fixed(box.raw[index])}, so `) + `σ(${name}) = ${fixed(box.squashed[index], 4)}`;
   byId("heading").textContent = `The decode of ${titleOf(box)}`;
   byId("story").textContent =
     `The cell in column cx = ${box.cell[0]} and row cy = ${box.cell[1]} started from anchor ${box.anchor + 1} of ${head.anchors.length}, ` +
@@ -135,11 +135,14 @@ function describeBox(head, box) {
   });
   addRow("score", "Score", `σ(to) × the class's ${head.softmax ? "softmax" : "probability"}`,
     `${sigma("to", 4)}; ${facts.names[box.class_id]}: ${fixed(box.probability)}`, fixed(box.score));
-  addRow("corners", "Box", "Corners in the original picture", "cut at its edges", box.box.map(side => fixed(side, 2)).join(", "));
+  const last = add(byId("decode"), "tr", {id: "corners"});
+  add(last, "td", {}, "Box");
+  const corners = add(last, "td", {colspan: 2}, box.box.map(side => fixed(side, 2)).join(", "));
+  add(corners, "small", {}, "Left, top, right and bottom in the original picture");
   const victims = overThreshold().filter(other => facts.decodes[other.winner] === box).length;
   byId("fate").textContent = isRemoved(box)
     ? `NMS removed it: its IoU with the better ${titleOf(facts.decodes[box.winner])} is ${fixed(box.overlap, 2)}, over the limit of ${facts.iou}.`
-    : `NMS kept it. Worse boxes that it removed, for an IoU over ${facts.iou}: ${victims}.`;
+    : `NMS kept it, and removed ${victims} worse ${victims === 1 ? "box" : "boxes"} whose IoU with it is over ${facts.iou}.`;
 }
 
 function show(head, cell, box) {

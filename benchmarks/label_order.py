@@ -1,0 +1,59 @@
+"""Label more images in the order that `label` suggests, or at random, and compare the AP after training."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import anchorkit
+from benchmarks.common import DATA, processor
+from benchmarks.planted import write
+
+FIRST_SHARE = ADDED_SHARE = 0.1
+
+
+def trial(name, folder, seed, time):
+    """Train on a tenth, and add a tenth in each order. Returns the AP and the boxes added, by order."""
+    truth = anchorkit.read_dataset(DATA / name, "train")
+    shuffled = np.random.default_rng(seed).permutation(len(truth))
+    first, rest = np.split(shuffled, [round(FIRST_SHARE * len(truth))])
+    count = round(ADDED_SHARE * len(truth))
+
+    def trained(title, images, **options):
+        write(truth.select_images(np.isin(np.arange(len(truth)), images)), folder / title)
+        return anchorkit.train(folder / title, folder / f"{title}-run", time=time, seed=seed, **options)
+
+    start = trained("first", first)
+    (folder / "photos").mkdir()
+    for index in rest:
+        shutil.copy(truth.images[index].path, folder / "photos" / f"{index}.jpg")
+    order = anchorkit.label(start, folder / "photos", folder / "labelled", limit=count).order
+    results = {}
+    for title, added in {"suggested": [int(Path(one).stem) for one in order], "random": rest[:count]}.items():
+        run = trained(title, [*first, *added], size=start.model.resize.size)
+        results[title] = anchorkit.evaluate(run, DATA / name).map, np.isin(truth.image_ids, added).sum()
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=["aquarium", "cable", "signatures"])
+    parser.add_argument("--time", default="30s", help="for each training")
+    parser.add_argument("--seeds", type=int, default=2)
+    arguments = parser.parse_args()
+    print(processor())
+    gains = []
+    for seed in range(arguments.seeds):
+        for name in arguments.datasets:
+            with tempfile.TemporaryDirectory() as scratch:
+                results = trial(name, Path(scratch), seed, arguments.time)
+            gains.append(results["suggested"][0] - results["random"][0])
+            sides = (f"{title} AP {ap:.3f} with {boxes} more boxes" for title, (ap, boxes) in results.items())
+            print(f"{name}, seed {seed}: {'; '.join(sides)}", flush=True)
+    print(f"Mean gain {np.mean(gains):+.3f}; ahead in {np.greater(gains, 0).sum()} of {len(gains)}")
+
+
+if __name__ == "__main__":
+    main()
