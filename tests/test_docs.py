@@ -1,12 +1,15 @@
 """The manual's examples run, on a small demo and with training cut short."""
 
 import doctest
+import io
 import re
 import shlex
 import shutil
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
+import numpy as np
 import pytest
 
 import anchorkit
@@ -18,6 +21,7 @@ from benchmarks.common import ROOT
 from benchmarks.generated import write_crops
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = ROOT / "docs/recipes.md"
 
 
 def blocks(page):
@@ -55,7 +59,7 @@ def test_examples_in_docstrings(name, demo):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "runs/demo" in str(blocks(page))], ids=lambda page: page.name
+    "page", [page for page in PAGES if "runs/demo" in str(blocks(page)) and page != RECIPES], ids=lambda page: page.name
 )
 def test_examples(page, cli, demo):
     for language, code in blocks(page):
@@ -64,6 +68,41 @@ def test_examples(page, cli, demo):
         for command in re.findall(r"^anchorkit (.*)", code, re.MULTILINE):
             done = cli(*shlex.split(command, comments=True))
             assert done.code == 0, done.err
+
+
+def run_recipe(number):
+    exec(blocks(RECIPES)[number][1], names := {"__name__": "recipe"})
+    return names
+
+
+def test_the_recipe_counts_a_shape_that_crosses_to_the_right(demo, capsys):
+    data = anchorkit.read_dataset("runs/demo/data", "val")
+    alone = next(index for index, rows in enumerate(data.rows_by_image()) if len(rows) == 1)
+    scene = cv2.imread(str(data.images[alone].path))
+    height, width = scene.shape[:2]
+    centre = data.boxes(alone).xyxy[0, ::2].mean()
+    writer = cv2.VideoWriter("belt.avi", cv2.VideoWriter.fourcc(*"MJPG"), 30, (width, height))
+    for x in np.linspace(0.2 * width, 0.8 * width, 60):
+        shift = np.array([[1, 0, x - centre], [0, 1, 0]])
+        writer.write(cv2.warpAffine(scene, shift, (width, height), borderMode=cv2.BORDER_REPLICATE))
+    writer.release()
+    run_recipe(0)
+    assert capsys.readouterr().out == "1 to the right, and 0 to the left\n"
+
+
+def test_the_recipe_for_an_endpoint(demo):
+    client = run_recipe(1)["app"].test_client()
+    photo = Path("runs/demo/data/images/val/0000.jpg")
+
+    def post(content):
+        return client.post("/detect", data={"image": (io.BytesIO(content), "photo.jpg")})
+
+    assert post(photo.read_bytes()).json == anchorkit.Detector("runs/demo/run")(photo).to_dicts() != []
+    assert post(b"no picture").status_code == 400
+
+
+def test_the_recipe_for_a_table(demo):
+    assert set(run_recipe(2)["table"].name) == {"disc", "pillar", "wedge"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

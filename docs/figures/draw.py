@@ -1,6 +1,6 @@
 """Draws the manual's figures with anchorkit's own charts: `python docs/figures/draw.py DATA`.
 
-The figures here are from the boxes of PASCAL VOC 2007 trainval. The report's picture needs Chromium.
+The figures here are from the boxes of PASCAL VOC 2007 trainval. The pages' pictures need Chromium.
 """
 
 import shutil
@@ -32,7 +32,7 @@ def charts(data):
         axes.figure.savefig(HERE / f"{name}.png", dpi=75)
 
 
-def report():
+def pages():
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         write_demo_dataset(Path(scratch, "data"))
         anchorkit.study_anchors(Path(scratch, "data"), target="yolov2", report=Path(scratch, "anchors.html"))
@@ -40,8 +40,12 @@ def report():
         page = browser.new_page(viewport={"width": 1000, "height": 980})
         page.goto(Path(scratch, "anchors.html").as_uri())
         page.screenshot(path=HERE / "report.png")
+        photo = Path(scratch, "data/images/val/0000.jpg")
+        anchorkit.explain(HERE.parent.parent / "tests/shapes_model", photo, Path(scratch, "explain.html"))
+        page.goto(Path(scratch, "explain.html").as_uri())
+        page.locator(".explained").screenshot(path=HERE / "explain.png")
 
 
 if __name__ == "__main__":
     charts(anchorkit.read_dataset(sys.argv[1]))
-    report()
+    pages()

@@ -151,7 +151,7 @@ class TorchNetwork(nn.Module):
         self.frozen = frozen
         self._ops = ops
         self.blocks = nn.ModuleDict()
-        self.output_layers = {head.index - 1 for head in model.network.heads}
+        self.output_layers = model.network.output_convolutions
         branches = {layer.index - 1 for layer in model.network.layers if isinstance(layer, Shortcut)}
         # A rectified branch has a mean above zero, so skipping it would shift what follows.
         linear = {layer.index for layer in model.network.convolutions if layer.activation == "linear"}

@@ -113,9 +113,9 @@ def rank_suspects(truth: Dataset, found: Sequence[Detections]) -> tuple[Suspect,
     class_ids = np.array([fault.class_id for _, fault in faults], np.int64)
     kinds = np.unique([fault.kind for _, fault in faults], return_inverse=True)[1]
     labels = np.bincount(truth.class_ids, minlength=len(truth.names)) + _PRIOR_LABELS
-    commonness = _ranks(evidence, kinds * len(truth.names) + class_ids) / labels[class_ids]
-    scores = evidence / (1 + commonness / _MANY)
-    scores /= 1 + _CROWDING * _ranks(scores, np.array([index for index, _ in faults], np.int64))
+    spread = evidence / (1 + _CROWDING * _ranks(evidence, np.array([index for index, _ in faults], np.int64)))
+    commonness = _ranks(spread, kinds * len(truth.names) + class_ids) / labels[class_ids]
+    scores = spread / (1 + commonness / _MANY)
     suspects = []
     listed = np.flatnonzero((scores > _LEAST_SCORE) | (evidence > _CLEAR_EVIDENCE))
     for place in listed[np.argsort(-scores[listed], kind="stable")]:

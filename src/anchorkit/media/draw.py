@@ -12,6 +12,7 @@ from anchorkit.media.lettering import legible, line_height, text_mask
 
 # Where a label is tried, in lines below its usual place, which is just above its box.
 _LINES = (0, 1, 2, -1, 3, -2, 4, -3, 5, -4, 6, -5, 7, -6, 8, -7)
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
@@ -92,7 +93,9 @@ def close_up(image: Pixels, boxes: Floats, longest_side: int, colours: Sequence[
     picture = Image.fromarray(image[y0:y1, x0:x1])
     scale = longest_side / max(picture.size)
     picture = picture.resize((max(1, round(picture.width * scale)), max(1, round(picture.height * scale))))
-    for outline, colour in zip((corners - (x0, y0)) * scale + [[-2], [2]], colours, strict=True):
-        if colour:
-            ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline=colour, width=2)
+    pen = ImageDraw.Draw(picture)
+    for box, colour in zip((corners - (x0, y0)).reshape(-1, 4) * scale, colours, strict=True):
+        if colour:  # A black edge shows it on any picture.
+            pen.rectangle((box + 3 * _OUTWARDS).tolist(), outline="black", width=5)
+            pen.rectangle((box + 2 * _OUTWARDS).tolist(), outline=colour, width=3)
     return np.asarray(picture)

@@ -13,7 +13,7 @@ def shared_layers(donor: Model, network: Network, names: tuple[str, ...]) -> Wei
     A head's output is among them only if the classes are the donor's own. A network that shares less than
     half of the donor is a different one, whose first layers agree by chance, and it is refused.
     """
-    outputs = {head.index - 1 for head in donor.network.heads}
+    outputs = donor.network.output_convolutions
     same_classes = numbers_of(names, donor.names) == list(range(len(donor.names)))
     shared = {}
     for theirs, ours in zip(donor.network.convolutions, network.convolutions, strict=False):

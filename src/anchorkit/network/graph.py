@@ -118,6 +118,11 @@ class Network:
         return self.heads or self.layers[-1:]
 
     @property
+    def output_convolutions(self) -> set[int]:
+        """The indices of the convolutions that feed the heads."""
+        return {head.feeder.index for head in self.heads}
+
+    @property
     def anchors(self) -> Anchors:
         """Every head's anchors in input pixels, with the masks that share them out."""
         self.require_detector()

@@ -19,7 +19,7 @@ _LISTED, _DRAWN = 200, 24  # problems of each kind
 _SUSPECTS = 300
 _EXAMPLES = 6  # labels of each class, or fewer if that would make over `_MOST_EXAMPLES`
 _MOST_EXAMPLES = 480
-_LABEL = "#E69F00"
+_LABEL = "#FFB000"
 _PREDICTION = "#00B4FF"
 
 

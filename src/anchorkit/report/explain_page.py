@@ -26,7 +26,7 @@ def explain_page(detector: Detector, image: Pixels, image_name: str, explanation
         content=content.tolist(),
         selection=selection,
         floor=explanation.floor,
-        slots=sum(head.slot_count for head in detector.network.heads),
+        slots=detector.network.slots,
         facts={
             "size": detector.resize.size,
             "iou": selection.iou,

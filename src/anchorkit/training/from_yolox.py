@@ -76,7 +76,7 @@ def adapted(coco: Model, network: Network, dataset: Dataset, frozen: int) -> Mod
     An export has batch norm folded away, and learns far worse without it. So it is put back in the layers
     that will learn, with the statistics of some of the user's images. Each layer computes what it did.
     """
-    outputs = {head.index - 1 for head in network.heads}
+    outputs = network.output_convolutions
     # The first layer stays folded even if it learns, since `has_yolox_stem` goes by that.
     learning = [index for index in coco.weights if index >= max(1, frozen) and index not in outputs]
     sections = list(network.sections)

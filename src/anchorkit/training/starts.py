@@ -69,7 +69,7 @@ def darknet_start(source: ModelSource, dataset: Dataset, options: TrainOptions, 
     if idle := idle_heads(network, dataset.shapes(network.resize)):
         notices.info(f"{no_box_suits(idle)} A model without such a head would be faster.")
     fitted = with_fitted_heads(network, dataset, options)
-    outputs = _outputs(network)
+    outputs = network.output_convolutions
     # A run's folder has only its cfg to say that it began from YOLOX.
     if source.weights and trained and has_yolox_stem(network):
         row = replace(YOLOX, frozen=stem_layers(network))
@@ -81,10 +81,6 @@ def darknet_start(source: ModelSource, dataset: Dataset, options: TrainOptions, 
         trained = {index: layer for index, layer in trained.items() if index not in outputs}
     frozen = _frozen_layers(network, trained, options.freeze, row.frozen)
     return Start(fitted, trained, frozen, _recipe(row, network, trained, frozen))
-
-
-def _outputs(network: Network) -> set[int]:
-    return {head.index - 1 for head in network.heads}
 
 
 def _classes_of(trained: Weights, head: Head) -> int:
@@ -144,7 +140,7 @@ def _frozen_layers(network: Network, trained: Weights, freeze: int | str | None,
 def _recipe(row: BuiltIn, network: Network, trained: Weights, frozen: int) -> Recipe:
     if not trained:
         return Recipe()
-    learning = trained.keys() - _outputs(network) - set(range(frozen))
+    learning = trained.keys() - network.output_convolutions - set(range(frozen))
     if any(trained[index].norm is None for index in learning):
         return row.recipe.with_optimiser(pretrained_rate=_RATE_WITHOUT_NORMS)
     return row.recipe
