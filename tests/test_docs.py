@@ -59,7 +59,9 @@ def test_examples_in_docstrings(name, demo):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "runs/demo" in str(blocks(page)) and page != RECIPES], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if "runs/demo" in str(blocks(page)) and page != RECIPES],
+    ids=lambda page: page.name,
 )
 def test_examples(page, cli, demo):
     for language, code in blocks(page):
@@ -111,4 +113,6 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("?", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("?", "").replace(
+                "-", " "
+            )

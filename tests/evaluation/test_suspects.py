@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from anchorkit import AnchorkitError, Detections, check_labels, evaluate, read_dataset
+from anchorkit import AnchorkitError, Detections, check_labels, convert, evaluate, read_dataset
 from anchorkit.evaluation.suspects import rank_suspects
 from benchmarks.planted import plant
 from benchmarks.suspects import found_among
@@ -70,6 +70,13 @@ def test_the_command_ranks_planted_faults_first(cli, faulty, shapes_model):
     assert snapshot(folder) == before
     with pytest.raises(AnchorkitError, match="Give --model"):
         check_labels(folder, size=320)
+
+
+def test_a_class_that_the_model_lacks_is_named_and_not_compared(cli, shapes, shapes_model, tmp_path):
+    convert(shapes, tmp_path / "data", to="yolo", rename="disc=dsic")
+    done = cli("check", tmp_path / "data", "--model", shapes_model, "--json")
+    assert "the model lacks them: 'dsic'" in done.err
+    assert "dsic" not in {one["label"]["name"] for one in done.json["suspects"] if one["label"]}
 
 
 def test_images_that_are_damaged_or_not_yet_labelled_are_passed_over(shapes, shapes_model, tmp_path):

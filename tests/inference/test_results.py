@@ -67,6 +67,11 @@ def test_every_form_of_an_image_gives_the_same_boxes_and_drawing(shapes_model, p
     assert Image.open(io.BytesIO(expected._repr_jpeg_())).size == Image.open(photo).size
 
 
+def test_a_streams_latest_result_can_always_draw_itself(shapes_model, photo):
+    frames = [np.array(Image.open(photo))] * 40
+    assert len({found.draw().tobytes() for found in Detector(shapes_model, threads=8).stream(frames)}) == 1
+
+
 def test_what_is_no_image_is_refused(shapes_model, photo):
     detector = Detector(shapes_model)
     with photo.open() as text, photo.open("rb") as closed:

@@ -5,6 +5,7 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools.coco import COCO
 
 import anchorkit
@@ -12,7 +13,7 @@ from anchorkit import AnchorkitError, Detector, convert, label, read_dataset
 from anchorkit.data.writers import WRITERS
 from benchmarks import planted
 from benchmarks.common import ROOT, TOOLS_PYTHON
-from tests.helpers import box_table, need, picture, snapshot, write
+from tests.helpers import box_table, coco_document, need, picture, snapshot, voc_folder, write
 
 TOOLS = {
     "cvat": "cvat",
@@ -111,6 +112,33 @@ def test_images_that_another_dataset_labels_are_skipped(shapes_model, shapes, ph
     assert label(shapes_model, photos, tmp_path / "out", labelled=shapes).order == ("0002.jpg",)
 
 
+def test_an_export_without_images_skips_its_images_too(shapes_model, photos, tmp_path):
+    voc_folder(
+        tmp_path / "export",
+        {"0000": [("disc", 1, 1, 9, 9)]},
+        Image.open(photos / "0000.jpg").size,
+        images=False,
+    )
+    done = label(shapes_model, photos, tmp_path / "out", labelled=tmp_path / "export")
+    assert (done.skipped, "0000.jpg" in done.order) == (1, False)
+
+
+@pytest.mark.parametrize("place", ["root/batch", "root", "."])
+def test_labels_in_one_file_are_found_near_the_images(shapes_model, tmp_path, place):
+    for seed, stem in enumerate("abcd"):
+        picture(tmp_path / f"root/batch/{stem}.jpg", seed=seed)
+    document = coco_document()
+    for image in document["images"]:
+        image["file_name"] = str((tmp_path / "root/batch" / image["file_name"]).relative_to(tmp_path / place))
+    for name in ("labels.json", "backup.json"):
+        write(tmp_path / place / name, json.dumps(document))
+    assert label(shapes_model, tmp_path / "root", tmp_path / "out").order == ("d.jpg",)
+    assert set(label(shapes_model, tmp_path / "root", tmp_path / "more", redo_empty=True).order) == {
+        "c.jpg",
+        "d.jpg",
+    }
+
+
 def test_the_most_doubtful_come_first(shapes_model, photos, tmp_path):
     detector = Detector(shapes_model, threshold=0.1)
     doubt = {
@@ -143,6 +171,8 @@ def test_a_video_gives_its_distinct_frames(cli, shapes_model, shapes, tmp_path):
         "labels",
     ]
     assert len(label(shapes_model, video, tmp_path / "all", every=2, all_frames=True).order) == 8
+    again = label(shapes_model, video, tmp_path / "again", all_frames=True, labelled=tmp_path / "out")
+    assert (len(again.order), again.skipped) == (12, 3)
 
 
 def test_a_damaged_image_does_not_stop_the_rest(cli, shapes_model, photos, tmp_path):

@@ -68,6 +68,20 @@ def test_corrections_without_images_find_theirs_by_name(tmp_path):
         convert([old, dataset(tmp_path / "other", {"a": (5, ["cat"])}), bare], tmp_path / "no", to="yolo")
 
 
+def test_an_empty_copy_in_one_dataset_takes_no_boxes_away(tmp_path):
+    old = dataset(tmp_path / "old", {"a": (0, ["cat"]), "b": (0, [])})
+    done = convert([old, dataset(tmp_path / "new", {"c": (1, [])})], tmp_path / "out", to="voc")
+    assert (done.replaced, classes(tmp_path / "out")) == (0, [("a.jpg", "cat")])
+
+
+def test_splits_that_are_given_one_by_one_survive(tmp_path):
+    data = dataset(tmp_path / "in", {"train/a": (0, ["cat"]), "valid/b": (1, ["cat"])})
+    assert convert([data / "train", data / "valid"], tmp_path / "out", to="voc").splits == {
+        "train": 1,
+        "val": 1,
+    }
+
+
 def test_a_zip_merges_with_itself_to_itself(shapes, tmp_path):
     archive = shutil.make_archive(tmp_path / "shapes", "zip", shapes)
     done = convert([archive, shapes], tmp_path / "out", to="voc")
@@ -107,5 +121,6 @@ def test_classes_without_names_must_be_named_to_meet_named_ones(tmp_path):
     numbered = yolo_folder(tmp_path / "numbered", {"a": "1 0.5 0.5 0.2 0.2"}, names=None)
     with pytest.raises(AnchorkitError, match="no names"):
         convert([named, numbered], tmp_path / "out", to="yolo")
-    convert([named, numbered], tmp_path / "out", to="yolo", rename="1=cat", drop="0")
+    convert([named, numbered], tmp_path / "out", to="yolo", rename="1=cat")
+    assert read_dataset(tmp_path / "out").names == ("cat", "dog")
     assert classes(tmp_path / "out") == [("a.jpg", "cat"), ("x.jpg", "cat"), ("x.jpg", "dog")]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from anchorkit.data.near_duplicates import near_duplicate_groups, read_fingerpri
 from anchorkit.data.splits import disjoint_splits
 from anchorkit.errors import AnchorkitError, Problem
 from anchorkit.geometry import Floats
+from anchorkit.media.likeness import NEAR_DUPLICATE
 
 _UNREADABLE = "missing or unreadable images"
 _IN_TWO_SPLITS = "images in two splits"
@@ -103,7 +105,12 @@ def _near_duplicates(
         for path in filter(groups.__contains__, splits[split].image_paths):
             home, first = firsts.setdefault(groups[path], (split, path))
             if home != split and path not in reported:
-                message = f"it is in {split}, and looks like {first} in {home}"
+                alike = (
+                    np.dot(cast(Floats, fingerprints[path]), cast(Floats, fingerprints[first]))
+                    >= NEAR_DUPLICATE
+                )
+                link = "looks like" if alike else "a chain of near-duplicates joins it to"
+                message = f"it is in {split}, and {link} {first} in {home}"
                 remedy = "Keep them in one split, or scores may flatter. `convert --val-share` does that."
                 yield Problem(
                     "warning", "near-duplicates in two splits", message, path, None, remedy, image=first

@@ -17,21 +17,23 @@ from anchorkit.data.options import ConvertOptions
 from anchorkit.data.pairing import is_label_file
 from anchorkit.data.reading import EmptySplitError, read_splits, settle_unlabelled
 from anchorkit.data.renaming import with_common_classes
-from anchorkit.data.splits import disjoint_splits
+from anchorkit.data.splits import disjoint_splits, split_in, standard_split
 from anchorkit.data.writers import WRITERS, Split, Writer
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 
 
-def read_parts(path: PathLike, options: ConvertOptions) -> dict[str, Dataset]:
+def read_parts(path: PathLike, options: ConvertOptions, *, merging: bool) -> dict[str, Dataset]:
     """Read a dataset's splits by name. They are read as one if its images are to be dealt out anew."""
     source, picked = options.open(path, "all")
 
     def read(names: list[str]) -> Dataset:
         return read_splits(source, names, skip_bad=options.skip_bad)
 
-    if options.deals or len(picked) < 2:
-        return {picked[0] if picked and not options.deals else "train": read(picked)}
+    if options.deals:
+        return {"train": read(picked)}
+    if len(picked) < 2:
+        return {picked[0] if picked else _named_split(source.path) if merging else "train": read(picked)}
     parts = {}
     for name in disjoint_splits(picked):
         try:
@@ -45,6 +47,19 @@ def read_parts(path: PathLike, options: ConvertOptions) -> dict[str, Dataset]:
     if not parts:
         raise AnchorkitError("no split has labelled images", "Check the dataset.", source.path)
     return parts
+
+
+def _named_split(path: Path) -> str:
+    """Return the split that an unsplit dataset's path names, such as `data/valid` or `instances_val.json`."""
+    named = (
+        standard_split(path.name)
+        if path.is_dir()
+        else split_in(path.name) or standard_split(path.parent.name)
+    )
+    if named not in ("val", "test"):
+        return "train"
+    notices.info(f"By its name, {path} is the split {named}.")
+    return named
 
 
 def combine(datasets: Sequence[dict[str, Dataset]], to: str, options: ConvertOptions) -> Merged:

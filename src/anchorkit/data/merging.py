@@ -2,23 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.data.copies import first_copies
-from anchorkit.data.dataset import Dataset, ImageEntry, concatenate
-from anchorkit.data.folders import fold
-from anchorkit.data.near_duplicates import joined
-from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Ints
-from anchorkit.media.images import read_image
-from anchorkit.media.likeness import is_same_picture
-from anchorkit.progress import tracked
-
-_MOST_NAMESAKES = 4  # the latest images of one name that another is compared with
+from anchorkit.data.dataset import Dataset, concatenate
+from anchorkit.data.same_images import same_images
+from anchorkit.errors import notices
 
 
 class Merged(NamedTuple):
@@ -42,75 +32,29 @@ def merge(datasets: Sequence[dict[str, Dataset]]) -> Merged:
         [name if list(datasets[owner]) != ["train"] else "" for owner, name, _ in parts], counts
     )
     members: dict[int, list[int]] = {}
-    for index, group in enumerate(_same_images(whole, owners).tolist()):
+    for index, group in enumerate(same_images(whole.images, whole.sizes, owners).tolist()):
         members.setdefault(group, []).append(index)
 
     images = list(whole.images)
     splits = np.full(len(whole), "", object)
+    box_counts = np.bincount(whole.image_ids, minlength=len(whole))
     replaced = 0
+    repeats: list[str] = []
     for group in members.values():
         labelled = [index for index in group if images[index].labels]
-        winner = (labelled or group)[-1]
+        winner = max(labelled or group, key=lambda index: (owners[index], box_counts[index]))
+        repeats += [
+            images[index].name for index in labelled if owners[index] == owners[winner] and index != winner
+        ]
         original = next((images[index] for index in group if images[index].path), images[group[0]])
         images[winner] = original._replace(labels=images[winner].labels)
         splits[winner] = next((str(stated[index]) for index in group if stated[index]), "train")
-        replaced += len(labelled) > 1
+        replaced += any(owners[index] != owners[winner] for index in labelled)
+    if repeats:
+        notices.warning(
+            f"Copies within one dataset: {len(repeats):,} left out, such as {repeats[0]}. "
+            "The labels with the most boxes are kept."
+        )
     whole = replace(whole, images=tuple(images))
     names = dict.fromkeys(name for _, name, _ in parts if name in splits)
     return Merged({name: whole.select_images(splits == name) for name in names}, replaced)
-
-
-def _same_images(whole: Dataset, owners: Ints) -> Ints:
-    """Return, for each image, the index of the first that is the same.
-
-    Files with one content are one image. So are those of one name and size in two datasets, if a tool has
-    only saved the picture again, or if one dataset has the labels without the picture.
-    """
-    groups = first_copies([image.path for image in whole.images])
-    by_name: dict[tuple[object, ...], list[int]] = {}
-    for index, (image, size) in enumerate(zip(whole.images, whole.sizes.tolist(), strict=True)):
-        by_name.setdefault((fold(PureWindowsPath(image.name).stem), *size), []).append(index)
-    shared = [indices for indices in by_name.values() if owners[indices[0]] != owners[indices[-1]]]
-    pairs = []
-    for indices in tracked(shared, "comparing images"):
-        pairs += _same_namesakes(whole.images, indices, owners, groups)
-    return joined(groups, *np.array(pairs, np.int64).reshape(-1, 2).T)
-
-
-def _same_namesakes(
-    images: Sequence[ImageEntry], indices: list[int], owners: Ints, copies: Ints
-) -> list[tuple[int, int]]:
-    """Pair the images that are the same, among `indices` of one name and size.
-
-    `owners` gives each image's dataset, and `copies` the first image with its content.
-    """
-    pairs = []
-    pictures: dict[int, int] = {}  # an image for each different picture, by its first copy
-    for index in indices:
-        if images[index].path and copies[index] not in pictures:
-            latest = islice(reversed(pictures.values()), _MOST_NAMESAKES)
-            others = (one for one in latest if owners[one] != owners[index])
-            same = next((one for one in others if _is_saved_again(images[one], images[index])), None)
-            if same is None:
-                pictures[int(copies[index])] = index
-            else:
-                pairs.append((same, index))
-    absent = [index for index in indices if not images[index].path]
-    if absent and (len(pictures) > 1 or len(set(owners[absent].tolist())) < len(absent)):
-        image = images[absent[-1]]
-        raise AnchorkitError(
-            f"{image.name} is not found, and several images have its name and size",
-            "Put each dataset's images beside its labels.",
-            image.file,
-        )
-    first = next(iter(pictures.values()), indices[0])
-    return pairs + [(first, index) for index in absent]
-
-
-def _is_saved_again(first: ImageEntry, second: ImageEntry) -> bool:
-    assert first.path
-    assert second.path
-    try:
-        return is_same_picture(read_image(first.path), read_image(second.path))
-    except AnchorkitError:
-        return False

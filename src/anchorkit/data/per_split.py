@@ -1,6 +1,5 @@
 """Formats with one label file a split: where those files and their images are, and how they are read."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,7 +13,7 @@ from anchorkit.data.folders import IMAGE_FOLDERS, Folders
 from anchorkit.data.names import Unnamed, are_numbered
 from anchorkit.data.pairing import ImageFinder, images_for
 from anchorkit.data.records import Record, number_classes
-from anchorkit.data.splits import DEFAULT, split_name, standard_split
+from anchorkit.data.splits import split_in, split_name
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, text_chunks, text_start
 from anchorkit.media.headers import IMAGE_SUFFIXES
@@ -52,7 +51,7 @@ class FileSource(Source):
             place
             for home in homes
             for folder in self.folders.subfolders(home)
-            if split_name(folder.name) == _split_in(file.name)
+            if split_name(folder.name) == split_in(file.name)
             for place in filter(None, (folder, self.folders.child(folder, *IMAGE_FOLDERS)))
         ]
         return ImageFinder([*own, *homes], self.folders)
@@ -72,7 +71,7 @@ def find_label_files(
     files = folders.by_split(path, inside)
     in_folders = set(files)
     for file in inside(path):
-        if (split := _split_in(file.name)) not in in_folders and (split or not in_folders):
+        if (split := split_in(file.name)) not in in_folders and (split or not in_folders):
             files.setdefault(split, []).append(file)
     if ("" in files and len(files) > 1) or any(
         len(group) > len({f.parent for f in group}) for group in files.values()
@@ -101,12 +100,6 @@ def mentions(path: Path, *words: str) -> bool:
 def is_results(path: Path) -> bool:
     """Return whether a file is COCO results as `eval` saves them. They may lie among label files."""
     return path.suffix.lower() == ".json" and text_start(path, 64).startswith(("[]", '[{"image_id"'))
-
-
-def _split_in(name: str) -> str:
-    """Return the split in a name like `train_labels.csv` or `instances_val2017.json`, or an empty string."""
-    words = re.split(r"[-_. ]", name)
-    return next(filter(None, map(standard_split, words)), DEFAULT if DEFAULT in words else "")
 
 
 class Parsed(NamedTuple):

@@ -32,14 +32,19 @@ def with_common_classes(
         if new_names[number] is None:
             raise AnchorkitError(f"{old_names[number]!r} is both renamed and dropped", "Choose one.")
         new_names[number] = name
+    unused = _unused_positions(datasets, old_names, new_names)
+    new_names = [None if old in unused else new for old, new in zip(old_names, new_names, strict=True)]
     names = tuple(dict.fromkeys(filter(None, new_names)))
     if old_names and not names:
         raise AnchorkitError("every class is dropped", "Keep at least one.")
     places = {name: number for number, name in enumerate(names)}
     new_ids = np.array([places[name] if name else -1 for name in new_names], np.int64)
     if are_numbered(old_names) and not rename:
+        if names != numbered_names(len(names)):
+            notices.warning(
+                f"The classes that remain are numbered from 0 again. They were {', '.join(names[:10])}."
+            )
         names = numbered_names(len(names))
-    _require_names(datasets, old_names, new_names)
     changed = [_renumbered(one, new_ids[numbers_of(one.names, old_names)], names) for one in datasets]
     if dropped := sum(len(old.xyxy) - len(new.xyxy) for old, new in zip(datasets, changed, strict=True)):
         notices.info(f"Dropped {counted(dropped, 'box')}.")
@@ -61,12 +66,12 @@ def _union(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(union))
 
 
-def _require_names(
+def _unused_positions(
     datasets: Sequence[Dataset], old_names: Sequence[str], new_names: list[str | None]
-) -> None:
-    """Classes without names cannot be matched with named ones, unless they are given names here."""
+) -> set[str]:
+    """Return the classes without names or boxes, where others have names. One with boxes is an error."""
     if are_numbered(old_names):
-        return
+        return set()
     unchanged = {old for old, new in zip(old_names, new_names, strict=True) if old == new}
     for dataset in datasets:
         used = {dataset.names[class_id] for class_id in np.unique(dataset.class_ids)}
@@ -76,6 +81,8 @@ def _require_names(
                 f"List them in a classes.txt, or name each, as in --rename {min(used & unchanged)}=cat.",
                 dataset.source.path if dataset.source else None,
             )
+    named = [one.names for one in datasets if not are_numbered(one.names)]
+    return unchanged.difference(*named).intersection(numbered_names(len(old_names)))
 
 
 def _new_names(rename: Renaming, names: Sequence[str]) -> dict[int, str]:

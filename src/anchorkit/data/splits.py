@@ -22,6 +22,12 @@ def split_name(name: str) -> str:
     return standard_split(name) or name.lower()
 
 
+def split_in(name: str) -> str:
+    """Return the split in a name like `train_labels.csv` or `instances_val2017.json`, or an empty string."""
+    words = re.split(r"[-_. ]", name)
+    return next(filter(None, map(standard_split, words)), DEFAULT if DEFAULT in words else "")
+
+
 def pick_splits(available: Sequence[str], asked: str | None, purpose: str, path: Path) -> list[str]:
     """Return the splits to read. If none is `asked` for, `purpose` (`train`, `val` or `all`) decides."""
     wanted = purpose if asked is None else split_name(asked)

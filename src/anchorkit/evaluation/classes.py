@@ -64,16 +64,21 @@ def _by_name(names: Sequence[str], truth: Dataset) -> list[int]:
     return numbers_of(without_count(names), without_count(truth.names))
 
 
-def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
-    """Return the dataset's id for each of the model's classes, or −1 if it has none, by `dataset_classes`.
-
-    A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
-    """
+def model_classes(model_names: Sequence[str], truth: Dataset) -> list[int]:
+    """Return the dataset's id for each of the model's classes, or −1 if it has none, by `dataset_classes`."""
     # Stored models may hold 0, 1, … for classes without names. Digits that no label shares can only be that.
     are_positions = tuple(model_names) == numbered_names(len(model_names))
     placeholders = are_positions and set(model_names).isdisjoint(truth.names)
     named = not (are_numbered(model_names) or placeholders)
-    ids = dataset_classes(model_names, range(len(model_names)), truth, named=named)
+    return dataset_classes(model_names, range(len(model_names)), truth, named=named)
+
+
+def match_classes(model_names: Sequence[str], truth: Dataset) -> Ints:
+    """Return `model_classes`, for scoring.
+
+    A labelled class that the model lacks is an error: it is usually a spelling, and would score 0.
+    """
+    ids = model_classes(model_names, truth)
     if unmatched := missed_classes(ids, truth):
         spare = [name for name, index in zip(model_names, ids, strict=True) if index < 0]
         raise AnchorkitError(

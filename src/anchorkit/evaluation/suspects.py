@@ -24,7 +24,7 @@ _FITTING_IOU = 0.5, 0.8  # It confirms a label's place.
 _PART = 0.7  # A label accounts this far for a prediction of its class that lies wholly inside it.
 _ABSENCE_POWER = 4  # Even a weak prediction clears a label of being spurious.
 _CROWDING = 0.25  # The fifth suspect of an image counts for half.
-# A disagreement counts for half if as strong ones of its kind number this share of its class's labels.
+# A score is halved once the stronger suspects of its kind and class reach this share of that class's labels.
 _MANY = 0.02
 _PRIOR_LABELS = 20  # These are added to each class's, so that a rare class's few are not many.
 

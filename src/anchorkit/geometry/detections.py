@@ -107,7 +107,8 @@ class Detections(Boxes):
 
         Args:
             image: The image, in any form that a `Detector` takes. It is not needed for a path. Results do
-                not keep other images in memory, so it is needed for all but the latest few of those.
+                not keep other images in memory, so it is needed for all but the latest few of those,
+                and for an array that has been changed since.
             bgr: Whether `image` is an array in OpenCV's order, and not RGB.
 
         Returns:

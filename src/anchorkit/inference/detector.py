@@ -128,18 +128,24 @@ class Detector:
             >>> found = detector("runs/demo/data/images/val/0000.jpg", threshold=0.5)
             >>> labels = [one.name for one in found]
         """
+        return _with_picture(*self._with_pixels(image, threshold, bgr))
+
+    def _with_pixels(
+        self, image: ImageLike, threshold: float | None, bgr: bool
+    ) -> tuple[Detections, ImageLike, Pixels, bool]:
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
-        return self.detect(image, selection, bgr=bgr)
+        pixels, bgr = to_pixels(image, bgr=bgr)
+        return self.detect(pixels, selection, bgr=bgr), image, pixels, bgr
 
     def detect(self, image: ImageLike, selection: Selection, *, bgr: bool = False) -> Detections:
-        """Find the objects in one image, and choose among the boxes by `selection`."""
+        """Find the objects in one image, and choose among them by `selection`. The result has no picture."""
         pixels, bgr = to_pixels(image, bgr=bgr)
 
         def whole(picture: Pixels) -> Detections:
             return self.select(self.run(self.prepare(picture, bgr)), size_of(picture), selection)
 
         found = self.tiling.detect(pixels, whole, selection) if self.tiling else whole(pixels)
-        return Detections(found.xyxy, found.class_ids, found.scores, self.names, Picture(image, pixels, bgr))
+        return Detections(found.xyxy, found.class_ids, found.scores, self.names)
 
     def batch(
         self, images: Iterable[ImageLike], *, threshold: float | None = None, bgr: bool = False
@@ -185,11 +191,14 @@ class Detector:
         if is_encoded(images):
             raise AnchorkitError("this is one image", "Give a list of images.")
 
-        work = partial(Detector.__call__, threshold=threshold, bgr=bgr)
+        work = partial(Detector._with_pixels, threshold=threshold, bgr=bgr)
         # A generator may draw its next picture over this one, and files and Pillow's images load lazily.
         if isinstance(images, Sequence) and not any(is_pillow(one) or hasattr(one, "read") for one in images):
-            return self.each(work, images)
-        return self.each(work, map(partial(private_copy, bgr=bgr), images), at_once=not self._are_few(images))
+            results = self.each(work, images)
+        else:
+            copies = map(partial(private_copy, bgr=bgr), images)
+            results = self.each(work, copies, at_once=not self._are_few(images))
+        return (_with_picture(*result) for result in results)
 
     def video(
         self, source: VideoLike, *, every: int = 1, all_frames: bool = False
@@ -214,11 +223,12 @@ class Detector:
         from anchorkit.media.video import Video
 
         video = Video(source)
-        return self.each(
-            lambda detector, frame: (frame, detector(frame.bgr, bgr=True)),
+        results = self.each(
+            lambda detector, frame: (frame, detector._with_pixels(frame.bgr, None, True)),
             video.frames(every, all_frames=all_frames),
             at_once=not video.endless,
         )
+        return ((frame, _with_picture(*result)) for frame, result in results)
 
     def each(
         self, work: Callable[["Detector", T], R], items: Iterable[T], *, at_once: bool = True
@@ -259,3 +269,8 @@ class Detector:
         return postprocess(
             found, source, selection, self.network.heads[-1].nms_beta, clip=self.selection.clip
         )
+
+
+def _with_picture(found: Detections, image: ImageLike, pixels: Pixels, bgr: bool) -> Detections:
+    """This is called as the result is handed over, so that work done ahead cannot push its picture out."""
+    return Detections(found.xyxy, found.class_ids, found.scores, found.names, Picture(image, pixels, bgr))

@@ -106,9 +106,10 @@ def as_dataset(
 
 
 def _labelled(detector: Detector, path: Path, image: Pixels) -> Labelled:
-    """Boxes under the threshold add to the doubt. They suppress no better box, so the labels are `detect`'s.
+    """Return the detections that `detect` would give, with the doubt that they and weaker ones add up to.
 
-    That does not hold where tiles are merged, so there only the labels themselves count.
+    A weaker box suppresses no better one, so lowering the threshold changes no label. That does not hold
+    where tiles are merged, so there the threshold stays.
     """
     threshold = detector.selection.threshold
     floor = threshold if detector.tiling else min(threshold, _LEAST_DOUBTFUL_SCORE)

@@ -76,6 +76,7 @@ class LabelOptions(DetectOptions):
         Sequence[PathLike],
         Option("Also skip the images that this dataset labels.", "DATA", parse=listed, repeated=True),
     ] = ()
+    redo_empty: Annotated[bool, Option("Also label the images whose labels have no box.")] = False
     limit: Annotated[
         int | None, Option("Write only the N images that would teach most.", "N", "all", limits=(1, 2**62))
     ] = None

@@ -79,7 +79,7 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
         item = items[number]
         try:
             image = read_image(Path(item.source))
-            found = detector(image)
+            found = detector.detect(image, detector.selection)
         except AnchorkitError as error:
             return error
         if item.drawn:
@@ -99,7 +99,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
     from anchorkit.media.video import Frame, Video
 
     def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
-        found = detector(frame.bgr, bgr=True)
+        found = detector.detect(frame.bgr, detector.selection, bgr=True)
         done = min(1, (frame.index + 1) / length) if length else 0
         result = Result(video.name, size_of(frame.bgr), found, done, frame.index, frame.seconds)
         return result, _drawn(frame.image, found) if item.drawn else None

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import weakref
 from collections import deque
 from dataclasses import dataclass
@@ -86,23 +87,33 @@ class _InMemory:
     bgr: bool
 
 
-_recent: deque[_InMemory] = deque(maxlen=_RECENT)
+class _Recent(threading.local):
+    """Each thread's latest images."""
+
+    def __init__(self) -> None:
+        self.images: deque[_InMemory] = deque(maxlen=_RECENT)
+
+    def keep(self, image: _InMemory) -> None:
+        while self.images and sum(one.pixels.nbytes for one in (image, *self.images)) > _MOST_KEPT_BYTES:
+            self.images.popleft()
+        self.images.append(image)
+
+
+_recent = _Recent()
 
 
 class Picture:
     """Gives a result's image again, to draw on. Calling it returns RGB pixels, or None if they are gone.
 
     A path is read again. Of other images only the latest few are kept, or a program that collects the
-    results of a video would hold every frame.
+    results of a video would hold every frame. An array is not copied.
     """
 
     def __init__(self, image: ImageLike, pixels: Pixels, bgr: bool) -> None:
         self._path = Path(cast(PathLike, image)).absolute() if is_path(image) else None
         self._in_memory = None
         if self._path is None:
-            if pixels.nbytes * _RECENT > _MOST_KEPT_BYTES:
-                _recent.clear()
-            _recent.append(kept := _InMemory(pixels, bgr))
+            _recent.keep(kept := _InMemory(pixels, bgr))
             self._in_memory = weakref.ref(kept)
 
     def __call__(self) -> Pixels | None:

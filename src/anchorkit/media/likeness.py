@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from anchorkit.geometry import Floats, Pixels, Size
-from anchorkit.media.images import size_of, to_channels
+from anchorkit.media.images import to_channels
 
 _THUMBNAIL = Size(32, 32)
 _FREQUENCIES = 12  # in each direction
@@ -16,11 +16,11 @@ NEAR_DUPLICATE = 0.9  # the least dot product of two near-duplicates' fingerprin
 _LEAST_CONTRAST = 1.0  # in grey levels; a flatter thumbnail is mostly rounding
 _FRAME_LEVELS = 24
 _JPEG_BLOCK = 8
-_SAVING_LEVELS = 16
+_SAVING_LEVELS = 4  # JPEG keeps the mean brightness of each of its blocks within this.
 
 
 def thumbnail(image: Pixels) -> Pixels:
-    return _averaged(image, _THUMBNAIL)
+    return cast(Pixels, cv2.resize(image, _THUMBNAIL, interpolation=cv2.INTER_AREA))
 
 
 def fingerprint(image: Pixels) -> Floats:
@@ -43,14 +43,11 @@ def is_same_view(first_thumbnail: Pixels, second_thumbnail: Pixels) -> bool:
 
 def is_same_picture(first: Pixels, second: Pixels) -> bool:
     """Return whether two pictures of one size differ by no more than saving one again would cause."""
-    blocks = Size(*(max(1, side // _JPEG_BLOCK) for side in size_of(first)))
-    return bool(cv2.absdiff(_averaged(first, blocks), _averaged(second, blocks)).max() <= _SAVING_LEVELS)
+    difference = to_channels(first, 1)[..., 0].astype(np.float32) - to_channels(second, 1)[..., 0]
+    means = cv2.blur(difference, (_JPEG_BLOCK, _JPEG_BLOCK), anchor=(0, 0))[::_JPEG_BLOCK, ::_JPEG_BLOCK]
+    return bool(np.abs(means).max() <= _SAVING_LEVELS)
 
 
 @cache
 def _weights() -> Floats:
     return np.hypot(*np.mgrid[:_FREQUENCIES, :_FREQUENCIES]).astype(np.float32)
-
-
-def _averaged(image: Pixels, size: Size) -> Pixels:
-    return cast(Pixels, cv2.resize(image, size, interpolation=cv2.INTER_AREA))

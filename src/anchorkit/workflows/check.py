@@ -1,14 +1,17 @@
 """Looking a dataset over, and comparing its labels with a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from anchorkit.claims import job
 from anchorkit.data import Dataset
 from anchorkit.data.checks import Checkup, check_source
 from anchorkit.data.reading import is_unfinished
-from anchorkit.errors import AnchorkitError, counted, notices
+from anchorkit.errors import AnchorkitError, counted, muted, notices
+from anchorkit.evaluation.classes import match_classes, missed_classes, model_classes
 from anchorkit.evaluation.suspects import LEAST_PREDICTION, Suspect, rank_suspects
 from anchorkit.files import PathLike, check_output, write_file
 from anchorkit.inference.detector import Detector
@@ -81,5 +84,13 @@ def _suspects(detector: Detector, dataset: Dataset) -> tuple[Suspect, ...]:
         )
         dataset = dataset.select_images(~dataset.unlabelled)
     dataset = dataset.cleaned(crowds=True)
-    found = detect_all(detector, dataset, LEAST_PREDICTION)
-    return rank_suspects(dataset, list(tracked(found, "detecting", slow=True, total=len(dataset))))
+    with muted():
+        class_ids = model_classes(detector.names, dataset)
+    known = np.isin(dataset.class_ids, class_ids)
+    if not known.any():
+        match_classes(detector.names, dataset)  # It explains which classes are lacking.
+    if lacking := missed_classes(class_ids, dataset):
+        notices.warning(f"Not compared, since the model lacks them: {', '.join(map(repr, lacking[:10]))}.")
+    found = detect_all(detector, dataset.select_boxes(known), LEAST_PREDICTION)
+    excused = replace(dataset, crowd=dataset.crowd | ~known)
+    return rank_suspects(excused, list(tracked(found, "detecting", slow=True, total=len(dataset))))

@@ -64,7 +64,8 @@ def convert(path: PathLike | Sequence[PathLike], out: PathLike, *, to: str, **op
     if not (paths := listed(path)):
         raise AnchorkitError("no dataset is given", "Give at least one.")
     claim_empty_folder(folder := Path(out))
-    datasets = [read_parts(one, chosen) for one in paths]  # A zip stays unpacked while these last.
+    # A zip stays unpacked while these last.
+    datasets = [read_parts(one, chosen, merging=len(paths) > 1) for one in paths]
     parts, replaced = combine(datasets, to, chosen)
     splits = list(prepare_splits(parts, WRITERS[to]))
     with staged_folder(folder) as staging:

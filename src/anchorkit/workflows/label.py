@@ -1,8 +1,8 @@
 """Labelling new images with a model, for a person to correct."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from anchorkit.claims import job
+from anchorkit.data import Dataset
 from anchorkit.data.conversion import free_name
 from anchorkit.data.copies import shared_files
-from anchorkit.data.labelled import labelled_among
+from anchorkit.data.labelled import has_labels, labelled_among
 from anchorkit.data.names import to_stored
 from anchorkit.data.options import SourceOptions
+from anchorkit.data.same_images import held_by
 from anchorkit.data.writers import WRITERS, Split, choose_writer
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import PathLike, claim_empty_folder, staged_folder, write_file
@@ -37,7 +39,7 @@ class Labelling:
     Attributes:
         order: The file names of the images, starting with those whose correction would teach most.
         boxes: The number of boxes in all of them.
-        skipped: The number of images that have labels already.
+        skipped: The number of images and frames that have labels already.
         dropped_frames: The number of frames that were nearly the same as the last one kept.
         failed: The number of images and videos that could not be read, or not wholly.
     """
@@ -91,10 +93,12 @@ def label(
     items, unreadable = list_sources(sources)
     videos = [Path(item.source) for item in items if item.is_video]
     pictures = [Path(item.source) for item in items if not item.is_video]
-    fresh = _without_labels(pictures, list(map(Path, sources)), chosen.labelled)
+    others = [_labelled_images(path, not chosen.redo_empty) for path in chosen.labelled]
+    own = labelled_among(pictures, list(map(Path, sources)), empty=not chosen.redo_empty)
+    taken = _taken(pictures, own, others)
+    fresh = [path for path in pictures if path not in taken]
     if not fresh and not videos:
-        message = f"there is nothing to label: labels exist for {counted(len(pictures), 'image')}"
-        raise AnchorkitError(message, "Give new images. `check --model` compares labels with a model.")
+        raise _nothing_to_label(len(taken))
     detector = Detector(model, images=None if videos else len(fresh), **chosen.for_detector())
     notices.info(f"Labelling at {detector}.")
     with staged_folder(folder) as staging, TemporaryDirectory(dir=staging) as scratch, reported_to(progress):
@@ -103,15 +107,28 @@ def label(
             (frames := Path(scratch, str(number))).mkdir()
             outcomes += label_video(detector, video, frames, every=chosen.every, all_frames=chosen.all_frames)
         labelled, failed = _sorted_out(outcomes)
+        if videos:
+            taken |= _taken([one.path for one in labelled if one.path.is_relative_to(scratch)], own, others)
+        if not (labelled := [one for one in labelled if one.path not in taken]):
+            raise _nothing_to_label(len(taken))
+        if others and taken == own:
+            notices.warning("--labelled has none of these images.")
         split = _ranked_split(labelled, detector, chosen.limit)
         writer.write([split], staging)
         write_file(staging / NOTE, _note(split, chosen.threshold))
     return Labelling(
         order=tuple(file.name for file in split.files),
         boxes=len(split.data.xyxy),
-        skipped=len(pictures) - len(fresh),
+        skipped=len(taken),
         dropped_frames=sum(outcome is None for outcome in outcomes),
         failed=failed + unreadable,
+    )
+
+
+def _nothing_to_label(count: int) -> AnchorkitError:
+    return AnchorkitError(
+        f"there is nothing to label: labels exist for {counted(count, 'image')}",
+        "If those without a box are not labelled yet, pass --redo-empty.",
     )
 
 
@@ -126,18 +143,16 @@ def _check_sources(sources: Sequence[str], out: Path) -> None:
             raise AnchorkitError(f"the output would lie inside {source}", remedy, out)
 
 
-def _without_labels(
-    images: Sequence[Path], sources: Sequence[Path], others: Iterable[PathLike]
-) -> list[Path]:
-    """Leave out the images that have labels, and the copies of those and of other datasets' labelled ones."""
-    labelled = labelled_among(images, sources)
-    fresh = [image for image in images if image not in labelled]
-    labelled.update(shared_files(labelled, fresh))
-    for other in others:
-        source, splits = SourceOptions().open(other, "all")
-        theirs = [image.path for image in source.read(splits).images if image.path and image.labels]
-        labelled.update(shared_files(theirs, fresh))
-    return [image for image in fresh if image not in labelled]
+def _labelled_images(path: PathLike, empty: bool) -> Dataset:
+    source, splits = SourceOptions().open(path, "all")
+    dataset = replace(source.read(splits), source=source)
+    return dataset.select_images(has_labels(dataset, empty=empty))
+
+
+def _taken(paths: Sequence[Path], labelled: set[Path], others: Sequence[Dataset]) -> set[Path]:
+    """Return the files that are `labelled`, are copies of those, or are among the other datasets' images."""
+    fresh = [path for path in paths if path not in labelled]
+    return labelled.union(shared_files(labelled, fresh), *(held_by(other, fresh) for other in others))
 
 
 def _sorted_out(outcomes: Sequence[Labelled | AnchorkitError | None]) -> tuple[list[Labelled], int]:

@@ -44,7 +44,7 @@ class ImageIndex:
         if not candidates:
             return None
         image = self._truth.images[candidates[0]]
-        if len({_split_in(written), _split_in(str(image.path or image.name))} - {None}) > 1:
+        if len({split_in(written), split_in(str(image.path or image.name))} - {None}) > 1:
             return None  # It is another split's image of the same name.
         if (other := self._claims.setdefault(candidates[0], written)) != written:
             message = f"both {other!r} and {written!r} could be the image {image.name}"
@@ -64,7 +64,7 @@ def _parts(written: str) -> list[str]:
     return [part for part in parts if part not in ("", ".")] or [""]
 
 
-def _split_in(written: str) -> str | None:
+def split_in(written: str) -> str | None:
     """Return the split that one of the two folders above a file is named for."""
     return next(filter(None, map(standard_split, _parts(written)[-2:-4:-1])), None)
 
