@@ -14,16 +14,19 @@ from benchmarks.planted import write
 FIRST_SHARE = ADDED_SHARE = 0.1
 
 
-def trial(name, folder, seed, time):
+def trial(name, folder, seed, pictures):
     """Train on a tenth, and add a tenth in each order. Returns the AP and the boxes added, by order."""
     truth = anchorkit.read_dataset(DATA / name, "train")
     shuffled = np.random.default_rng(seed).permutation(len(truth))
     first, rest = np.split(shuffled, [round(FIRST_SHARE * len(truth))])
     count = round(ADDED_SHARE * len(truth))
 
-    def trained(title, images, **options):
+    def trained(title, images):
         write(truth.select_images(np.isin(np.arange(len(truth)), images)), folder / title)
-        return anchorkit.train(folder / title, folder / f"{title}-run", time=time, seed=seed, **options)
+        epochs = round(pictures / len(images))
+        return anchorkit.train(
+            folder / title, folder / f"{title}-run", epochs=epochs, size=320, seed=seed, flip=True
+        )
 
     start = trained("first", first)
     (folder / "photos").mkdir()
@@ -32,7 +35,7 @@ def trial(name, folder, seed, time):
     order = anchorkit.label(start, folder / "photos", folder / "labelled", limit=count).order
     results = {}
     for title, added in {"suggested": [int(Path(one).stem) for one in order], "random": rest[:count]}.items():
-        run = trained(title, [*first, *added], size=start.model.resize.size)
+        run = trained(title, [*first, *added])
         results[title] = anchorkit.evaluate(run, DATA / name).map, np.isin(truth.image_ids, added).sum()
     return results
 
@@ -40,15 +43,15 @@ def trial(name, folder, seed, time):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=["aquarium", "cable", "signatures"])
-    parser.add_argument("--time", default="30s", help="for each training")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--pictures", type=int, default=1600, help="that each training sees")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     arguments = parser.parse_args()
     print(processor())
     gains = []
-    for seed in range(arguments.seeds):
+    for seed in arguments.seeds:
         for name in arguments.datasets:
             with tempfile.TemporaryDirectory() as scratch:
-                results = trial(name, Path(scratch), seed, arguments.time)
+                results = trial(name, Path(scratch), seed, arguments.pictures)
             gains.append(results["suggested"][0] - results["random"][0])
             sides = (f"{title} AP {ap:.3f} with {boxes} more boxes" for title, (ap, boxes) in results.items())
             print(f"{name}, seed {seed}: {'; '.join(sides)}", flush=True)
