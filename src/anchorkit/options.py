@@ -9,11 +9,9 @@ import inspect
 import textwrap
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self, TypeVar, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 from anchorkit.errors import AnchorkitError, choose
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,9 @@ def listed(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
-def with_keywords(function: Function, keywords: list[inspect.Parameter]) -> Function:
+def with_keywords[Function: Callable[..., Any]](
+    function: Function, keywords: list[inspect.Parameter]
+) -> Function:
     """Show `keywords` in a function's signature, in place of its `**options`. They still arrive there."""
     signature = inspect.signature(function)
     own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
@@ -111,7 +111,7 @@ def with_keywords(function: Function, keywords: list[inspect.Parameter]) -> Func
     return function
 
 
-def documents(options: type[Options]) -> Callable[[Function], Function]:
+def documents[Function: Callable[..., Any]](options: type[Options]) -> Callable[[Function], Function]:
     """Decorate a function of `**options`, so that `help()` lists and explains each of them."""
 
     def decorate(function: Function) -> Function:

@@ -9,11 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 _HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
 _STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) if number]
@@ -45,7 +40,7 @@ def is_rank_zero() -> bool:
     return world_size() == 1 or int(os.environ.get("RANK", 0)) == 0
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+def ordered_map[T, R](work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     """Map on `workers` threads, or on this one. Few items are taken ahead, so they may be endless."""
     if not workers:
         yield from map(work, items)

@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from operator import length_hint
-from typing import TypeVar
 
 # A display is opened for one loop. It takes the share that is done and a line of text.
 Display = Callable[[], AbstractContextManager[Callable[[float, str], None]]]
 Listener = Callable[[float], None]
-T = TypeVar("T")
 
 _STEP = 500  # A quick loop reports once in this many items, so a shorter one shows nothing.
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
@@ -30,7 +28,7 @@ def reported_to(progress: Listener | None) -> AbstractContextManager[None]:
     return _setting(_listener, progress)
 
 
-def tracked(items: Iterable[T], text: str, *, slow: bool = False, total: int | None = None) -> Iterator[T]:
+def tracked[T](items: Iterable[T], text: str, *, slow: bool = False, total: int | None = None) -> Iterator[T]:
     """Yield the items, and report how many of them are done.
 
     Args:
@@ -53,7 +51,7 @@ def tracked(items: Iterable[T], text: str, *, slow: bool = False, total: int | N
 
 
 @contextmanager
-def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+def _setting[T](variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

@@ -72,7 +72,8 @@ def bound_gain(shapes: Shapes, prices: Floats, likely: Floats, tolerance: float)
     set aside once its bound is within `tolerance` of a gain that some anchor reaches, as one of `likely` may.
     """
     reached = max(
-        (shapes.weights * np.maximum(IOU.best(shapes.wh, one[None]) - prices, 0)).sum() for one in likely
+        float((shapes.weights * np.maximum(IOU.best(shapes.wh, one[None]) - prices, 0)).sum())
+        for one in likely
     )
     table = np.vstack([shapes.wh.T, prices, shapes.weights])
     pending = [(shapes.wh.min(axis=0), shapes.wh.max(axis=0), table)]

@@ -67,7 +67,7 @@ def design_by_band(
         low, high = band_of(strides[head], strides)
         inside = (sizes >= low) & (sizes < high)
         band = shapes.select(inside)
-        share = shapes.weights[inside].sum()
+        share = float(shapes.weights[inside].sum())
         sparse = len(set(strides)) > 1 and share * boxes < _FEWEST_BOXES_AN_ANCHOR * count
         too_few = sparse or len(band.wh) < count
         anchors = search(_synthetic_shapes(band, population, low, high, count) if too_few else band, count)

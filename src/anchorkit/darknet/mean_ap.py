@@ -87,7 +87,7 @@ def measure(model: Model, truth: Dataset, scoring: Scoring) -> tuple[float, str]
         lines.append(f"class_id = {index}, name = {name}, ap = {scores[-1]:.2%}   \t {counts} ")
     mean = float(np.mean(scores))
     hits = true.sum()
-    kept = max(1, confident.sum())
+    kept = max(1, int(confident.sum()))
     overlap = 100 * outcomes.overlaps[confident & outcomes.true].sum() / kept
     at = f"for conf_thresh = {scoring.threshold:.2f}"
     f1 = 2 * hits / (confident.sum() + total)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 import yaml
@@ -22,7 +22,6 @@ MAX_YAML_ALIASES = 100
 
 Element = etree._Element
 Row = tuple[int, list[str], str]  # its line number, its cells and its text
-T = TypeVar("T")
 
 
 def parse_number(text: str) -> float:
@@ -86,11 +85,11 @@ def first_rows(path: Path) -> list[list[str]]:
         return []
 
 
-def read_json(path: Path, shape: type[T], what: str) -> T:
+def read_json[T](path: Path, shape: type[T], what: str) -> T:
     return decode_json(read_text(path, MAX_JSON_BYTES), shape, what, path)
 
 
-def decode_json(text: str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
+def decode_json[T](text: str, shape: type[T], what: str, path: Path, line: int | None = None) -> T:
     """Decode JSON of a known `shape`. Fields that it does not name are passed over without being loaded."""
     try:
         return msgspec.json.decode(text, type=shape, strict=False)

@@ -4,13 +4,10 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 
 from anchorkit.data.splits import standard_split
 from anchorkit.errors import AnchorkitError
 from anchorkit.media.headers import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
-
-T = TypeVar("T")
 
 MAX_FOLDER_DEPTH = 32
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img", "image_2", "images-optional")
@@ -136,7 +133,7 @@ class Folders:
                 found.setdefault(name, []).append(path)
         return found
 
-    def by_split(self, folder: Path, find: Callable[[Path], Iterable[T]]) -> dict[str, list[T]]:
+    def by_split[T](self, folder: Path, find: Callable[[Path], Iterable[T]]) -> dict[str, list[T]]:
         """Return what `find` gives in each split's folders, for the splits where it gives anything.
 
         Beside a folder with a split's usual name, one like `eval` may be a split too.

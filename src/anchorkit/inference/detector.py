@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -38,8 +38,6 @@ from anchorkit.process import ordered_map, usable_cpus
 if TYPE_CHECKING:
     from anchorkit.media.video import Frame
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_WORKERS = 8  # more would only wait for Python's lock
 _NOTHING = Detections(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0, np.float32))
@@ -230,7 +228,7 @@ class Detector:
         )
         return ((frame, _with_picture(*result)) for frame, result in results)
 
-    def each(
+    def each[T, R](
         self, work: Callable[["Detector", T], R], items: Iterable[T], *, at_once: bool = True
     ) -> Iterator[R]:
         """Yield `work(detector, item)` for each item, in order.

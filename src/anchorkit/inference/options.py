@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import PathLike
 from anchorkit.geometry import Ints, SizeLike
 from anchorkit.network import Model, Network
 from anchorkit.options import Option, Options, listed
-
-Resizable = TypeVar("Resizable", Model, Network)
 
 Classes = Annotated[
     Sequence[str | int],
@@ -29,7 +27,7 @@ class ModelOptions(Options):
     size: Annotated[SizeLike | None, Option("The network's input size.", "416|WxH", "the model's")] = None
     resize: Annotated[str | None, Option("How images reach that size.", "stretch|letterbox")] = None
 
-    def resized(self, model: Resizable) -> Resizable:
+    def resized[Resizable: (Model, Network)](self, model: Resizable) -> Resizable:
         """Return the model or network with the `size` and `resize` that were given."""
         return model.with_resize(model.resize.override(self.size, self.resize))
 

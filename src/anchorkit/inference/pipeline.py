@@ -7,7 +7,7 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged, write_file
@@ -16,8 +16,6 @@ from anchorkit.inference.detector import Detector
 from anchorkit.inference.options import FrameOptions
 from anchorkit.inference.sources import Item
 from anchorkit.media.images import encode_image, read_image, size_of
-
-T = TypeVar("T")
 
 _FEW = 8  # images that do not repay a second set of threads
 _PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source
@@ -132,7 +130,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
         raise fault
 
 
-def _until(stop: Event, frames: Iterator[T]) -> Iterator[T]:
+def _until[T](stop: Event, frames: Iterator[T]) -> Iterator[T]:
     """Yield the frames until `stop` is set, but at least one, so that a drawn video is never empty."""
     for frame in frames:
         yield frame

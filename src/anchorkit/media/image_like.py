@@ -7,7 +7,7 @@ import weakref
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias, Union, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from anchorkit.media.images import MAX_IMAGE_BYTES, decode_image, from_pillow, r
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageLike: TypeAlias = Union[PathLike, bytes, bytearray, memoryview, IO[bytes], Pixels, "Image"]
+type ImageLike = PathLike | bytes | bytearray | memoryview | IO[bytes] | Pixels | Image
 
 _RECENT = 8
 _MOST_KEPT_BYTES = 256 * MEGABYTE

@@ -5,12 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Generator
 from contextlib import closing
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class ReadAhead(Generic[T]):
+class ReadAhead[T]:
     """Takes `items` as they come, and holds up to `capacity` of them for the consumer.
 
     When it is full, it discards the oldest item if `drop`, and otherwise waits. `dropped` counts the

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -29,8 +29,6 @@ from anchorkit.training.trainer import DivergedError, Trainer
 FORMAT_VERSION = 3
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # The hook takes NumPy's numbers.
 
-Opts = TypeVar("Opts", bound=Options)
-
 
 class Checkpoint(NamedTuple):
     path: Path
@@ -38,7 +36,7 @@ class Checkpoint(NamedTuple):
     history: list[Step]
     tensors: dict[str, Tensor]
 
-    def resumed_options(self, options: Opts) -> Opts:
+    def resumed_options[Opts: Options](self, options: Opts) -> Opts:
         """Return the options with the run's own settings, provided that none of the given ones differs."""
         if not self.config.settings.keys() <= vars(options).keys():
             remedy = "Resume it with the command that began it: `train` or `pretrain`."

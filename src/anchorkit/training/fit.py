@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -23,11 +23,8 @@ from anchorkit.training.state import TrainState
 from anchorkit.training.task import Task
 from anchorkit.training.trainer import DivergedError
 
-Opts = TypeVar("Opts", bound=RunOptions)
-R = TypeVar("R")
 
-
-def fit(
+def fit[Opts: RunOptions, R](
     make_task: Callable[[Opts], Task[R]],
     options: Opts,
     folder: RunFolder,

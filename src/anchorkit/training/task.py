@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from anchorkit.models.recipe import Recipe
 from anchorkit.network import Model
@@ -19,8 +19,6 @@ from anchorkit.training.settings import settings_of
 from anchorkit.training.state import RunConfig, TrainState
 from anchorkit.training.trainer import Trainer
 
-R = TypeVar("R")
-
 
 class Setup(NamedTuple):
     """Where a new run starts. `chosen` has the values that were chosen for options, such as the size."""
@@ -33,7 +31,7 @@ class Setup(NamedTuple):
     notes: tuple[str, ...] = ()  # sentences for the report, on choices that the user may not expect
 
 
-class Task(ABC, Generic[R]):
+class Task[R](ABC):
     """Detection or classification, with its data read. `R` is the type of its result."""
 
     images: int  # how many there are to train on

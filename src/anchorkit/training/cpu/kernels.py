@@ -9,7 +9,7 @@ repeated to a block's length, so that the inner loops are long enough for vector
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
@@ -17,8 +17,8 @@ from numba.core.cpu_options import ParallelOptions
 from numba.extending import register_jitable
 from numpy import float32
 
-Array: TypeAlias = Any
-Number: TypeAlias = Any
+type Array = Any
+type Number = Any
 
 _BLOCK = 512  # A block has at most this many values, unless one pixel has more.
 # Sums may be reordered, but NaN is still passed on, so that a diverging run is noticed.

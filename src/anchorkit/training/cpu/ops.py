@@ -42,7 +42,7 @@ def start_kernels(dtype: torch.dtype) -> bool:
 
 def norm_and_swish(x: Tensor, norm: nn.BatchNorm2d) -> Tensor:
     """Return `silu(norm(x))` for a batch norm in training, and move its running statistics."""
-    return _NormAndSwish.apply(_channels_last(x), norm.weight, norm.bias, norm)  # type: ignore[no-untyped-call]
+    return _NormAndSwish.apply(_channels_last(x), norm.weight, norm.bias, norm)
 
 
 class _NormAndSwish(torch.autograd.Function):
