@@ -5,7 +5,7 @@ TORCH ?= torch==2.16.0
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python
 
-.PHONY: demo test lint peers frameworks tools
+.PHONY: demo test lint peers frameworks tools web
 
 demo: .venv/.installed
 	$(BIN)/anchorkit demo
@@ -25,8 +25,14 @@ peers: .venv-peers/.installed
 # The detectors that benchmarks load anchors into. Paddle's pins need Python 3.11.
 frameworks: .venv-frameworks/.installed
 
-# The labelling tools' own importers, and cleanlab.
+# The labelling tools' own importers, cleanlab, pnnx, and TFLite Micro's interpreter.
 tools: .venv-tools/.installed
+
+# ONNX Runtime for browsers, in which the manual's example is tested.
+web: .web/node_modules/onnxruntime-web
+
+.web/node_modules/onnxruntime-web:
+	npm install --silent --prefix .web --no-save onnxruntime-web@1.31.1
 
 $(BIN)/uv:
 	$(PYTHON) -m venv --clear .venv
@@ -51,8 +57,9 @@ $(BIN)/uv:
 .venv-tools/.installed: | $(BIN)/uv
 	$(PYTHON) -m venv --without-pip .venv-tools
 	$(INSTALL) .venv-tools cleanlab==2.9.0 datumaro==1.13.15 PyQt6 appdirs httpx jsonschema loguru natsort pydantic \
-		pyjwt requests tifffile ujson xmljson
-	$(INSTALL) .venv-tools --no-deps labelImg==1.8.6 labelme==6.3.1 label-studio-sdk==2.1.6 x-anylabeling-cvhub==4.2.1
+		flatbuffers pyjwt requests tifffile ujson xmljson
+	$(INSTALL) .venv-tools --no-deps labelImg==1.8.6 labelme==6.3.1 label-studio-sdk==2.1.6 x-anylabeling-cvhub==4.2.1 \
+		pnnx tflite-micro==0.dev20261023182759
 	touch $@
 
 # The detectors go in without their dependencies, which conflict and include cloud clients.

@@ -21,6 +21,7 @@ from benchmarks.common import ROOT
 from benchmarks.generated import write_crops
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+APART = ("recipes.md", "devices.md")  # These have tests of their own.
 RECIPES = ROOT / "docs/recipes.md"
 
 
@@ -60,7 +61,7 @@ def test_examples_in_docstrings(name, demo):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if "runs/demo" in str(blocks(page)) and page != RECIPES],
+    [page for page in PAGES if "runs/demo" in str(blocks(page)) and page.name not in APART],
     ids=lambda page: page.name,
 )
 def test_examples(page, cli, demo):

@@ -26,6 +26,7 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.evaluate import evaluate_detections as evaluate_detections
 from .workflows.explain import explain as explain
 from .workflows.export import export_header as export_header
+from .workflows.export import export_model as export_model
 from .workflows.export import export_onnx as export_onnx
 from .workflows.inspect import inspect_model as inspect_model
 from .workflows.label import label as label

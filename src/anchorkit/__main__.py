@@ -37,7 +37,10 @@ def run() -> None:
             raise
         sys.exit(130)  # a library that is interrupted as it loads raises an error of its own
     finally:
-        gc.freeze()
+        if (
+            "triton" not in sys.modules
+        ):  # PyTorch for CUDA loads it, and it would list its frozen objects as leaks.
+            gc.freeze()
 
 
 # CPython keeps frames in blocks of 16 KB, and maps and unmaps a block for every call that crosses the end of

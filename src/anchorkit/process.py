@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_REDIRECTING = threading.RLock()
 _HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
 _STOP_SIGNALS = [number for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP) if number]
 
@@ -105,6 +106,20 @@ def gentle_interrupt() -> Iterator[threading.Event]:
     stop = threading.Event()
     with on_stop_signal(stop.set):
         yield stop
+
+
+@contextmanager
+def without_stderr() -> Iterator[None]:
+    """Hide what a library prints straight to the descriptor. One thread at a time may do so."""
+    with _REDIRECTING:
+        saved = os.dup(2)
+        try:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def _silence_closed_terminal() -> None:

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
 
 from anchorkit import AnchorkitError, check_labels, convert, read_dataset
-from anchorkit.data.near_duplicates import joined, near_duplicate_groups, read_fingerprints
+from anchorkit.data.near_duplicates import near_duplicate_groups, read_fingerprints
+from anchorkit.geometry.groups import joined
 from anchorkit.media.likeness import FINGERPRINT_LENGTH
 from tests.helpers import picture, write
 

@@ -31,7 +31,7 @@ def test_the_command_writes_every_file_of_a_new_format(cli, shapes_model, tmp_pa
     [
         ("a.pair", [], "a.bin: this file already exists"),
         ("a.pair", ["--nms", "--overwrite"], "does not support --nms"),
-        ("a.h", [], "does not end in .onnx or .pair"),
+        ("a.h", [], "does not end in .onnx or .param or .tflite or .pair"),
     ],
 )
 def test_a_refused_export_writes_nothing(cli, shapes_model, tmp_path, name, options, cause):

@@ -78,3 +78,9 @@ def test_yolox_takes_larger_inputs(tmp_path, box, seconds, side):
     folder = yolo_folder(tmp_path, {"a": f"0 0.5 0.5 {box} {box}"}, (1000, 1000))
     resize, _ = choose_resize(read_dataset(folder).cleaned(), "stretch", seconds, MODELS["yolox-nano"].sides)
     assert resize.size == (side, side)
+
+
+def test_float32_takes_no_input_that_would_outgrow_its_memory(tmp_path):
+    data = read_dataset(yolo_folder(tmp_path, {"a": "0 0.5 0.5 0.01 0.01"}, (1000, 1000))).cleaned()
+    resize, reason = choose_resize(data, "stretch", 3600, MODELS["yolox-nano"].sides, in_float32=True)
+    assert (resize.size, "4 GB" in reason) == ((576, 576), True)

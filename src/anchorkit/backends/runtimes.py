@@ -8,6 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_runtime import CUDA, OnnxRunner, import_onnxruntime
 from anchorkit.backends.openvino_runtime import OpenVinoRunner
 from anchorkit.errors import AnchorkitError, choose, notices
-from anchorkit.geometry import Floats, Pixels
+from anchorkit.geometry import Floats
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import random_weights
 
 RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "cuda": "CUDA"}
+# These run only the files of their own formats.
+DEVICE_RUNTIMES = {"ncnn": "NCNN", "litert": "LiteRT"}
+TITLES = RUNTIMES | DEVICE_RUNTIMES
 # OpenVINO takes most of a second to start, which a few hundred images repay.
 FEW_IMAGES = 500
 CUDA_REMEDY = (
@@ -28,8 +32,8 @@ CUDA_REMEDY = (
 )
 _ONE_CONVOLUTION = "[net]\nwidth=32\nheight=32\nchannels=3\n[convolutional]\nfilters=4\nsize=3\n"
 
-# From one image, as 1×H×W×C pixels, to the graph's outputs.
-Runner = Callable[[Pixels], Sequence[Floats]]
+# From one image, as 1×H×W×C values from 0 to 255, to the graph's outputs.
+Runner = Callable[[Any], Sequence[Floats]]
 
 
 def available() -> list[str]:
@@ -44,7 +48,10 @@ def available() -> list[str]:
 
 def pick(asked: str, network: Network, precision: str, images: int | None) -> str:
     """Return the runtime to use for `images` images, if that is known. `auto` follows docs/detection.md."""
-    name = choose(asked, ("auto", *RUNTIMES), "runtime")
+    name = choose(asked, ("auto", *TITLES), "runtime")
+    if name in DEVICE_RUNTIMES:
+        remedy = f"Write one with `anchorkit export --format {name}`, and give that as the model."
+        raise AnchorkitError(f"{TITLES[name]} runs only its own files", remedy)
     if name == "openvino" and not _has_openvino():
         raise AnchorkitError("OpenVINO is not installed", "Install anchorkit with its openvino extra.")
     if name == "cuda":
@@ -60,6 +67,13 @@ def pick(asked: str, network: Network, precision: str, images: int | None) -> st
         if precision == "int8" or (depthwise and (images is None or images > FEW_IMAGES)):
             return "openvino"
     return "onnxruntime"
+
+
+def pick_for_device_file(asked: str, own: str) -> str:
+    """Return `own`, the one runtime that runs an NCNN or LiteRT file, unless another is asked for."""
+    if choose(asked, ("auto", *TITLES), "runtime") not in ("auto", own):
+        raise AnchorkitError(f"only {TITLES[own]} runs this file", "Leave out --runtime.")
+    return own
 
 
 def open_runner(name: str, graph: bytes, source: Model | Path, threads: int, streams: int) -> Runner:

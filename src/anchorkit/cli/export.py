@@ -9,14 +9,14 @@ from typer import Argument, Option
 import anchorkit
 from anchorkit.cli.declared import takes
 from anchorkit.cli.options import Json
-from anchorkit.cli.output import say, say_json, say_table
+from anchorkit.cli.output import costs, say, say_json, say_table
 from anchorkit.errors import AnchorkitError
-from anchorkit.export.formats import FORMATS, format_of
+from anchorkit.export.formats import FORMATS, output_for
 from anchorkit.export.options import ExportOptions
 from anchorkit.files import check_output
 
 if TYPE_CHECKING:
-    from anchorkit.export.int8 import Quantisation
+    from anchorkit.export.int8_report import Quantisation
 
 _FILES = "|".join(f"FILE{row.suffix}" for row in FORMATS.values() if row.has_network)
 
@@ -25,7 +25,9 @@ _FILES = "|".join(f"FILE{row.suffix}" for row in FORMATS.values() if row.has_net
 def export(
     model: Annotated[Path, Argument(metavar="MODEL", help="A name, run folder or .cfg.", show_default=False)],
     out: Annotated[Path | None, Option(metavar=_FILES, help="The file to write.")] = None,
-    header: Annotated[Path | None, Option(metavar="FILE.h", help="Write anchors and names for C.")] = None,
+    header: Annotated[
+        Path | None, Option(metavar="FILE.h", help="Write constants and a decoder for C.")
+    ] = None,
     *,
     json: Json = False,
     **given: Any,
@@ -37,7 +39,10 @@ def export(
     if header:  # refused now, so that a failure leaves neither file
         check_output(header, ".h", options.overwrite)
         loaded.network.require_detector()
-    exported = format_of(out).write(loaded, out, options) if out else None
+    exported = None
+    if out:
+        row, out = output_for(out, options.format)
+        exported = row.write(loaded, out, options)
     if header:
         anchorkit.export_header(loaded, header, overwrite=options.overwrite)
     int8 = exported.int8 if exported else None
@@ -47,6 +52,8 @@ def export(
             header=header and str(header),
             int8=int8 and {**asdict(int8), "shortfalls": int8.shortfalls},
             raw=exported.outputs == "raw" if exported else options.raw,
+            file_bytes=exported and exported.file_bytes,
+            activation_bytes=exported and exported.activation_bytes,
             nms=options.nms,
             max_detections=options.max_detections,
             precision=options.precision,
@@ -58,6 +65,7 @@ def export(
         _say_int8(int8)
     if exported:
         say(f"Wrote {out}: input {loaded.resize}; outputs {exported.outputs}; {options.precision}.")
+        say(costs(exported.file_bytes, exported.activation_bytes))
         if exported.note:
             say(exported.note)
     if header:

@@ -8,7 +8,7 @@ from typer import Argument
 import anchorkit
 from anchorkit.cli import options
 from anchorkit.cli.declared import takes
-from anchorkit.cli.output import say, say_json, say_table
+from anchorkit.cli.output import costs, say, say_json, say_table
 from anchorkit.errors import counted
 from anchorkit.inference.options import ModelOptions
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from anchorkit.workflows.inspect import Inspection
 
 _SHOWN = ("size", "stride", "groups", "group_id", "dilation", "activation")
-_Model = Annotated[Path, Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an .onnx.")]
+_Model = Annotated[Path, Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an export.")]
 
 
 @takes(ModelOptions)
@@ -31,6 +31,9 @@ def _say_json(found: "Inspection") -> None:
     say_json(
         parameters=found.parameters,
         flops=found.flops,
+        file_bytes=found.file_bytes,
+        activation_bytes=found.activation_bytes,
+        precision=found.precision,
         size=network.resize.size,
         resize=network.resize.mode,
         classes=network.classes,
@@ -73,6 +76,7 @@ def _say_text(found: "Inspection") -> None:
     say_table(("layer", "output", "parameters", "MFLOPs"), rows)
     say(f"\nInput {network.resize}, channels {network.channels}; {counted(network.classes, 'class')}.")
     say(f"{found.parameters:,} parameters; {found.flops / 1e9:,.3f} GFLOPs an image.")
+    say(f"In {found.precision}: {costs(found.file_bytes, found.activation_bytes).lower()}")
     if found.seen is not None:
         say(f"The weights fit, and have seen {found.seen:,} images.")
     for head in network.heads:

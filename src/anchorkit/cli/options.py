@@ -9,7 +9,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder or file
 
 ModelPath = Annotated[
     Path,
-    Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an .onnx.", show_default=False),
+    Argument(metavar="MODEL", help="A named model, a run folder, a .cfg or an export.", show_default=False),
 ]
 
 

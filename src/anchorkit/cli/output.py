@@ -22,6 +22,12 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
+def costs(file_bytes: int, activation_bytes: int | None) -> str:
+    """Say what a model takes on a device."""
+    memory = f", and its activations {activation_bytes:,} at their peak" if activation_bytes else ""
+    return f"The model takes {file_bytes:,} bytes{memory}."
+
+
 def say_json(**values: object) -> None:
     print(json.dumps(values, allow_nan=False))
 

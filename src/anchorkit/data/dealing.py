@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from anchorkit.data.copies import first_copies
 from anchorkit.data.dataset import Dataset
-from anchorkit.data.near_duplicates import joined, near_duplicate_groups, read_fingerprints
+from anchorkit.data.near_duplicates import near_duplicate_groups, read_fingerprints
 from anchorkit.data.options import ConvertOptions
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.geometry import Ints
+from anchorkit.geometry.groups import joined
 
 
 def deal(dataset: Dataset, options: ConvertOptions) -> dict[str, Dataset]:

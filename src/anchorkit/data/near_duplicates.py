@@ -7,6 +7,7 @@ import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Ints
+from anchorkit.geometry.groups import joined
 from anchorkit.media.images import read_image
 from anchorkit.media.likeness import FINGERPRINT_LENGTH, NEAR_DUPLICATE, fingerprint
 from anchorkit.process import ordered_map, usable_cpus
@@ -52,18 +53,6 @@ def near_duplicate_groups(outcomes: Sequence[Floats | AnchorkitError]) -> Ints:
         order = np.packbits(sides, axis=1).view(">u4").ravel().argsort(kind="stable")
         if pairs := list(_like_neighbours(vectors, order)):
             groups = joined(groups, *np.hstack(pairs))
-    return groups
-
-
-def joined(groups: Ints, first: Ints, second: Ints) -> Ints:
-    """Join the groups of each pair of items. `groups` gives each item the first member of its group."""
-    groups = groups.copy()
-    while (apart := groups[first] != groups[second]).any():
-        first, second = first[apart], second[apart]
-        lower, higher = np.sort([groups[first], groups[second]], axis=0)
-        np.minimum.at(groups, higher, lower)
-        while (groups[groups] != groups).any():
-            groups = groups[groups]
     return groups
 
 

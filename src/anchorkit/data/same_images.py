@@ -10,9 +10,9 @@ import numpy as np
 from anchorkit.data.copies import first_copies
 from anchorkit.data.dataset import Dataset, ImageEntry
 from anchorkit.data.folders import fold
-from anchorkit.data.near_duplicates import joined
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.geometry import Ints
+from anchorkit.geometry.groups import joined
 from anchorkit.media.headers import read_header
 from anchorkit.media.images import read_image
 from anchorkit.media.likeness import is_same_picture

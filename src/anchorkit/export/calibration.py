@@ -31,6 +31,15 @@ class Calibration(NamedTuple):
     labelled: bool
     basis: str
 
+    def scores(self, detector: Detector, what: str) -> tuple[float, ...]:
+        """Measure and announce the AP50 and AP of a model with `what`. Without `truth` there are none."""
+        if self.truth is None:
+            return ()
+        metrics = measure(detector, self.truth)
+        map50, mean_ap = metrics.map50, metrics.map or 0
+        notices.info(f"With {what}, AP50 is {map50:.4f} and AP is {mean_ap:.4f}.")
+        return map50, mean_ap
+
 
 def read_calibration(data: DataLike, detector: Detector) -> Calibration:
     """Ranges come from the training split, and accuracy from the validation split, if there is one."""
@@ -76,5 +85,7 @@ def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
         remedy = "Give a dataset, or a folder of images."
         raise AnchorkitError("--calibrate has no labels and no readable images", remedy)
     truth = collector.finish(detector.names)
+    if not len(truth.xyxy):
+        notices.warning("Accuracy is not checked: there are no usable labels, and the model finds nothing.")
     basis = f"the float model's own {len(truth.xyxy):,} detections in {len(paths):,} images"
     return Calibration(paths, truth if len(truth.xyxy) else None, False, basis)

@@ -5,13 +5,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.export.options import ExportOptions
 from anchorkit.files import check_free, check_output, write_file
 from anchorkit.network import Model
 
 if TYPE_CHECKING:
-    from anchorkit.export.int8 import Quantisation
+    from anchorkit.export.int8_report import Quantisation
 
 
 class Exported(NamedTuple):
@@ -23,6 +23,7 @@ class Exported(NamedTuple):
         outputs: What the network outputs, in words for the user.
         note: A further sentence for the user.
         int8: What INT8 has cost and gained.
+        activation_bytes: The most memory that the activations of one image take at once, if it is known.
     """
 
     content: bytes
@@ -30,6 +31,12 @@ class Exported(NamedTuple):
     outputs: str = "raw"
     note: str = ""
     int8: "Quantisation | None" = None
+    activation_bytes: int | None = None
+
+    @property
+    def file_bytes(self) -> int:
+        """The size of all the files together."""
+        return len(self.content) + sum(len(content) for _, content in self.beside)
 
 
 class Format(NamedTuple):
@@ -53,7 +60,8 @@ class Format(NamedTuple):
         check_output(path, self.suffix, options.overwrite)
         options.check_together()
         for name in ("nms", "half", "int8", "batch"):
-            if getattr(options, name) and name not in self.supports:
+            one_image = name == "batch" and options.batch == 1  # Every format holds that.
+            if getattr(options, name) and name not in self.supports and not one_image:
                 raise AnchorkitError(f"a {self.suffix} export does not support --{name}", "Leave it out.")
         writer = resolve_name(self.writer) if isinstance(self.writer, str) else self.writer
         exported: Exported = writer(model, options, path.stem)
@@ -69,14 +77,21 @@ class Format(NamedTuple):
 
 FORMATS = {
     "onnx": Format(".onnx", "anchorkit.export.onnx:encode_onnx", supports=("nms", "half", "int8", "batch")),
+    "ncnn": Format(".param", "anchorkit.export.devices:encode_ncnn", supports=("half",)),
+    "litert": Format(".tflite", "anchorkit.export.devices:encode_litert", supports=("half", "int8")),
     "header": Format(".h", "anchorkit.export.c_header:encode_header", has_network=False),
 }
 
 
-def format_of(path: Path) -> Format:
-    """Return the format of a network that this path's suffix asks for."""
-    by_suffix = {row.suffix: row for row in FORMATS.values() if row.has_network}
+def output_for(path: Path, name: str | None) -> tuple[Format, Path]:
+    """Return the format that is named, or else that the suffix asks for, and the path with its suffix."""
+    networks = {key: row for key, row in FORMATS.items() if row.has_network}
+    if name is not None:
+        row = networks[choose("litert" if name.lower() == "tflite" else name, networks, "export format")]
+        is_bare = path.name and not path.suffix[1:2].isalpha() and not path.is_dir()
+        return row, path.with_name(path.name + row.suffix) if is_bare else path
+    by_suffix = {row.suffix: row for row in networks.values()}
     if path.suffix.lower() not in by_suffix:
         listed = " or ".join(by_suffix)
         raise AnchorkitError(f"the name does not end in {listed}", f"Name a {listed} file to write.", path)
-    return by_suffix[path.suffix.lower()]
+    return by_suffix[path.suffix.lower()], path

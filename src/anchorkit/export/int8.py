@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,80 +12,19 @@ from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_int8 import Group, Ranges, groups_of, int8_graph, measure_ranges
 from anchorkit.backends.onnx_proto import ModelProto
 from anchorkit.backends.onnx_runtime import OnnxRunner
-from anchorkit.errors import AnchorkitError, notices
+from anchorkit.errors import AnchorkitError
 from anchorkit.export.calibration import read_calibration
 from anchorkit.export.formats import Exported
-from anchorkit.export.options import AGREEMENT_BUDGET, DEFAULT_BUDGET, ExportOptions
+from anchorkit.export.int8_report import Quantisation, budget_for, timed_outcomes
+from anchorkit.export.options import ExportOptions
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
-from anchorkit.inference.scoring import measure
-from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import fit, read_image, to_channels
 from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
 
 _PROBED_IMAGES = 4
-# INT8 is worth its loss if it gains this factor in size and in speed, with this share of the convolutions.
-_LEAST_GAIN = 1.1
-_LEAST_SHARE = 0.25
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The figures of an export in one precision. `milliseconds` is for one image."""
-
-    runtime: str
-    milliseconds: float
-    file_bytes: int
-    map50: float | None = None
-    map: float | None = None
-
-
-@dataclass(frozen=True)
-class Quantisation:
-    """What INT8 has cost and gained: `before` is the same export in float32, and `after` the file written.
-
-    `basis` says what the scores were measured against. They are None if the images have no labels and the
-    float model finds nothing in them. The layers are the indices of convolutions.
-    """
-
-    before: Outcome
-    after: Outcome
-    basis: str
-    budget: float
-    int8_layers: tuple[int, ...]
-    float_layers: tuple[int, ...]
-
-    @property
-    def speed_up(self) -> float:
-        return self.before.milliseconds / self.after.milliseconds
-
-    @property
-    def shortfalls(self) -> list[str]:
-        """Return a message for each way in which INT8 gains little or nothing."""
-        before, after = self.before, self.after
-        found = []
-        convolutions = len(self.int8_layers) + len(self.float_layers)
-        if len(self.int8_layers) < _LEAST_SHARE * convolutions:
-            found.append(
-                f"Only {len(self.int8_layers)} of {convolutions} convolutions are in 8 bits, since more "
-                f"would exceed the budget of {self.budget:g}. Raise --budget, or keep the float32 export."
-            )
-        if before.file_bytes < _LEAST_GAIN * after.file_bytes:
-            verdict = "no" if after.file_bytes >= before.file_bytes else "hardly"
-            found.append(
-                f"The INT8 file is {verdict} smaller than the float32 one: "
-                f"{after.file_bytes:,} bytes against {before.file_bytes:,}."
-            )
-        if self.speed_up < _LEAST_GAIN:
-            verdict = "no" if self.speed_up <= 1 else "hardly"
-            hint = "" if after.runtime == "openvino" else " The openvino extra usually runs it faster."
-            found.append(
-                f"INT8 is {verdict} faster than float32 on this machine: "
-                f"{after.milliseconds:.2f} ms an image against {before.milliseconds:.2f}.{hint}"
-            )
-        return found
 
 
 def quantise(
@@ -96,7 +34,7 @@ def quantise(
     encode: Callable[[Ranges], bytes],
     float_bytes: int,
 ) -> Exported:
-    """Put as many layers in 8 bits as the budget allows. Every format's INT8 is calibrated and reported here.
+    """Put as many layers in 8 bits as the budget allows.
 
     Args:
         model: The float model.
@@ -107,11 +45,9 @@ def quantise(
     """
     assert options.calibrate is not None
     plain = Detector(model)
-    paths, truth, labelled, basis = read_calibration(options.calibrate, plain)
-    usual = DEFAULT_BUDGET if labelled else AGREEMENT_BUDGET
-    allowed = usual if options.budget is None else options.budget
-    if truth is None:
-        notices.warning("Accuracy is not checked: there are no usable labels, and the model finds nothing.")
+    calibration = read_calibration(options.calibrate, plain)
+    paths = calibration.paths
+    allowed = budget_for(options, calibration)
     ranges = measure_ranges(model, (_batch(model, path) for path in paths))
     order = groups_of(model.network)
 
@@ -121,15 +57,8 @@ def quantise(
     @cache
     def scores(in_float: int) -> tuple[float, ...]:
         """Measure AP50 and AP, with the first `in_float` groups of `order` in float."""
-        if truth is None:
-            return ()
-        metrics = measure(plain if in_float == len(order) else Detector(runnable(in_8_bits(in_float))), truth)
-        map50, mean_ap = metrics.map50, metrics.map or 0
-        notices.info(
-            f"With {len(order) - in_float} of {len(order)} tensors in 8 bits, "
-            f"AP50 is {map50:.4f} and AP is {mean_ap:.4f}."
-        )
-        return map50, mean_ap
+        detector = plain if in_float == len(order) else Detector(runnable(in_8_bits(in_float)))
+        return calibration.scores(detector, f"{len(order) - in_float} of {len(order)} tensors in 8 bits")
 
     def fits(in_float: int) -> bool:
         pairs = zip(scores(len(order)), scores(in_float), strict=True)
@@ -148,12 +77,10 @@ def quantise(
         )
     content = encode(in_8_bits(in_float))
     quantised = Detector(runnable(in_8_bits(in_float)))
-    image = read_image(paths[0])
-    float_seconds, int8_seconds = median_seconds([partial(plain, image), partial(quantised, image)], 1.0)
-    before = Outcome(plain.runtime, 1000 * float_seconds, float_bytes, *scores(len(order)))
-    after = Outcome(quantised.runtime, 1000 * int8_seconds, len(content), *scores(in_float))
+    sides = (plain, float_bytes, scores(len(order))), (quantised, len(content), scores(in_float))
+    before, after = timed_outcomes(sides, paths[0])
     layers = _readers(order[in_float:]), _readers(order[:in_float])
-    return Exported(content, int8=Quantisation(before, after, basis, allowed, *layers))
+    return Exported(content, int8=Quantisation(before, after, calibration.basis, allowed, *layers))
 
 
 def _readers(groups: list[Group]) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from anchorkit.backends.onnx_edits import append_decode, append_nms, nms_rows, set_batch
@@ -13,13 +12,14 @@ from anchorkit.backends.onnx_runtime import OnnxRunner
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.export.formats import Exported
 from anchorkit.export.options import ExportOptions
+from anchorkit.export.probe import probe_image, require_finite, require_same
 from anchorkit.geometry import Floats, suppress
 from anchorkit.inference.options import Selection
 from anchorkit.inference.postprocess import from_decoded
 from anchorkit.models.onnx_file import Export, describe
 from anchorkit.network import Model, Network
+from anchorkit.network.memory import VALUE_BYTES, peak_values
 
-_HALF_TOLERANCE = 0.02  # of a head's largest value
 _PROBED_CANDIDATES = 200
 _DEFAULTS = ExportOptions()
 
@@ -33,6 +33,7 @@ def encode_onnx(model: Model, options: ExportOptions = _DEFAULTS, name: str = ""
     else:
         proto = _half_graph(model) if options.half else raw_graph(model)
         exported = Exported(_checked(proto, model, options))
+    exported = exported._replace(activation_bytes=VALUE_BYTES[options.precision] * peak_values(model.network))
     if not options.nms:
         return exported._replace(outputs="raw" if options.raw else "boxes and scores")
     rows, grows = nms_rows(model.network, options.max_detections)
@@ -58,13 +59,7 @@ def _half_graph(model: Model) -> ModelProto:
     """Return the raw graph in float16, provided that its outputs are close to those of float32."""
     with np.errstate(over="ignore"):
         proto = raw_graph(model, half=True)
-    images = _probe(model.network)
-    for half, plain in zip(_run(proto, images), _run(raw_graph(model), images), strict=True):
-        if not np.abs(half - plain).max() <= _HALF_TOLERANCE * np.abs(plain).max():
-            raise AnchorkitError(
-                f"in float16 this model's outputs move by over {_HALF_TOLERANCE:.0%} of their peak",
-                "Export it without --half.",
-            )
+    require_same(_run(proto, probe_image(model.network)), model, "float16")
     return proto
 
 
@@ -86,16 +81,14 @@ def _checked(proto: ModelProto, model: Model, options: ExportOptions) -> bytes:
     """Return the bytes from `_serialised`, once they have passed ONNX's checker and been run."""
     from onnx.checker import check_model
 
-    images = _probe(model.network)
+    images = probe_image(model.network)
     if options.nms:
         _check_nms(proto, model.network, options, images)
         if model.network.heads[-1].nms_beta is not None:
             notices.warning("ONNX has no distance IoU, which the cfg asks for, so this NMS uses plain IoU.")
     data = _serialised(proto, model, options)
     check_model(data, full_check=True)
-    outputs = OnnxRunner(data)(images.repeat(options.batch or 1, axis=0))
-    if not all(np.isfinite(output).all() for output in outputs):
-        raise AnchorkitError("the model gives NaN or infinity", "Check that its weights fit its cfg.")
+    require_finite(OnnxRunner(data)(images.repeat(options.batch or 1, axis=0)))
     return data
 
 
@@ -116,12 +109,6 @@ def _check_nms(raw: ModelProto, network: Network, nms: Selection, images: Floats
     # Each column is sorted apart, since equal scores may come in any order.
     if rows.shape != expected.shape or not np.allclose(np.sort(rows, 0), np.sort(expected, 0), 1e-3, 1e-3):
         raise AnchorkitError("the NMS in the graph differs from anchorkit's", "Export it without --nms.")
-
-
-def _probe(network: Network) -> Floats:
-    """Return an image of coloured blotches. Its activations are more like a photograph's than noise's are."""
-    blotches = np.random.default_rng(0).random((network.channels, 12, 12), dtype=np.float32)
-    return np.stack([cv2.resize(plane, network.resize.size) for plane in blotches])[None]
 
 
 def _run(proto: ModelProto, images: Floats) -> list[Floats]:

@@ -14,23 +14,27 @@ DEFAULT_BUDGET = 0.01
 # Agreement with the float model falls ten or more times as far as accuracy does, because every small
 # shift of a box, and every score that crosses the threshold, counts as a mistake.
 AGREEMENT_BUDGET = 0.1
-_BUDGETS = f"{DEFAULT_BUDGET}; {AGREEMENT_BUDGET} without labels"
+_BUDGETS = f"{DEFAULT_BUDGET}; {AGREEMENT_BUDGET} without labels; twice those for LiteRT"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(Selection, ModelOptions):
     """What an export outputs, and in which precision. The options of `Selection` are for `nms`."""
 
+    format: Annotated[str | None, Option("The format to write.", "onnx|ncnn|litert", "by the suffix")] = None
     raw: Annotated[bool, Option("Output each head's own tensor, not boxes and scores.")] = False
     nms: Annotated[bool, Option("Output N×K×6 final detections, with NMS in the graph.")] = False
-    half: Annotated[bool, Option("Use float16 inside.", aliases=("--fp16", "--float16"))] = False
-    int8: Annotated[bool, Option("Use 8 bits in the layers that can bear it.")] = False
+    half: Annotated[bool, Option("Store the weights in float16.", aliases=("--fp16", "--float16"))] = False
+    int8: Annotated[
+        bool, Option("Use 8 bits: for ONNX in the layers that can bear it, and for LiteRT in all.")
+    ] = False
     calibrate: Annotated[DataLike | None, Option("For INT8: a dataset or an image folder.", "DATA")] = None
     budget: Annotated[
         float | None, Option("The AP50, and the AP, that INT8 may lose.", "0..1", _BUDGETS, limits=(0, 1))
     ] = None
     batch: Annotated[int | None, Option("Fix the number of images.", "N", "any", limits=(1, 256))] = None
     max_detections: Annotated[int | None, Option("Fix the K of NMS.", "K", "300, or more if needed")] = None
+    agnostic: Annotated[bool, "The NMS in a graph is always by class."] = False
     overwrite: Annotated[bool, Option("Replace existing output.")] = False
 
     @property

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from anchorkit.backends.runtimes import RUNTIMES, Runner, open_runner, pick
+from anchorkit.backends.runtimes import TITLES, Runner, open_runner, pick, pick_for_device_file
 from anchorkit.data.names import class_numbers
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import PathLike
@@ -31,6 +31,7 @@ from anchorkit.media.image_like import (
 )
 from anchorkit.media.images import RESAMPLERS, size_of, to_channels
 from anchorkit.models import ModelLike
+from anchorkit.models.device_file import DeviceFile
 from anchorkit.models.onnx_file import Export
 from anchorkit.options import documents
 from anchorkit.process import ordered_map, usable_cpus
@@ -47,7 +48,7 @@ class Detector:
     """Finds objects in images and videos. Threads may share it.
 
     Args:
-        model: A name from `list_models`, a run folder, a cfg, an `.onnx` file or a loaded `Model`.
+        model: A name from `list_models`, a run folder, a cfg, an export or a loaded `Model`.
         images: How many images will be run, if that is known. It helps to choose the runtime.
         runner: A function that stands in for the runtime, as PyTorch does during training.
         **options: The fields of `DetectOptions`, which are named like the options of `anchorkit detect`.
@@ -69,7 +70,7 @@ class Detector:
     @documents(DetectOptions)
     def __init__(
         self,
-        model: ModelLike | Export,
+        model: ModelLike | Export | DeviceFile,
         *,
         images: int | None = None,
         runner: Runner | None = None,
@@ -86,7 +87,7 @@ class Detector:
         if chosen.classes:
             self.wanted = np.isin(np.arange(len(self.names)), class_numbers(self.names, chosen.classes))
         self.resize = loaded.network.resize
-        self.precision = loaded.precision if isinstance(loaded, Export) else "float32"
+        self.precision = loaded.precision if isinstance(loaded, Export | DeviceFile) else "float32"
         self.threads = chosen.threads or usable_cpus()
         tile_size = self.resize.override(chosen.tile_size).size
         self.tiling = Tiling(tile_size, chosen.tile_overlap) if chosen.tiled else None
@@ -99,6 +100,9 @@ class Detector:
         self._lock = threading.Lock()
         if runner:
             self.runtime = "pytorch"
+        elif isinstance(loaded, DeviceFile):
+            self.runtime = pick_for_device_file(chosen.runtime, loaded.runtime)
+            self._open = partial(loaded.open_runner, self.threads)
         else:
             self.runtime = pick(chosen.runtime, self.network, self.precision, None if self.tiling else images)
             graph = serialised_graph(loaded, np.float32 if resample == "darknet" else np.uint8, self.runtime)
@@ -107,7 +111,7 @@ class Detector:
 
     def __str__(self) -> str:
         tiles = f", in tiles of {self.tiling.size}" if self.tiling else ""
-        return f"{self.resize}{tiles}; {RUNTIMES.get(self.runtime, self.runtime)}, {self.precision}"
+        return f"{self.resize}{tiles}; {TITLES.get(self.runtime, self.runtime)}, {self.precision}"
 
     def __call__(self, image: ImageLike, *, threshold: float | None = None, bgr: bool = False) -> Detections:
         """Find the objects in one image.

@@ -10,14 +10,17 @@ from anchorkit.backends.streamline import streamlined
 from anchorkit.errors import AnchorkitError
 from anchorkit.inference.options import ModelOptions
 from anchorkit.models import ModelLike, resolve_model
+from anchorkit.models.device_file import DeviceFile
 from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model
 from anchorkit.network.store import read_model_names
 
 
-def load(model: ModelLike | Export, options: ModelOptions) -> tuple[Model | Export, Model | Path, str]:
+def load(
+    model: ModelLike | Export | DeviceFile, options: ModelOptions
+) -> tuple[Model | Export | DeviceFile, Model | Path, str]:
     """Return the model or export with the options applied, the source for `open_runner`, and its name."""
-    if isinstance(model, Export):
+    if isinstance(model, Export | DeviceFile):
         return model, Path("the export"), "an export"
     source = resolve_model(model, options.weights, options.names)
     if source.built_in and not source.built_in.is_detector:

@@ -19,7 +19,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged
 from anchorkit.geometry import Pixels, Size
 from anchorkit.media.images import check_side, size_of
-from anchorkit.process import usable_cpus
+from anchorkit.process import usable_cpus, without_stderr
 
 _H264_OPTIONS = {"libx264": ("-preset", "superfast", "-crf", "21"), "libopenh264": ("-b:v", "8M")}
 _AV1_GROUP_PIXELS = 24_000_000  # a group of frames is held in memory until it is encoded
@@ -156,26 +156,13 @@ def _av1_packets(frames: Sequence[Pixels]) -> Iterator[bytes]:
 def _open_writer(
     fourcc: str, path: Path, rate: float, size: Size, options: Sequence[int] = ()
 ) -> cv2.VideoWriter:
-    with _without_stderr():
+    with without_stderr():  # For WebM, OpenCV complains of a codec's tag, whatever its log level.
         writer = cv2.VideoWriter(
             str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*fourcc), rate, size, options
         )
     if not writer.isOpened():
         raise OSError(0, "the encoder did not start")
     return writer
-
-
-@contextmanager
-def _without_stderr() -> Iterator[None]:
-    """Hide the harmless complaint about a codec's tag that OpenCV prints for WebM, whatever its log level."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
 
 
 class VideoFormat(NamedTuple):

@@ -18,6 +18,7 @@ from anchorkit.network.weights import ConvWeights
 REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
 REVISION = "5afa12513b048c79b9147a5d210e9bdc50035481"
 _FILE = "model.safetensors"
+_LONGEST_WAIT_SECONDS = 24 * 3600
 _SHA256 = "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e"
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
@@ -103,8 +104,10 @@ def _cached() -> str | None:
 
 def _fetch() -> str:
     """Download with the user's token. The weights are public, so an expired token is not the end."""
-    from huggingface_hub import get_token, hf_hub_download
+    from huggingface_hub import constants, get_token, hf_hub_download
 
+    # A huge HF_HUB_ETAG_TIMEOUT stands for no limit, but overflows the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     try:
         return hf_hub_download(REPOSITORY, _FILE, revision=REVISION)
     except Exception as error:

@@ -1,6 +1,5 @@
 """An exported model: the graph, with everything needed to use it in its metadata."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,14 +7,11 @@ from google.protobuf.message import DecodeError
 
 from anchorkit.backends.onnx_edits import remove_nms
 from anchorkit.backends.onnx_proto import ModelProto
-from anchorkit.data.names import are_numbered, numbered_names
 from anchorkit.errors import AnchorkitError
-from anchorkit.files import encode_verbatim, read_bytes
+from anchorkit.files import read_bytes
+from anchorkit.models.metadata import described, metadata_of
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import MAX_WEIGHTS_BYTES
-
-# Format 2 adds the outputs "nms". Other exports still say 1, so that earlier releases open them.
-FORMAT_VERSION = 2
 
 
 class Export(NamedTuple):
@@ -30,19 +26,7 @@ class Export(NamedTuple):
 
 def describe(proto: ModelProto, model: Model, outputs: str, precision: str, **more: object) -> None:
     """Set an export's metadata."""
-    network = model.network
-    metadata = {
-        "anchorkit_format": "2" if outputs == "nms" else "1",
-        "outputs": outputs,
-        "precision": precision,
-        "names": json.dumps(model.names),
-        "named": json.dumps(not are_numbered(model.names)),
-        "resize": network.resize.mode,
-        "anchors": json.dumps([head.anchors.round(4).tolist() for head in network.heads]),
-        "strides": json.dumps([head.stride.tolist() for head in network.heads]),
-        "cfg": encode_verbatim(network.to_cfg()).decode(errors="replace"),
-    }
-    for key, text in (metadata | {key: json.dumps(value) for key, value in more.items()}).items():
+    for key, text in metadata_of(model, outputs, precision, **more).items():
         proto.metadata_props.add(key=key, value=text)
 
 
@@ -60,17 +44,11 @@ def read_export(path: Path) -> Export:
     try:
         proto = ModelProto.FromString(data)
         metadata = {entry.key: entry.value for entry in proto.metadata_props}
-        version = int(metadata["anchorkit_format"])
-        if version > FORMAT_VERSION:
-            raise AnchorkitError(f"this export has the newer format {version}", "Upgrade anchorkit.", path)
-        network = Network.from_cfg(metadata["cfg"], path)
-        names = tuple(map(str, json.loads(metadata["names"])))
-        if metadata.get("named") == "false":
-            names = numbered_names(len(names))
+        network, names = described(metadata, path)
         if metadata["outputs"] == "nms":
             remove_nms(proto, network)
         input_ranks = [len(one.type.tensor_type.shape.dim) for one in proto.graph.input]
-        if len(names) != network.classes or input_ranks != [4]:
+        if input_ranks != [4]:
             raise ValueError("the metadata does not describe this graph")
     except (DecodeError, KeyError, StopIteration, TypeError, ValueError) as error:
         remedy = "Make one with `anchorkit export`."

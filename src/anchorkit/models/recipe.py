@@ -1,5 +1,6 @@
 """Every number in the training recipe. A checkpoint stores the recipe, so a resumed run keeps its own."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ class Sides(NamedTuple):
     for_large_boxes: int  # However large the boxes are, they ask for at least this side.
     for_ten_minutes: int  # This is the most that it can afford in that time on a CPU.
     most_enlargement: float = 1  # A longer run may pass the limits of the data by up to this factor.
+    in_float32: float = math.inf  # A run in float32 on a CPU then fits in 4 GB.
 
 
 @dataclass(frozen=True)

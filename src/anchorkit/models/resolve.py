@@ -1,4 +1,4 @@
-"""What a user gives as MODEL: a name, a folder, a cfg, a weights file, an ONNX file or a loaded model."""
+"""What a user gives as MODEL: a name, a folder, a cfg, a weights file, an export or a loaded model."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.files import PathLike
 from anchorkit.models.darknet_files import cfg_named_like, files_in, listed, only_cfg, weights_in
+from anchorkit.models.device_file import DeviceFile, read_device_file
 from anchorkit.models.table import MODELS, BuiltIn
 from anchorkit.models.transfer import shared_layers
 from anchorkit.network import Model, Network
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 ModelLike = PathLike | Model
 
+_DEVICE_SUFFIXES = (".param", ".tflite")
 _NOT_CFGS = (".pt", ".pth", ".names", ".data")
 _PUBLISHED_AS = {row.published.file.name: name for name, row in MODELS.items() if row.published}
 
@@ -34,7 +36,7 @@ class ModelSource:
         name: What to call the model in a message.
         built_in: The table's row, if MODEL is a name.
         cfg: The user's cfg.
-        export: An ONNX file that anchorkit wrote.
+        export: An ONNX, NCNN or LiteRT file that anchorkit wrote.
         yolox: A YOLOX ONNX file: the user's own, or the published one of a named model.
         loaded: A model that is already in memory.
         weights: The weights file that was given, or else the one beside the cfg if there is one.
@@ -52,6 +54,11 @@ class ModelSource:
     weights: Path | None = None
     names: Path | None = None
     published: str | None = None
+
+    @property
+    def is_device_file(self) -> bool:
+        """Whether this is an NCNN or LiteRT export."""
+        return self.export is not None and self.export.suffix.lower() in _DEVICE_SUFFIXES
 
     def network(self, classes: int | None = None) -> Network:
         """Return the network. Only a named one that we build takes `classes`, in place of its own number."""
@@ -91,10 +98,12 @@ class ModelSource:
         donor = resolve_model(self.published, prefer_name=True).load()
         return shared_layers(donor, network, names)
 
-    def read_export(self) -> "Export":
+    def read_export(self) -> "Export | DeviceFile":
+        assert self.export is not None
+        if self.is_device_file:
+            return read_device_file(self.export)
         from anchorkit.models.onnx_file import read_export  # protobuf is slow to load
 
-        assert self.export is not None
         return read_export(self.export)
 
     def require_cfg(self) -> Path:
@@ -199,6 +208,10 @@ def _found_at(path: Path) -> ModelSource:
         from anchorkit.models.onnx_file import is_foreign  # protobuf is slow to load
 
         return ModelSource(path.name, yolox=path) if is_foreign(path) else ModelSource(path.name, export=path)
+    if suffix == ".bin" and path.with_suffix(".param").exists():
+        return _found_at(path.with_suffix(".param"))
+    if suffix in _DEVICE_SUFFIXES:
+        return ModelSource(path.name, export=path)
     if suffix == ".weights":
         return _of_weights(path)
     if suffix in _NOT_CFGS:

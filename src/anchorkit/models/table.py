@@ -59,7 +59,7 @@ class BuiltIn:
 _MOBILENET_FROZEN = 12
 
 # This row serves for a user's own YOLOX file too. Its authors trained YOLOX-Nano at sides from 320.
-YOLOX = BuiltIn(None, sides=Sides(320, 608, most_enlargement=1.3), recipe=YOLOX_RECIPE)
+YOLOX = BuiltIn(None, sides=Sides(320, 608, most_enlargement=1.3, in_float32=560), recipe=YOLOX_RECIPE)
 
 DEFAULT_MODEL = "yolox-nano"
 # These stand in for it, by kind of head.

@@ -156,3 +156,8 @@ def pack_weights(weights: Weights, seen: int) -> bytes:
         arrays = (layer.bias, layer.norm, layer.kernel)
         parts += [array.astype("<f4", copy=False).tobytes() for array in arrays if array is not None]
     return b"".join(parts)
+
+
+def weights_file_bytes(network: Network) -> int:
+    """Return the size of the weights file that fits a network."""
+    return _LONG_HEADER + 4 * stored_values(network.convolutions)

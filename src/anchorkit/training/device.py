@@ -78,6 +78,12 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+def release_freed_memory() -> None:
+    """Give back what `_keep_freed_memory` has kept. The blocks of one input size seldom suit the next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _keep_freed_memory() -> None:
     """Stop glibc giving large blocks back to the kernel: faulting them in again slows each step by half."""
     if platform.libc_ver()[0] == "glibc":

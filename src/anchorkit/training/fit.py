@@ -14,7 +14,7 @@ from anchorkit.process import gentle_interrupt, ordered_map
 from anchorkit.runs import RunFolder
 from anchorkit.training.checkpoint import find_checkpoint, to_checkpoint
 from anchorkit.training.clock import Clock, deadline_for
-from anchorkit.training.device import default_workers, pick_device, seeded
+from anchorkit.training.device import default_workers, pick_device, release_freed_memory, seeded
 from anchorkit.training.distributed import process_group
 from anchorkit.training.history import Step, step_log
 from anchorkit.training.options import RunOptions
@@ -78,13 +78,18 @@ def fit[Opts: RunOptions, R](
             )
 
         ending = state.finished
+        largest = 0
         with _saving_on_failure(task, state, folder):
             while not ending:
                 # Dropout and drop path draw from PyTorch's generator, so a resumed run must reseed it alike.
                 torch.manual_seed(hash((config.seed, trainer.steps, group.rank)))
                 drop_path = batches.augmentation_at(trainer.steps).drop_path
                 with clock.stepping():
-                    losses = trainer.step(*next(drawn), clock.progress, drop_path)
+                    pixels, targets = next(drawn)
+                    if pixels.size > largest:
+                        largest = pixels.size
+                        release_freed_memory()
+                    losses = trainer.step(pixels, targets, clock.progress, drop_path)
 
                 # The processes go by rank zero's clock, and all stop if any of them has had a signal.
                 own_progress = clock.progress_after(trainer.steps) if group.is_rank_zero else 0
@@ -111,6 +116,7 @@ def fit[Opts: RunOptions, R](
 
         # The others leave now, so that none of them waits for rank zero's validation.
         group.leave()
+        release_freed_memory()
         if not group.is_rank_zero:
             return task.result(state, model, folder)
         home = folder.write_model(model, finished=state.finished, keep_earlier=config.replaces_model)

@@ -4,19 +4,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from anchorkit.data import Dataset
 from anchorkit.errors import notices
 from anchorkit.geometry import Anchors, Resize, Size
 from anchorkit.models.recipe import Sides
 from anchorkit.network import Network
+from anchorkit.training.device import mixes_precision
 from anchorkit.training.options import TrainOptions
 
 _CELL = 32
 # Sides here are the root of an input's area.
 _LEAST_SIDE = 224
 _MOST_SIDE = 640
-_MOST_ENLARGED_SIDE = 736  # A step of the default model then fits in 4 GB.
+_MOST_ENLARGED_SIDE = 736  # The default model then fits in 4 GB, in mixed precision.
 _WANTED_BOX_PX = 32  # √area of the smallest class's median box
 _FEWEST_BOXES_SHARE = 0.01  # a rarer class does not set the size, unless most classes are as rare
 _MOST_ASPECT = 3.0
@@ -41,12 +43,15 @@ def input_for(
     if isinstance(options.anchors, Anchors):
         return options.anchors.resize.override(mode=options.resize)
     seconds = options.seconds if on_cpu else math.inf
-    resize, reason = choose_resize(dataset, mode, seconds, sides)
+    mixed = mixes_precision(torch.device("cpu"), suits_model=True) if options.amp is None else options.amp
+    resize, reason = choose_resize(dataset, mode, seconds, sides, in_float32=on_cpu and not mixed)
     notices.info(reason)
     return resize
 
 
-def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides) -> Choice:
+def choose_resize(
+    dataset: Dataset, mode: str, cpu_seconds: float | None, sides: Sides, *, in_float32: bool = False
+) -> Choice:
     """In the images' mean proportions: large enough for the smallest class, if they and the time allow.
 
     `cpu_seconds` is infinite where time sets no limit, and None for a run that is measured in epochs.
@@ -67,6 +72,7 @@ def choose_resize(dataset: Dataset, mode: str, cpu_seconds: float | None, sides:
         (surplus * _PROBE_SIDE / float(np.median(enlargements)), "the images hold no more detail"),
         (min(surplus * _MOST_SIDE, _MOST_ENLARGED_SIDE), _GIVE_SIZE),
         (max(_LEAST_SIDE, sides.for_ten_minutes * leisure), remedy),
+        (sides.in_float32 if in_float32 else math.inf, f"that keeps the run within 4 GB, so {_GIVE_SIZE}"),
     ]
     side, limit = min(limits)
     if side < _LEAST_SIDE:

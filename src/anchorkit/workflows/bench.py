@@ -16,7 +16,7 @@ from anchorkit.inference.detector import Detector
 from anchorkit.inference.measuring_options import BenchOptions
 from anchorkit.inference.timing import median_seconds
 from anchorkit.media.images import encode_image, read_image, size_of
-from anchorkit.models import ModelLike
+from anchorkit.models import ModelLike, resolve_model
 from anchorkit.options import documents
 
 _PHOTO = Size(768, 576)
@@ -69,7 +69,9 @@ def bench(model: ModelLike, **options: Any) -> Bench:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(chosen.image) if chosen.image else _generated(Path(scratch, "photo.jpg"))
         size = size_of(read_image(path))
-        for name in available() if chosen.runtime == "all" else [chosen.runtime]:
+        own_runtime = resolve_model(model).is_device_file
+        every = ["auto"] if own_runtime else available()
+        for name in every if chosen.runtime == "all" else [chosen.runtime]:
             started = time.perf_counter()
             try:
                 detector = Detector(model, **chosen.for_detector(runtime=name))
@@ -79,7 +81,8 @@ def bench(model: ModelLike, **options: Any) -> Bench:
                 notices.warning(f"Left out {name}: {error.message}.")
                 continue
             timings.append(_timed(detector, time.perf_counter() - started, path, chosen.seconds))
-    return Bench(timings, detector, size, pick("auto", detector.network, detector.precision, None))
+    default = detector.runtime if own_runtime else pick("auto", detector.network, detector.precision, None)
+    return Bench(timings, detector, size, default)
 
 
 def _timed(detector: Detector, start_seconds: float, path: Path, seconds: float) -> Timing:

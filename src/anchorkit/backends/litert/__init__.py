@@ -1,0 +1,1 @@
+"""LiteRT, once called TensorFlow Lite: its operators, their INT8 form, its file and its runtime."""
