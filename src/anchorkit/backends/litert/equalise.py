@@ -4,6 +4,8 @@ An INT8 tensor has one step for all its channels, so a channel with a tenth of t
 under five bits. Here a convolution divides each channel by its range, and the next ones multiply it back
 (Nagel and others, "Data-free quantization through weight equalization and bias correction", 2019).
 That paper needs rectifiers between them. For x·σ(x), only the σ gets the true values, from one more MUL.
+A channel whose x is mostly negative then still has a narrow x·σ(x), which a depthwise convolution would
+magnify with its rounding. Before one of those, another MUL boosts such a channel's σ.
 """
 
 from collections import Counter
@@ -26,6 +28,8 @@ from anchorkit.geometry.groups import joined
 
 SATURATION = 6.3  # Beyond this, the INT8 form of σ is 0 or 1.
 _RELU6 = 3
+_LEAST_BOOST = 3  # A smaller gain is not worth a MUL.
+_LARGEST_GATE = 2.2  # A boosted σ may reach this, which costs the other channels about a bit of theirs.
 _WIDEST_RATIO = 256  # A channel that is almost always 0 is not stretched further, against its map's widest.
 # Scaling a channel of these operators' first input scales that of their output alike.
 _HOMOGENEOUS = (
@@ -53,6 +57,12 @@ def equalised(graph: Graph, statistics: dict[Tensor, Statistics]) -> tuple[Graph
             # This is swish or mish, which is 0 however far its input goes below the saturation.
             statistics[x] = statistics[x]._replace(low=np.maximum(statistics[x].low, -SATURATION))
     scales = _scales(graph, statistics, gates)
+    boosts = {}
+    for product in (one for one in graph.operators if one.kind == "MUL" and one.inputs[0] in gated):
+        boost = _boost(statistics[product.output], statistics[product.inputs[1]], scales[product.output])
+        if boost.max() >= _LEAST_BOOST and (chain := _chain_to_depthwise(graph, product.output)):
+            boosts[product] = boost
+            scales |= {tensor: scales[tensor] / boost for tensor in chain}
     statistics = {tensor: Statistics(*np.divide(own, scales[tensor])) for tensor, own in statistics.items()}
     operators = []
     for operator in graph.operators:
@@ -60,12 +70,40 @@ def equalised(graph: Graph, statistics: dict[Tensor, Statistics]) -> tuple[Graph
         if operator.kind in CONVOLUTIONS:
             operator = _rescaled(operator, scales[x], scales[operator.output])
         elif operator in gates and (scales[x] != 1).any():
-            factors = constant(scales[x], np.int8, Grid(np.ones(1)))
-            operators.append(Operator("MUL", [x, factors], restored := Tensor(x.shape)))
+            operators.append(Operator("MUL", [x, _factors(scales[x])], restored := Tensor(x.shape)))
             statistics[restored] = gated[x]
             operator = replace(operator, inputs=[restored])
+        elif operator in boosts:
+            gate, factors = operator.inputs[1], constant(boosts[operator], np.int8, Grid(np.ones(1)))
+            operators.append(Operator("MUL", [gate, factors], boosted := Tensor(x.shape)))
+            statistics[boosted] = Statistics(*np.multiply(statistics[gate], boosts[operator]))
+            operator = replace(operator, inputs=[x, boosted])
         operators.append(operator)
     return graph._replace(operators=operators), statistics
+
+
+def _factors(values: Floats) -> Tensor:
+    """Return positive factors as an INT8 constant, with all 255 of its levels above zero."""
+    step = np.float32(values.max() / 255)
+    return constant((values / step).round() - 128, np.int8, Grid(np.array([step]), -128))
+
+
+def _chain_to_depthwise(graph: Graph, tensor: Tensor) -> list[Tensor]:
+    """Return the map and any padded copy of it, if only a depthwise convolution reads them, or else nothing."""
+    match [one for one in graph.operators if tensor in one.inputs]:
+        case [Operator(kind="PAD", output=padded)]:
+            rest = _chain_to_depthwise(graph, padded)
+            return rest and [tensor, *rest]
+        case [Operator(kind="DEPTHWISE_CONV_2D")]:
+            return [tensor]
+    return []
+
+
+def _boost(product: Statistics, gate: Statistics, scales: Floats) -> Ints:
+    """Return the whole number by which each channel of x·σ(x) can grow, and still fit its map's range."""
+    used = np.maximum(product.high, -2 * product.low) / scales
+    room = np.minimum(1 / np.maximum(used, 1e-6), _LARGEST_GATE / np.maximum(gate.high, 1e-6))
+    return room.clip(1, 127).astype(np.int64)
 
 
 def _scales(graph: Graph, statistics: dict[Tensor, Statistics], gates: set[Operator]) -> dict[Tensor, Floats]:
@@ -77,7 +115,8 @@ def _scales(graph: Graph, statistics: dict[Tensor, Statistics], gates: set[Opera
         np.maximum.at(ranges, channels[tensor], np.maximum(own, own.max() / _WIDEST_RATIO))
     for gate in gates:  # These factors are stored as INT8.
         gated = channels[gate.inputs[0]]
-        ranges[gated] = np.ceil(ranges[gated]).clip(1, 127)
+        unit = max(ranges[gated].max(), 1e-3) / 255
+        ranges[gated] = unit * np.ceil(ranges[gated] / unit - 1e-6).clip(1, 255)
     ranges[fixed] = 1
     ranges[ranges == 0] = 1
     return {tensor: ranges[own] for tensor, own in channels.items()}
