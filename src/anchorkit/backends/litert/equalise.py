@@ -89,7 +89,7 @@ def _factors(values: Floats) -> Tensor:
 
 
 def _chain_to_depthwise(graph: Graph, tensor: Tensor) -> list[Tensor]:
-    """Return the map and any padded copy of it, if only a depthwise convolution reads them, or else nothing."""
+    """Return the map and any padded copy, if only a depthwise convolution reads them, or else nothing."""
     match [one for one in graph.operators if tensor in one.inputs]:
         case [Operator(kind="PAD", output=padded)]:
             rest = _chain_to_depthwise(graph, padded)
