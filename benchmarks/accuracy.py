@@ -35,6 +35,7 @@ def yolo11n_run(start, data, out, options):
     """As `one_run`, from the file `start`. The time is for its steps: starting and validating come on top."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--time", type=parse_duration, default=DEFAULT_TIME)
+    parser.add_argument("--size", default=416)
     parser.add_argument("--seed")
     given, training = parser.parse_args(list(map(str, options))), SPLITS[data.name][0]
     names = anchorkit.read_dataset(data, training).names
@@ -49,7 +50,7 @@ def yolo11n_run(start, data, out, options):
         run(FRAMEWORKS_PYTHON, DATA.parent / "prototypes" / "yolo11n_checkpoint.py", start)
     truths, found = truths_of(data, names), out / "found.json"
     peer = FRAMEWORKS_PYTHON, ROOT / "benchmarks" / "yolo11n_peer.py", Path(start).resolve()
-    trained = run(*peer, out / "data.yaml", given.time, given.seed, found, *truths)
+    trained = run(*peer, out / "data.yaml", given.time, given.size, given.seed, found, *truths)
     result = json.loads(found.read_text())
     ap50, ap, _ = coco.score(list(truths.values()), result["detections"], len(names))
     speed = result["images_per_second"]

@@ -140,7 +140,7 @@ def write_model(name, cfg):
 def dense_model(name, scratch):
     cfg, image = scratch / f"{name}.cfg", read_image(PHOTO)
     write_model(name, cfg)
-    threshold = float(Detector(cfg)(image, threshold=0.01).scores[9:11].mean())
+    threshold = float(Detector(cfg, images=1)(image, threshold=0.01).scores[9:11].mean())
     int8 = export_onnx(cfg, cfg.with_suffix(".onnx"), int8=True, calibrate=PHOTO.parent, budget=1)
     sides = {
         runtime: Detector(cfg, runtime=runtime, threshold=threshold, threads=CORES) for runtime in RUNTIMES

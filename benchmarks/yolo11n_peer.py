@@ -1,4 +1,4 @@
-"""`START.pt DATA.yaml SECONDS SEED OUT.json IMAGE...`: fine-tune YOLO11n, and detect in the images.
+"""`START.pt DATA.yaml SECONDS SIZE SEED OUT.json IMAGE...`: fine-tune YOLO11n, and detect in the images.
 
 It runs in `.venv-frameworks`. Offline, Ultralytics neither reports usage nor installs anything.
 """
@@ -9,11 +9,10 @@ import sys
 import time
 from pathlib import Path
 
-SIZE = 416
 BATCH = 8  # and a step for each; the default, a step in 64 images, is too few for a short run
 
 
-def main(start, data, seconds, seed, out, *images):
+def main(start, data, seconds, size, seed, out, *images):
     scratch, cores = Path(out).parent, len(os.sched_getaffinity(0))
     os.chdir(scratch)
     os.environ.update(
@@ -29,14 +28,14 @@ def main(start, data, seconds, seed, out, *images):
     model.add_callback("on_train_batch_start", lambda trainer: torch.set_num_threads(cores))
     model.add_callback("on_train_batch_start", lambda trainer: batches.append(time.monotonic()))
     model.train(
-        data=data, time=float(seconds) / 3600, seed=int(seed), imgsz=SIZE, device="cpu",
+        data=data, time=float(seconds) / 3600, seed=int(seed), imgsz=int(size), device="cpu",
         batch=BATCH, nbs=BATCH, cache="ram", amp=False, val=False, plots=False, project=str(scratch),
     )  # fmt: skip
     trained = YOLO(model.trainer.last)
     detections = [
         [{"box": row[:4], "score": row[4], "class_id": int(row[5])} for row in found.boxes.data.tolist()]
         for image in images
-        for found in trained.predict(image, imgsz=SIZE, conf=0.001, verbose=False)
+        for found in trained.predict(image, imgsz=int(size), conf=0.001, verbose=False)
     ]
     speed = model.trainer.batch_size * (len(batches) - 1) / (batches[-1] - batches[0])
     Path(out).write_text(json.dumps({"detections": detections, "images_per_second": speed}))

@@ -4,7 +4,7 @@ from itertools import count, islice
 
 import pytest
 
-from anchorkit.process import ordered_map, usable_cpus
+from anchorkit.process import ordered_map, usable_cpus, usable_memory
 from tests.helpers import write
 
 
@@ -25,6 +25,15 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch, files, cpu
     for name, text in files.items():
         write(tmp_path / "sys/fs/cgroup" / name, text)
     assert usable_cpus(tmp_path) == cpus
+
+
+@pytest.mark.parametrize("name", ["a/memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_limit_bounds_the_memory(tmp_path, name):
+    write(tmp_path / "proc/self/cgroup", "0::/a/b\n")
+    write(tmp_path / "sys/fs/cgroup/a/b/memory.max", "max\n")
+    assert usable_memory(tmp_path) > 10**8
+    write(tmp_path / "sys/fs/cgroup" / name, "5000\n")
+    assert usable_memory(tmp_path) == 5000
 
 
 def test_work_keeps_its_order_and_takes_few_items_ahead():

@@ -13,10 +13,13 @@ from anchorkit.data.demo import write_demo_dataset
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", [".", "model.onnx", "raw.onnx"])
-def test_format_1(name):
+@pytest.mark.parametrize(
+    "name",
+    ["format-1", "format-1/model.onnx", "format-1/raw.onnx", "ncnn-1/model.param", "litert-1/model.tflite"],
+)
+def test_first_formats(name):
     # Two cells of 16 pixels each give their 8×12 anchor, as the second class, at 0.75 × 0.75.
-    detector = Detector(STORED / "format-1" / name)
+    detector = Detector(STORED / name)
     found = detector(np.zeros((32, 64, 3), np.uint8))
     assert (detector.names, str(detector.resize)) == (("cat", "café"), "32x16, letterboxed")
     assert found.xyxy.tolist() == [[8, 4, 24, 28], [40, 4, 56, 28]]

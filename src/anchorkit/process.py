@@ -19,16 +19,38 @@ def usable_cpus(root: Path = Path("/")) -> int:
     """Count the processors that the process may run on, within any quota of its container."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     groups = root / "sys/fs/cgroup"
-    quotas = []
-    with suppress(OSError):  # version 2: every group from the process's own up to the top may set one
-        own = Path((root / "proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0])
-        quotas += [[groups / place / "cpu.max"] for place in (own, *own.parents)]
+    quotas = [[group / "cpu.max"] for group in _control_groups(root)]
     quotas.append([groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"])
     for files in quotas:
         with suppress(OSError, ValueError):  # no such group, or "max"
             quota, period = map(int, " ".join(file.read_text() for file in files).split())
             count = min(count, math.ceil(quota / period)) if quota > 0 else count
     return count
+
+
+def usable_memory(root: Path = Path("/")) -> float:
+    """Return the machine's memory in bytes, within any limit of the process's container."""
+    limits = [
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    ]
+    files = [group / "memory.max" for group in _control_groups(root)]
+    for file in (*files, root / "sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # no such group, or "max"
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def _control_groups(root: Path) -> list[Path]:
+    """In version 2, every group from the process's own up to the top may set a limit."""
+    with suppress(OSError):
+        own = Path((root / "proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0])
+        return [root / "sys/fs/cgroup" / place for place in (own, *own.parents)]
+    return []
+
+
+def decoding_threads() -> int:
+    """Return how many threads should decode images. More than eight would wait for Python's lock."""
+    return min(usable_cpus(), 8)
 
 
 def world_size() -> int:

@@ -45,9 +45,7 @@ def test_two_iterations_by_hand():
     bias, kernel, speeds = float(model.weights[0].bias[4]), 1, np.zeros(2)
     for _ in range(2):
         sure = 1 / (1 + np.exp(-bias))
-        assert trainer.step(lambda count: (np.zeros((count, 2, 2, 3), np.uint8), nothing)) == pytest.approx(
-            4 * sure**2
-        )
+        assert trainer.step([(np.zeros((2, 2, 2, 3), np.uint8), nothing)] * 2) == pytest.approx(4 * sure**2)
         speeds = 0.5 * speeds + (-4 * sure, -0.2 * kernel)
         bias, kernel = (bias, kernel) + 0.1 * speeds
     learnt = trainer.model()

@@ -58,7 +58,7 @@ def test_a_stream_may_reuse_its_buffer(shapes_model, photos):
 @pytest.mark.parametrize(
     ("model", "precision", "images", "installed", "chosen"),
     [
-        ("yolov3-mobile", "float32", None, True, "openvino"),
+        ("yolov3-mobile", "float32", None, True, "onnxruntime openvino"),
         ("yolov3-mobile", "float32", 1, True, "onnxruntime"),
         ("yolov3-tiny", "float32", None, True, "onnxruntime"),
         ("yolov3-tiny", "int8", 1, True, "openvino"),
@@ -69,7 +69,7 @@ def test_the_rule(monkeypatch, model, precision, images, installed, chosen):
     monkeypatch.setattr(runtimes, "_has_openvino", lambda: installed)
     monkeypatch.setattr(runtimes, "which", lambda _: None)
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
-    assert runtimes.pick("auto", MODELS[model].build(1), precision, images) == chosen
+    assert runtimes.candidates("auto", MODELS[model].build(1), precision, images) == chosen.split()
 
 
 _SIGNAL_AFTER_FREEING = """

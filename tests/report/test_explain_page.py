@@ -43,7 +43,7 @@ def two_heads(options):
 def test_the_steps_end_in_the_detectors_boxes(tmp_path, cfg, options):
     image = read_image(picture(tmp_path / "a.jpg", (70, 150)))
     detector = Detector(random_model(cfg), **options)
-    decodes = explain_detections(detector, image).decodes
+    decodes = explain_detections(detector, detector.read(image)).decodes
     assert all(decodes[one.winner].score >= one.score for one in decodes if one.winner >= 0)
     assert any(one.winner < 0 for one in decodes)
     for threshold in (0.02, 0.25):

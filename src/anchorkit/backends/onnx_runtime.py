@@ -1,6 +1,7 @@
 """ONNX Runtime, on the CPU or on CUDA."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -26,16 +27,26 @@ def import_onnxruntime() -> ModuleType:
 
 
 class OnnxRunner:
-    """Maps a batch of images to the outputs of a serialised graph. Threads may share it."""
+    """Maps a batch of images to the outputs of a serialised graph. Threads may share it.
+
+    `fixed` has the values of any inputs after the first.
+    """
 
     def __init__(
-        self, graph: bytes, threads: int | None = None, file: Path | None = None, *, cuda: bool = False
+        self,
+        graph: bytes,
+        threads: int | None = None,
+        file: Path | None = None,
+        *,
+        cuda: bool = False,
+        fixed: Mapping[str, Floats] | None = None,
     ) -> None:
         onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
         options.intra_op_num_threads = threads or usable_cpus()
         self._file = file
+        self._fixed = fixed or {}
         self._remedy = "Use --runtime onnxruntime." if cuda else "Export it again from its cfg."
         providers = [(CUDA, {"use_tf32": 0})] if cuda else ["CPUExecutionProvider"]
         try:
@@ -50,6 +61,6 @@ class OnnxRunner:
 
     def __call__(self, images: Floats | Pixels) -> list[Floats]:
         try:
-            return self._session.run(None, {self._input: images})
+            return self._session.run(None, {self._input: images, **self._fixed})
         except Exception as error:
             raise runtime_failure(error, "ONNX Runtime", "run", self._remedy, self._file) from error

@@ -26,9 +26,11 @@ def import_openvino() -> ModuleType:
 class OpenVinoRunner:
     """Runs `streams` images at once on `threads` in all. Each calling thread reuses its own buffers."""
 
-    def __init__(self, graph: bytes, threads: int, streams: int, file: Path | None = None) -> None:
+    def __init__(
+        self, graph: bytes, threads: int, streams: int, file: Path | None = None, *, bfloat16: bool = False
+    ) -> None:
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # it would choose bfloat16 where the processor has it
+            "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",  # Left alone, it prefers bfloat16.
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": str(streams),
             "ENABLE_CPU_PINNING": False,
@@ -55,6 +57,11 @@ class OpenVinoRunner:
         except (MemoryError, RuntimeError) as error:
             raise runtime_failure(error, "OpenVINO", "run", _REMEDY, self._file) from error
         return own.outputs
+
+
+def has_bfloat16() -> bool:
+    """Return whether the processor computes in bfloat16."""
+    return "BF16" in shared_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 @cache

@@ -3,14 +3,15 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from anchorkit.geometry import Floats, Pixels, Size
+from anchorkit.geometry import Floats, Ints, Pixels, Size
 from anchorkit.network import Model, Network
 from anchorkit.network.joins import Shortcut
 from anchorkit.network.layers import Convolution
@@ -71,8 +72,17 @@ class TorchOps:
         self.device = device
         self.module = module
 
-    def constant(self, values: Floats) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
+    def constant(self, values: Floats | Tensor) -> Tensor:
+        """A tensor from `constants` is on the device already."""
+        return values if isinstance(values, Tensor) else upload(np.array(values, np.float32), self.device)
+
+    def constants(self, *arrays: Floats) -> Sequence[Tensor]:
+        """Upload arrays of M rows each, all in one piece."""
+        return self.constant(np.hstack(arrays)).split([array.shape[1] for array in arrays], dim=1)
+
+    def indices(self, *arrays: Ints) -> Sequence[Tensor]:
+        """Upload integer arrays of one shape, all in one piece."""
+        return upload(np.array(arrays, np.int64), self.device).unbind()
 
     def block(self, layer: Convolution) -> ConvBlock:
         assert self.module is not None
@@ -204,9 +214,15 @@ class TorchNetwork(nn.Module):
         return replace(self.model, weights={**self.model.weights, **learnt})
 
 
+def upload(values: NDArray[Any], device: torch.device) -> Tensor:
+    """Return an array as a tensor on the device. A pinned copy does not wait for the GPU's queue."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 def to_images(pixels: Pixels, device: torch.device) -> Tensor:
     """N×H×W×C pixels as the N×C×H×W fractions that a network takes."""
-    images = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
+    images = upload(pixels, device).permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
     return images if memory_format(device) == torch.channels_last else images.contiguous()
 
 

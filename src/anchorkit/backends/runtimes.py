@@ -14,7 +14,7 @@ import numpy as np
 
 from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_runtime import CUDA, OnnxRunner, import_onnxruntime
-from anchorkit.backends.openvino_runtime import OpenVinoRunner
+from anchorkit.backends.openvino_runtime import has_bfloat16
 from anchorkit.errors import AnchorkitError, choose, notices
 from anchorkit.geometry import Floats
 from anchorkit.network import Model, Network
@@ -26,6 +26,7 @@ DEVICE_RUNTIMES = {"ncnn": "NCNN", "litert": "LiteRT"}
 TITLES = RUNTIMES | DEVICE_RUNTIMES
 # OpenVINO takes most of a second to start, which a few hundred images repay.
 FEW_IMAGES = 500
+MANY_IMAGES = 10**6  # This stands for a long job of unknown length, such as a video file.
 CUDA_REMEDY = (
     "Check the NVIDIA driver. Run `pip uninstall onnxruntime onnxruntime-gpu`, "
     'then `pip install "onnxruntime-gpu[cuda,cudnn]"`.'
@@ -46,27 +47,35 @@ def available() -> list[str]:
     return [name for name in RUNTIMES if present[name]]
 
 
-def pick(asked: str, network: Network, precision: str, images: int | None) -> str:
-    """Return the runtime to use for `images` images, if that is known. `auto` follows docs/detection.md."""
+def candidates(asked: str, network: Network, precision: str, images: int | None) -> list[str]:
+    """Return the runtimes worth timing for `images` images, if that is known, as docs/detection.md says."""
     name = choose(asked, ("auto", *TITLES), "runtime")
     if name in DEVICE_RUNTIMES:
         remedy = f"Write one with `anchorkit export --format {name}`, and give that as the model."
         raise AnchorkitError(f"{TITLES[name]} runs only its own files", remedy)
+    if precision == "bfloat16":
+        if name not in ("auto", "openvino"):
+            raise AnchorkitError("only OpenVINO runs in bfloat16", "Leave out --runtime or --precision.")
+        name = "openvino"
     if name == "openvino" and not _has_openvino():
         raise AnchorkitError("OpenVINO is not installed", "Install anchorkit with its openvino extra.")
+    if precision == "bfloat16" and not has_bfloat16():
+        raise AnchorkitError("this processor has no bfloat16", "Leave out --precision, or export in INT8.")
     if name == "cuda":
         _require_cuda()
     if name != "auto":
-        return name
+        return [name]
     if precision != "int8" and which("nvidia-smi") and (built_for_cuda() or gpu_package_installed()):
         if not (problem := cuda_problem()):
-            return "cuda"
+            return ["cuda"]
         notices.warning(f"Running on the CPU, because CUDA cannot start: {problem}.\n{CUDA_REMEDY}")
     if _has_openvino() and platform.machine().lower() in ("x86_64", "amd64"):
+        if precision == "int8":
+            return ["openvino"]
         depthwise = any(layer.groups > 1 for layer in network.convolutions)
-        if precision == "int8" or (depthwise and (images is None or images > FEW_IMAGES)):
-            return "openvino"
-    return "onnxruntime"
+        if depthwise and (images is None or images > FEW_IMAGES):
+            return ["onnxruntime", "openvino"]
+    return ["onnxruntime"]
 
 
 def pick_for_device_file(asked: str, own: str) -> str:
@@ -76,17 +85,11 @@ def pick_for_device_file(asked: str, own: str) -> str:
     return own
 
 
-def open_runner(name: str, graph: bytes, source: Model | Path, threads: int, streams: int) -> Runner:
-    """Open a runner for `streams` callers at once, who share the threads. The graph came from `source`."""
-    file = source if isinstance(source, Path) else None
-    if name == "openvino":
-        return OpenVinoRunner(graph, threads, streams, file)
-    if name == "onnxruntime" or built_for_cuda():
-        return OnnxRunner(graph, threads // streams, file, cuda=name == "cuda")
-    if isinstance(source, Path):
-        raise AnchorkitError(
-            "an export needs onnxruntime-gpu to run on CUDA", "Give the run folder or cfg.", source
-        )
+def open_in_pytorch(source: Model | Path | None, _threads: int, _streams: int) -> Runner:
+    """Open a runner on CUDA without ONNX Runtime. Any `source` but a model stands for an export."""
+    if not isinstance(source, Model):
+        remedy = "Give the run folder or cfg."
+        raise AnchorkitError("an export needs onnxruntime-gpu to run on CUDA", remedy, source)
     from anchorkit.backends.pytorch import float32_runner
 
     return float32_runner(source, "cuda")

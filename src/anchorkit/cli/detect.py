@@ -49,7 +49,7 @@ def detect(
 
     frames = FrameOptions.parse(**{one.name: given.pop(one.name, None) for one in FrameOptions.declared()})
     job = prepare_job(sources, out or [], overwrite)
-    detector = Detector(model, images=None if job.has_video else len(job.items), **given)
+    detector = Detector(model, images=job.images, **given)
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     notices.info(f"Detecting at {detector}.")
     with gentle_interrupt() as stop, closing(detect_all(detector, job.items, stop, frames)) as results:

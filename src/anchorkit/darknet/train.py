@@ -89,7 +89,7 @@ def detector_train(given: Arguments, log: Log) -> None:
     require_training_extra()
     from anchorkit.training.darknet.pictures import Pictures
     from anchorkit.training.darknet.trainer import CfgTrainer
-    from anchorkit.training.device import pick_device, seeded
+    from anchorkit.training.device import has_gpu_bfloat16, pick_device, seeded
     from anchorkit.training.trainer import DivergedError
 
     network = read_network(given.path(1))
@@ -109,7 +109,10 @@ def detector_train(given: Arguments, log: Log) -> None:
     between_numbered = flags["saveweights"] or data.count("saveweights", usual_interval)
     between_last = data.count("savelast", 100)
     rng = np.random.default_rng(flags["seed"])
-    trainer = CfgTrainer(_first_model(network, names, schedule, given, rng), schedule, device)
+    bfloat16 = has_gpu_bfloat16(device) and not flags["fp32"]
+    trainer = CfgTrainer(
+        _first_model(network, names, schedule, given, rng), schedule, device, bfloat16=bfloat16
+    )
     training, truth = _datasets(data, names, given)
     if trainer.iteration:
         backup.take_over(trainer.model(), given.path(2), truth, scoring)
@@ -123,15 +126,17 @@ def detector_train(given: Arguments, log: Log) -> None:
     first = trainer.iteration
     between_maps = max(_LEAST_BETWEEN_MAPS, flags["mAP_epochs"] * len(training) // schedule.batch)
     next_map = max(schedule.burn_in, first + between_maps)
+    prepared = pictures.iterations(schedule.iterations - first, schedule, ahead=device.type != "cpu")
     average = None
     started = time.monotonic()
     try:
         with gentle_interrupt() as stop, seeded(flags["seed"], device):
             while trainer.iteration < schedule.iterations and not stop.is_set():
                 before = time.monotonic()
-                if pictures.choose_size(schedule.iterations - trainer.iteration):
-                    log(f"\n {pictures.size.width} x {pictures.size.height} ")
-                loss = trainer.step(pictures.draw)
+                new_size, parts = next(prepared)
+                if new_size:
+                    log(f"\n {new_size.width} x {new_size.height} ")
+                loss = trainer.step(parts)
                 done = trainer.iteration
                 now = time.monotonic()
 

@@ -7,7 +7,7 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.names import MAX_CLASSES, tidy_name
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.media.headers import IMAGE_SUFFIXES, READABLE_FORMATS, UNREADABLE_SUFFIXES
-from anchorkit.media.images import read_image
+from anchorkit.media.reduced import read_reduced
 from anchorkit.progress import tracked
 
 _HELD_OUT_EVERY = 10
@@ -63,7 +63,7 @@ def _by_class(homes: list[Path], folders: Folders, skip_bad: bool) -> dict[str, 
     found: dict[str, list[Path]] = {}
     for name, path in tracked(listed, "checking images"):
         try:
-            read_image(path)
+            read_reduced(path, least_side=1)
             found.setdefault(name, []).append(path)
         except AnchorkitError as error:
             if not skip_bad:

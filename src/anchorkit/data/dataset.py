@@ -126,6 +126,11 @@ class Dataset:
         yield from self.image_paths
         yield from dict.fromkeys(image.labels for image in self.images if image.labels)
 
+    def path_of(self, image_id: int) -> Path:
+        """Return an image's file, or its bare name if that was not found."""
+        image = self.images[image_id]
+        return image.path or Path(image.name)
+
     def boxes(self, image_id: int) -> Boxes:
         """Return the boxes of the image with this index."""
         start, stop = np.searchsorted(self.image_ids, [image_id, image_id + 1])

@@ -8,16 +8,16 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Ints
 from anchorkit.geometry.groups import joined
-from anchorkit.media.images import read_image
 from anchorkit.media.likeness import FINGERPRINT_LENGTH, NEAR_DUPLICATE, fingerprint
-from anchorkit.process import ordered_map, usable_cpus
+from anchorkit.media.reduced import read_reduced
+from anchorkit.process import decoding_threads, ordered_map
 from anchorkit.progress import tracked
 
 _ROUNDS = 48
 _NEIGHBOURS = 8
 _PLANES = 32
 _BLOCK = 4096  # fingerprints that are compared at once, which keeps them in the processor's cache
-_MOST_WORKERS = 8
+_LEAST_SIDE = 128
 
 
 def read_fingerprints(paths: Sequence[Path], text: str) -> Iterator[Floats | AnchorkitError]:
@@ -25,11 +25,11 @@ def read_fingerprints(paths: Sequence[Path], text: str) -> Iterator[Floats | Anc
 
     def read(path: Path) -> Floats | AnchorkitError:
         try:
-            return fingerprint(read_image(path))
+            return fingerprint(read_reduced(path, _LEAST_SIDE).pixels)
         except AnchorkitError as error:
             return error
 
-    outcomes = ordered_map(read, paths, min(usable_cpus(), _MOST_WORKERS))
+    outcomes = ordered_map(read, paths, decoding_threads())
     return tracked(outcomes, text, slow=True, total=len(paths))
 
 

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from anchorkit.data.copies import shared_files
-from anchorkit.data.dataset import Dataset, Source
+from anchorkit.data.dataset import Dataset, ImageEntry, Source
 from anchorkit.data.names import name_problems
 from anchorkit.errors import AnchorkitError, Problem, choose, counted, muted, notices
 from anchorkit.files import PathLike
+from anchorkit.process import decoding_threads, ordered_map
 
 DataLike = Dataset | PathLike
 
@@ -45,18 +48,20 @@ def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dat
 
 def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
     """Decode every image, and return the dataset. A missing or damaged one is an error."""
-    from anchorkit.media.images import read_image
+    from anchorkit.media.reduced import read_reduced
 
-    faulty = dataset.faulty.copy()
-    errors = []
-    for index, image in enumerate(dataset.images):
+    def problem_of(image: ImageEntry) -> Problem | None:
         try:
             if image.path is None:
                 raise AnchorkitError(f"image {image.name} is missing", "Restore it, or give --images.")
-            read_image(image.path)
+            read_reduced(image.path, least_side=1)
         except AnchorkitError as error:
-            faulty[index] = True
-            errors.append(Problem.from_error(error, "missing or unreadable images", image.file))
+            return Problem.from_error(error, "missing or unreadable images", image.file)
+        return None
+
+    problems = list(ordered_map(problem_of, dataset.images, decoding_threads()))
+    faulty = dataset.faulty | np.array([problem is not None for problem in problems], bool)
+    errors = list(filter(None, problems))
     return _settle(replace(dataset, faulty=faulty, problems=(*dataset.problems, *errors)), errors, skip_bad)
 
 

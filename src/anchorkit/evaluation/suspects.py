@@ -123,7 +123,7 @@ def rank_suspects(truth: Dataset, found: Sequence[Detections]) -> tuple[Suspect,
         label = None if fault.label is None else _label(truth, rows[index][fault.label])
         named = replace(found[index], names=truth.names)
         prediction = None if fault.prediction is None else named[fault.prediction]
-        image = truth.images[index].path or Path(truth.images[index].name)
+        image = truth.path_of(index)
         suspects.append(Suspect(image, fault.kind, float(scores[place]), label, prediction))
     return tuple(suspects)
 

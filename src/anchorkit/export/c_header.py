@@ -27,7 +27,9 @@ def encode_header(model: Model, options: ExportOptions, name: str) -> Exported:
     """Return the header. Every identifier starts with `name`, without the characters that C forbids."""
     network = model.network
     network.require_detector()
-    prefix = re.sub("^(?![a-z])", "model_", re.sub("[^a-z0-9]+", "_", name.lower())).rstrip("_")
+    prefix = re.sub("^(?![a-z])|^(?=anchorkit)", "model_", re.sub("[^a-z0-9]+", "_", name.lower())).rstrip(
+        "_"
+    )
     macros = {
         "INPUT_WIDTH": network.resize.size.width,
         "INPUT_HEIGHT": network.resize.size.height,

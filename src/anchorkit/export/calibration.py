@@ -16,7 +16,6 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.scoring import measure
 from anchorkit.media.headers import IMAGE_SUFFIXES
-from anchorkit.media.images import read_image
 
 CALIBRATED_IMAGES = 128
 MEASURED_IMAGES = 500
@@ -74,7 +73,7 @@ def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
     paths: list[Path] = []
     for path in listed[:: 1 + max(0, len(listed) - 1) // CALIBRATED_IMAGES]:
         try:
-            found = detector(read_image(path))
+            found = detector(path)
         except AnchorkitError as error:
             notices.warning(f"Left out {path}: {error.message}.")
             continue

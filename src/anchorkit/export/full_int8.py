@@ -12,7 +12,7 @@ from anchorkit.export.formats import Exported
 from anchorkit.export.int8_report import Quantisation, budget_for, timed_outcomes
 from anchorkit.export.options import ExportOptions
 from anchorkit.inference.detector import Detector
-from anchorkit.media.images import read_image
+from anchorkit.media.reduced import read_reduced
 from anchorkit.models.device_file import DeviceFile
 from anchorkit.network import Model
 from anchorkit.progress import tracked
@@ -40,7 +40,8 @@ def quantise_fully(
     plain = Detector(float_file)
     calibration = read_calibration(options.calibrate, plain)
     images = (
-        plain.prepare(read_image(path)) for path in tracked(calibration.paths, "calibrating", slow=True)
+        plain.prepare(read_reduced(path, model.resize.side).pixels)
+        for path in tracked(calibration.paths, "calibrating", slow=True)
     )
     file = encode(int8_graph(*equalised(graph, measure(graph, model.network.heads, images))))
     quantised = Detector(file)

@@ -19,7 +19,8 @@ from anchorkit.export.int8_report import Quantisation, budget_for, timed_outcome
 from anchorkit.export.options import ExportOptions
 from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
-from anchorkit.media.images import fit, read_image, to_channels
+from anchorkit.media.images import fit, to_channels
+from anchorkit.media.reduced import read_reduced
 from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
@@ -44,7 +45,7 @@ def quantise(
         float_bytes: The size of the same export in float32.
     """
     assert options.calibrate is not None
-    plain = Detector(model)
+    plain = Detector(Export(raw_graph(model), model.network, model.names, True, "float32"))
     calibration = read_calibration(options.calibrate, plain)
     paths = calibration.paths
     allowed = budget_for(options, calibration)
@@ -99,7 +100,9 @@ def _gain(network: Network, group: Group) -> float:
 
 
 def _batch(model: Model, path: Path) -> Floats:
-    pixels = to_channels(fit(read_image(path), model.resize), model.network.channels)
+    pixels = to_channels(
+        fit(read_reduced(path, model.resize.side).pixels, model.resize), model.network.channels
+    )
     return pixels.transpose(2, 0, 1)[None].astype(np.float32) / 255
 
 

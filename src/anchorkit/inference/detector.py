@@ -4,30 +4,32 @@ import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from anchorkit.backends.runtimes import TITLES, Runner, open_runner, pick, pick_for_device_file
+from anchorkit.backends.runtimes import TITLES, Runner
 from anchorkit.data.names import class_numbers
 from anchorkit.errors import AnchorkitError, choose
 from anchorkit.files import PathLike
 from anchorkit.geometry import Detections, Floats, Pixels, Size
-from anchorkit.inference.loading import load, serialised_graph
+from anchorkit.inference.engines import Engine, engines, fastest, precision_of
+from anchorkit.inference.loading import load
 from anchorkit.inference.options import DetectOptions, Selection
 from anchorkit.inference.postprocess import RawDecoder, from_decoded, postprocess
 from anchorkit.inference.tiling import Tiling
 from anchorkit.media.addresses import VideoLike
 from anchorkit.media.image_like import (
+    Decoded,
     ImageLike,
     Picture,
+    decoded,
     is_encoded,
     is_path,
     is_pillow,
     private_copy,
-    to_pixels,
 )
 from anchorkit.media.images import RESAMPLERS, size_of, to_channels
 from anchorkit.models import ModelLike
@@ -59,6 +61,7 @@ class Detector:
         names: The class names, which `class_ids` index.
         resize: The input size, and how images reach it.
         runtime: The runtime that was chosen.
+        precision: What it computes in.
 
     Example:
         >>> detector = anchorkit.Detector("runs/demo/run", threshold=0.5)
@@ -87,31 +90,48 @@ class Detector:
         if chosen.classes:
             self.wanted = np.isin(np.arange(len(self.names)), class_numbers(self.names, chosen.classes))
         self.resize = loaded.network.resize
-        self.precision = loaded.precision if isinstance(loaded, Export | DeviceFile) else "float32"
+        self.precision = precision_of(loaded, chosen.precision)
         self.threads = chosen.threads or usable_cpus()
         tile_size = self.resize.override(chosen.tile_size).size
         self.tiling = Tiling(tile_size, chosen.tile_overlap) if chosen.tiled else None
         self._fit = RESAMPLERS[resample]
-        decoded = isinstance(loaded, Export) and not loaded.raw
-        self.gives_raw_heads = not decoded
-        self._decoder = None if decoded else RawDecoder(self.network.heads)
+        self._least_side = None if self.tiling or resample == "darknet" else self.resize.side
+        self.gives_raw_heads = not isinstance(loaded, Export) or loaded.raw
+        self._decoder = RawDecoder(self.network.heads) if self.gives_raw_heads else None
         self._workers = 1 if runner else min(self.threads, _MOST_WORKERS)
         self._pooled: Detector | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._runners: dict[int, Runner] = {}  # by the number of streams
         if runner:
-            self.runtime = "pytorch"
-        elif isinstance(loaded, DeviceFile):
-            self.runtime = pick_for_device_file(chosen.runtime, loaded.runtime)
-            self._open = partial(loaded.open_runner, self.threads)
+            self._engine = Engine("pytorch", lambda _threads, _streams: runner)
         else:
-            self.runtime = pick(chosen.runtime, self.network, self.precision, None if self.tiling else images)
-            graph = serialised_graph(loaded, np.float32 if resample == "darknet" else np.uint8, self.runtime)
-            self._open = partial(open_runner, self.runtime, graph, source, self.threads)
-        self.run = runner or self._open(1)
+            blank = self.prepare(np.zeros((*reversed(self.resize.size), 3), np.uint8))
+            file = source if isinstance(source, Path) else None
+            calls = None if self.tiling else images
+            ways = engines(loaded, file, chosen.runtime, self.precision, blank.dtype.type, calls)
+            streams = self._workers if (images or 0) > 4 * self._workers else 1
+            self._engine, opened = fastest(ways, self.threads, streams, blank)
+            self._runners[streams] = opened
+        self.runtime = self._engine.runtime
+        self.winograd = self._engine.winograd
+
+    @cached_property
+    def run(self) -> Runner:
+        """The function from what `prepare` gives to the network's outputs."""
+        return self._runner(1)
+
+    def _runner(self, streams: int) -> Runner:
+        if self.runtime == "cuda" and self._runners:  # One runner serves every thread.
+            return next(iter(self._runners.values()))
+        with self._lock:
+            if streams not in self._runners:
+                self._runners[streams] = self._engine.open(self.threads, streams)
+            return self._runners[streams]
 
     def __str__(self) -> str:
         tiles = f", in tiles of {self.tiling.size}" if self.tiling else ""
-        return f"{self.resize}{tiles}; {TITLES.get(self.runtime, self.runtime)}, {self.precision}"
+        method = " with Winograd" if self.winograd else ""
+        return f"{self.resize}{tiles}; {TITLES.get(self.runtime, self.runtime)}{method}, {self.precision}"
 
     def __call__(self, image: ImageLike, *, threshold: float | None = None, bgr: bool = False) -> Detections:
         """Find the objects in one image.
@@ -130,23 +150,28 @@ class Detector:
             >>> found = detector("runs/demo/data/images/val/0000.jpg", threshold=0.5)
             >>> labels = [one.name for one in found]
         """
-        return _with_picture(*self._with_pixels(image, threshold, bgr))
+        return _with_picture(*self._with_image(image, threshold, bgr))
 
-    def _with_pixels(
-        self, image: ImageLike, threshold: float | None, bgr: bool
-    ) -> tuple[Detections, ImageLike, Pixels, bool]:
+    def _with_image(self, image: ImageLike, threshold: float | None, bgr: bool) -> tuple[Detections, Decoded]:
         selection = self.selection if threshold is None else replace(self.selection, threshold=threshold)
-        pixels, bgr = to_pixels(image, bgr=bgr)
-        return self.detect(pixels, selection, bgr=bgr), image, pixels, bgr
+        own = self.read(image, bgr=bgr)
+        return self.detect(own, selection), own
 
-    def detect(self, image: ImageLike, selection: Selection, *, bgr: bool = False) -> Detections:
-        """Find the objects in one image, and choose among them by `selection`. The result has no picture."""
-        pixels, bgr = to_pixels(image, bgr=bgr)
+    def read(self, image: ImageLike, *, bgr: bool = False) -> Decoded:
+        """Decode as much of an image as this detector needs."""
+        return decoded(image, bgr=bgr, least_side=self._least_side)
 
-        def whole(picture: Pixels) -> Detections:
-            return self.select(self.run(self.prepare(picture, bgr)), size_of(picture), selection)
+    def detect(self, image: Decoded, selection: Selection) -> Detections:
+        """Find the objects in what `read` gave, and choose among them by `selection`."""
 
-        found = self.tiling.detect(pixels, whole, selection) if self.tiling else whole(pixels)
+        def in_one_view(pixels: Pixels, source: Size | None = None) -> Detections:
+            outputs = self.run(self.prepare(pixels, image.bgr, source))
+            return self.select(outputs, source or size_of(pixels), selection)
+
+        if self.tiling:
+            found = self.tiling.detect(image.pixels, in_one_view, selection)
+        else:
+            found = in_one_view(image.pixels, image.source)
         return Detections(found.xyxy, found.class_ids, found.scores, self.names)
 
     def batch(
@@ -193,7 +218,7 @@ class Detector:
         if is_encoded(images):
             raise AnchorkitError("this is one image", "Give a list of images.")
 
-        work = partial(Detector._with_pixels, threshold=threshold, bgr=bgr)
+        work = partial(Detector._with_image, threshold=threshold, bgr=bgr)
         # A generator may draw its next picture over this one, and files and Pillow's images load lazily.
         if isinstance(images, Sequence) and not any(is_pillow(one) or hasattr(one, "read") for one in images):
             results = self.each(work, images)
@@ -226,7 +251,7 @@ class Detector:
 
         video = Video(source)
         results = self.each(
-            lambda detector, frame: (frame, detector._with_pixels(frame.bgr, None, True)),
+            lambda detector, frame: (frame, detector._with_image(frame.bgr, None, True)),
             video.frames(every, all_frames=all_frames),
             at_once=not video.endless,
         )
@@ -245,17 +270,17 @@ class Detector:
         with self._lock:
             if self._pooled is None:
                 self._pooled = copy.copy(self)
-                if self._workers > 1 and self.runtime != "cuda":
-                    self._pooled.run = self._open(self._workers)
+                if self._workers > 1:
+                    self._pooled.run = self._runner(self._workers)
             pooled = self._pooled
         return ordered_map(partial(work, pooled), items, self._workers)
 
     def _are_few(self, items: Iterable[object]) -> bool:
         return isinstance(items, Sequence) and len(items) <= 2 * self._workers
 
-    def prepare(self, pixels: Pixels, bgr: bool = False) -> Pixels:
-        """Return the image as `run` takes it: 1×H×W×C at the network's size."""
-        return to_channels(self._fit(pixels, self.resize), self.network.channels, bgr=bgr)[None]
+    def prepare(self, pixels: Pixels, bgr: bool = False, source: Size | None = None) -> Pixels:
+        """Return the image as `run` takes it: 1×H×W×C at the network's size. `source` is as for `fit`."""
+        return to_channels(self._fit(pixels, self.resize, source), self.network.channels, bgr=bgr)[None]
 
     def select(self, outputs: Sequence[Floats], source: Size, selection: Selection) -> Detections:
         """Threshold, decode and suppress the outputs of `run`, for an image of the size `source`."""
@@ -273,6 +298,6 @@ class Detector:
         )
 
 
-def _with_picture(found: Detections, image: ImageLike, pixels: Pixels, bgr: bool) -> Detections:
+def _with_picture(found: Detections, image: Decoded) -> Detections:
     """This is called as the result is handed over, so that work done ahead cannot push its picture out."""
-    return Detections(found.xyxy, found.class_ids, found.scores, found.names, Picture(image, pixels, bgr))
+    return Detections(found.xyxy, found.class_ids, found.scores, found.names, Picture(image))

@@ -6,12 +6,12 @@ import numpy as np
 
 from anchorkit.backends.arrays import NumpyArithmetic
 from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Floats, Ints, Pixels, Size
+from anchorkit.geometry import Floats, Ints, Size
 from anchorkit.geometry.boxes import iou_of
 from anchorkit.geometry.nms import suppressors
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.postprocess import Candidates, clipped, survivors
-from anchorkit.media.images import size_of
+from anchorkit.media.image_like import Decoded
 from anchorkit.network import Head
 
 MAX_CANDIDATES = 5000
@@ -62,16 +62,18 @@ class Explanation(NamedTuple):
     floor: float
 
 
-def explain_detections(detector: Detector, image: Pixels) -> Explanation:
-    """Run the detector on an RGB image, with its own formulas and suppression, and keep every step."""
+def explain_detections(detector: Detector, image: Decoded) -> Explanation:
+    """Run the detector on what its `read` gave, with its own formulas and NMS, and keep every step."""
     if not detector.gives_raw_heads:
         remedy = "Give the run folder or cfg, or an export made with --raw."
         raise AnchorkitError(f"{detector.name} decodes its own boxes, so its grid cannot be shown", remedy)
     heads = detector.network.heads
-    source = size_of(image)
+    source = image.source
     slots = [
         tensor[0].transpose(1, 2, 0).reshape(head.slot_count, -1)
-        for head, tensor in zip(heads, detector.run(detector.prepare(image)), strict=True)
+        for head, tensor in zip(
+            heads, detector.run(detector.prepare(image.pixels, image.bgr, source)), strict=True
+        )
     ]
     pairs = list(zip(heads, slots, strict=True))
     boxes = np.vstack([head.decode_boxes(_NUMPY, own, head.slot_grid) for head, own in pairs])

@@ -10,10 +10,11 @@ import numpy as np
 
 from anchorkit.data import Dataset, ImageEntry
 from anchorkit.errors import AnchorkitError
-from anchorkit.geometry import Detections, Ints, Pixels, Size
+from anchorkit.geometry import Detections, Ints, Size
 from anchorkit.geometry.detections import concatenate
 from anchorkit.inference.detector import Detector
-from anchorkit.media.images import encode_image, read_image, size_of
+from anchorkit.media.image_like import Decoded
+from anchorkit.media.images import encode_image
 from anchorkit.media.likeness import is_same_view, thumbnail
 from anchorkit.progress import tracked
 
@@ -37,7 +38,7 @@ def label_images(detector: Detector, paths: Sequence[Path]) -> Iterator[Labelled
 
     def work(worker: Detector, path: Path) -> Labelled | AnchorkitError:
         try:
-            return _labelled(worker, path, read_image(path))
+            return _labelled(worker, path, worker.read(path))
         except AnchorkitError as error:
             return error
 
@@ -69,7 +70,7 @@ def label_video(
         image = frame.image
         saved = folder / f"{path.stem[:200]}-{frame.index:06}.jpg"
         saved.write_bytes(encode_image(image, ".jpg"))
-        return _labelled(worker, saved, image)
+        return _labelled(worker, saved, worker.read(image))
 
     try:
         video = Video(path)
@@ -105,7 +106,7 @@ def as_dataset(
     return dataset, found
 
 
-def _labelled(detector: Detector, path: Path, image: Pixels) -> Labelled:
+def _labelled(detector: Detector, path: Path, image: Decoded) -> Labelled:
     """Return the detections that `detect` would give, with the doubt that they and weaker ones add up to.
 
     A weaker box suppresses no better one, so lowering the threshold changes no label. That does not hold
@@ -115,4 +116,4 @@ def _labelled(detector: Detector, path: Path, image: Pixels) -> Labelled:
     floor = threshold if detector.tiling else min(threshold, _LEAST_DOUBTFUL_SCORE)
     found = detector.detect(image, replace(detector.selection, threshold=floor))
     doubt = float(np.minimum(found.scores, 1 - found.scores).sum())
-    return Labelled(path, size_of(image), found.select(found.scores > threshold), doubt)
+    return Labelled(path, image.source, found.select(found.scores > threshold), doubt)

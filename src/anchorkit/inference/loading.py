@@ -1,12 +1,7 @@
-"""Loading a MODEL for detection, and making the graph that a runtime runs."""
+"""Loading a MODEL for detection."""
 
 from pathlib import Path
 
-import numpy as np
-
-from anchorkit.backends.onnx_edits import set_batch, take_pixels
-from anchorkit.backends.onnx_graph import raw_graph
-from anchorkit.backends.streamline import streamlined
 from anchorkit.errors import AnchorkitError
 from anchorkit.inference.options import ModelOptions
 from anchorkit.models import ModelLike, resolve_model
@@ -19,7 +14,7 @@ from anchorkit.network.store import read_model_names
 def load(
     model: ModelLike | Export | DeviceFile, options: ModelOptions
 ) -> tuple[Model | Export | DeviceFile, Model | Path, str]:
-    """Return the model or export with the options applied, the source for `open_runner`, and its name."""
+    """Return the model or export with the options applied, its model or file, and its name."""
     if isinstance(model, Export | DeviceFile):
         return model, Path("the export"), "an export"
     source = resolve_model(model, options.weights, options.names)
@@ -35,11 +30,3 @@ def load(
         raise AnchorkitError(f"an export's weights and size ({own.size}) are fixed", remedy, source.export)
     names = read_model_names(source.names, export.network.classes) if source.names else export.names
     return export._replace(network=options.resized(export.network), names=names), source.export, source.name
-
-
-def serialised_graph(model: Model | Export, pixels: type[np.generic], runtime: str) -> bytes:
-    """Return a graph that takes one image of this type. It changes an export's own graph, so call it once."""
-    proto = model.proto if isinstance(model, Export) else raw_graph(streamlined(model))
-    take_pixels(proto, pixels, planar=runtime != "openvino")
-    set_batch(proto, 1)
-    return proto.SerializeToString()

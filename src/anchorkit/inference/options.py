@@ -69,6 +69,7 @@ class DetectOptions(Selection, ModelOptions):
     tile_size: Annotated[SizeLike | None, Option("In source pixels.", "416|WxH", "the input size")] = None
     tile_overlap: Annotated[float, Option("The share that windows overlap.", limits=(0.05, 0.9))] = 0.25
     runtime: Annotated[str, Option("What runs the network.", "auto|onnxruntime|openvino|cuda")] = "auto"
+    precision: Annotated[str, Option("bfloat16 is faster, in OpenVINO.", "float32|bfloat16")] = "float32"
     threads: Annotated[int | None, Option("Threads for the network.", "N", "all", limits=(1, 1024))] = None
 
     @property

@@ -15,7 +15,8 @@ from anchorkit.geometry import Detections, Pixels, Size
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.options import FrameOptions
 from anchorkit.inference.sources import Item
-from anchorkit.media.images import encode_image, read_image, size_of
+from anchorkit.media.image_like import rgb_pixels
+from anchorkit.media.images import encode_image, size_of
 
 _FEW = 8  # images that do not repay a second set of threads
 _PADDING_SECONDS = 0.2  # the longest that repeating a frame may hold up a live source
@@ -76,17 +77,18 @@ def _in_images(detector: Detector, items: Sequence[Item], stop: Event) -> Iterat
     def work(detector: Detector, number: int) -> Result | AnchorkitError:
         item = items[number]
         try:
-            image = read_image(Path(item.source))
+            image = detector.read(item.source)
             found = detector.detect(image, detector.selection)
+            canvas = rgb_pixels(image) if item.drawn else None
         except AnchorkitError as error:
             return error
-        if item.drawn:
+        if item.drawn and canvas is not None:
             try:
-                content = encode_image(_drawn(image, found), item.drawn.suffix)
+                content = encode_image(_drawn(canvas, found), item.drawn.suffix)
             except AnchorkitError as error:
                 return AnchorkitError(error.message, error.remedy, item.drawn)
             write_file(item.drawn, content)
-        return Result(item.source, size_of(image), found, (number + 1) / len(items))
+        return Result(item.source, image.source, found, (number + 1) / len(items))
 
     numbers = takewhile(lambda _: not stop.is_set(), range(len(items)))
     return detector.each(work, numbers, at_once=len(items) > _FEW)
@@ -97,10 +99,10 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
     from anchorkit.media.video import Frame, Video
 
     def work(detector: Detector, frame: Frame) -> tuple[Result, Pixels | None]:
-        found = detector.detect(frame.bgr, detector.selection, bgr=True)
+        found = detector.detect(detector.read(frame.bgr, bgr=True), detector.selection)
         done = min(1, (frame.index + 1) / length) if length else 0
         result = Result(video.name, size_of(frame.bgr), found, done, frame.index, frame.seconds)
-        return result, _drawn(frame.image, found) if item.drawn else None
+        return result, _drawn(frame.bgr, found, bgr=True) if item.drawn else None
 
     video = Video(item.source, item.label)
     frames_wanted = (sampling.max_frames or 0) * sampling.every
@@ -110,7 +112,7 @@ def _in_video(detector: Detector, item: Item, stop: Event, sampling: FrameOption
     fault = None
     with (
         closing(video.frames(sampling.every, all_frames=sampling.all_frames)) as frames,
-        video_writer(item.drawn, rate) if item.drawn else nullcontext() as add,
+        video_writer(item.drawn, rate, bgr=True) if item.drawn else nullcontext() as add,
     ):
         taken = _until(stop, islice(frames, sampling.max_frames))
         try:
@@ -149,7 +151,10 @@ def _add_copies(add: Callable[[Pixels], None], picture: Pixels, wanted: int, *, 
     return added
 
 
-def _drawn(image: Pixels, found: Detections) -> Pixels:
-    from anchorkit.media.draw import draw_detections
+def _drawn(image: Pixels, found: Detections, *, bgr: bool = False) -> Pixels:
+    """Draw on the image itself, which nothing else will read."""
+    from anchorkit.media.draw import draw_on
 
-    return draw_detections(image, found, found.names)
+    canvas = image if image.flags.writeable else image.copy()
+    draw_on(canvas, found, found.names, bgr=bgr)
+    return canvas

@@ -36,4 +36,6 @@ def detect_all(
     class_ids = match_classes(detector.names, dataset)
     selection = replace(evaluation_selection(detector, dataset), threshold=threshold)
     paths = [image.path or "" for image in dataset.images]
-    return detector.each(lambda worker, path: renumber(worker.detect(path, selection), class_ids), paths)
+    return detector.each(
+        lambda worker, path: renumber(worker.detect(worker.read(path), selection), class_ids), paths
+    )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from anchorkit.backends.runtimes import MANY_IMAGES
 from anchorkit.data.folders import Folders
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.files import check_free, check_replaceable, claim_folder
@@ -32,6 +33,13 @@ class DetectionJob(NamedTuple):
     results: Path | None  # The JSON goes to this file.
     unreadable: int  # This many pictures in the folders have a format that cannot be decoded.
     has_video: bool
+
+    @property
+    def images(self) -> int | None:
+        """About how many images there are, or None if some come live, one at a time."""
+        if any(is_live(item.source) for item in self.items):
+            return None
+        return MANY_IMAGES if self.has_video else len(self.items)
 
 
 def prepare_job(sources: Sequence[str], outs: Sequence[Path], overwrite: bool) -> DetectionJob:

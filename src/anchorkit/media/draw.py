@@ -2,7 +2,9 @@
 
 import colorsys
 from collections.abc import Sequence
+from functools import lru_cache
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -24,34 +26,52 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 def draw_detections(
     image: Pixels, found: Boxes, names: Sequence[str], colour: tuple[int, int, int] | None = None
 ) -> Pixels:
-    """Return a copy of `image` with each box outlined and labelled, in `colour` or its class's.
+    """Return a copy of an RGB image, with what `draw_on` draws."""
+    draw_on(picture := image.copy(), found, names, colour)
+    return picture
+
+
+def draw_on(
+    image: Pixels,
+    found: Boxes,
+    names: Sequence[str],
+    colour: tuple[int, int, int] | None = None,
+    *,
+    bgr: bool = False,
+) -> None:
+    """Outline and label each box on the image itself, in `colour` or its class's.
 
     Labels move aside for those of earlier boxes, which are on top where there is no room.
     """
-    picture = Image.fromarray(image)
-    pen = ImageDraw.Draw(picture)
-    thickness = max(1, round(max(picture.size) / 400))
-    text_size = max(10, round(max(picture.size) / 48))
+    longest_side = max(size_of(image))
+    thickness = max(1, round(longest_side / 400))
+    text_size = max(10, round(longest_side / 48))
     boxes = found.xyxy.tolist()
     class_ids = found.class_ids.tolist()
-    inks = [colour or class_colour(class_id) for class_id in class_ids]
+    inks = [(colour or class_colour(class_id))[:: -1 if bgr else 1] for class_id in class_ids]
     for box, ink in zip(reversed(boxes), reversed(inks), strict=True):
-        pen.rectangle(box, outline=ink, width=thickness)
+        x0, y0, x1, y1 = (int(max(-longest_side, min(side, 2 * longest_side))) for side in box)
+        for inset in range(min(thickness, 1 + min(x1 - x0, y1 - y0) // 2)):
+            cv2.rectangle(image, (x0 + inset, y0 + inset), (x1 - inset, y1 - inset), ink)
 
     layout = _Layout(size_of(image), line_height(text_size))
     labels = []
     for index, class_id in enumerate(class_ids):
-        words = [text_mask(legible(names[class_id], class_id), text_size)]
+        texts = [legible(names[class_id], class_id)]
         if isinstance(found, Detections):
-            words.append(text_mask(f" {found.scores[index]:.2f}", text_size))
-        corner = layout.place(boxes[index][0], boxes[index][1], sum(word.width for word in words))
-        labels.append((corner, words, inks[index]))
-    for (left, top), words, ink in reversed(labels):
-        for word in words:
-            picture.paste(ink, (left, top, left + word.width, top + word.height))
-            picture.paste((0, 0, 0), (left, top), word)
-            left += word.width
-    return np.asarray(picture)
+            texts.append(f" {found.scores[index]:.2f}")
+        label = np.hstack([_plate(text, text_size, inks[index]) for text in texts])
+        labels.append((layout.place(boxes[index][0], boxes[index][1], label.shape[1]), label))
+    for (left, top), label in reversed(labels):
+        place = image[top : top + label.shape[0], left : left + label.shape[1]]
+        place[:] = label[: place.shape[0], : place.shape[1]]
+
+
+@lru_cache(maxsize=1024)
+def _plate(text: str, size: int, ink: tuple[int, ...]) -> Pixels:
+    """Return the text in black, on a plate of the ink."""
+    uncovered = 1 - np.asarray(text_mask(text, size))[..., None] / 255
+    return (uncovered * ink).round().astype(np.uint8)
 
 
 class _Layout:

@@ -82,9 +82,15 @@ def _checked_header(file: Path | io.BytesIO, path: Path | None) -> Header:
 
 def check_pixels(content: bytes, path: Path | None) -> None:
     """Refuse what `read_header` does. A JPEG's orientation, the slow part of its header, is left unread."""
-    header = _jpeg(content, _SKIPPED_MARKERS | {_EXIF_MARKER})
-    if header is None or header.size.width * header.size.height > MAX_IMAGE_PIXELS:
+    size = stored_jpeg_size(content)
+    if size is None or size.width * size.height > MAX_IMAGE_PIXELS:
         _checked_header(io.BytesIO(content), path)
+
+
+def stored_jpeg_size(content: bytes) -> Size | None:
+    """Return a usual JPEG's size before any EXIF orientation, or None for any other file."""
+    header = _jpeg(content, _SKIPPED_MARKERS | {_EXIF_MARKER})
+    return header and header.size
 
 
 def _jpeg(start: bytes, skipped: frozenset[int]) -> Header | None:

@@ -7,14 +7,15 @@ import weakref
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import MEGABYTE, PathLike
-from anchorkit.geometry import Pixels
-from anchorkit.media.images import MAX_IMAGE_BYTES, decode_image, from_pillow, read_image, to_channels
+from anchorkit.geometry import Pixels, Size
+from anchorkit.media.images import MAX_IMAGE_BYTES, from_pillow, read_image, size_of, to_channels
+from anchorkit.media.reduced import decode_reduced, read_reduced
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -39,24 +40,38 @@ def is_encoded(image: object) -> bool:
     return isinstance(image, bytes | bytearray | memoryview) or hasattr(image, "read")
 
 
-def to_pixels(image: ImageLike, *, bgr: bool = False) -> tuple[Pixels, bool]:
-    """Return H×W×3 pixels, and whether they are in BGR order. Only an array can be, if `bgr` says so."""
+class Decoded(NamedTuple):
+    """H×W×3 pixels, which may be fewer than those of the `source` size. `original` can give them all."""
+
+    pixels: Pixels
+    source: Size
+    bgr: bool
+    original: Path | bytes | Pixels
+
+
+def decoded(image: ImageLike, *, bgr: bool = False, least_side: int | None = None) -> Decoded:
+    """Decode an image. Only an array can be `bgr`. A large JPEG may be reduced, as far as `least_side`."""
     if is_path(image):
-        return read_image(Path(cast(PathLike, image))), False
+        path = Path(cast(PathLike, image))
+        return Decoded(*read_reduced(path, least_side), False, path)
     if is_encoded(image):
-        return decode_image(_content(image)), False
+        return Decoded(*decode_reduced(content := _content(image), least_side), False, content)
     pixels = from_pillow(cast("Image", image)) if is_pillow(image) else np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise AnchorkitError(
             f"the image is a {pixels.dtype} array of shape {pixels.shape}",
             "Give a path, a file or its bytes, a Pillow image, or an H×W×3 RGB uint8 array.",
         )
-    return pixels, bgr and not is_pillow(image)
+    return Decoded(pixels, size_of(pixels), bgr and not is_pillow(image), pixels)
 
 
-def rgb_pixels(image: ImageLike, *, bgr: bool = False) -> Pixels:
-    pixels, bgr = to_pixels(image, bgr=bgr)
-    return to_channels(pixels, 3, bgr=bgr)
+def rgb_pixels(image: ImageLike | Decoded, *, bgr: bool = False) -> Pixels:
+    """Return every pixel of an image."""
+    if not isinstance(image, Decoded):
+        image = decoded(image, bgr=bgr)
+    elif size_of(image.pixels) != image.source:
+        image = decoded(image.original)
+    return to_channels(image.pixels, 3, bgr=image.bgr)
 
 
 def private_copy(image: ImageLike, *, bgr: bool) -> ImageLike:
@@ -83,8 +98,7 @@ def _content(file: Any) -> bytes:
 
 @dataclass
 class _InMemory:
-    pixels: Pixels
-    bgr: bool
+    image: Decoded
 
 
 class _Recent(threading.local):
@@ -94,7 +108,9 @@ class _Recent(threading.local):
         self.images: deque[_InMemory] = deque(maxlen=_RECENT)
 
     def keep(self, image: _InMemory) -> None:
-        while self.images and sum(one.pixels.nbytes for one in (image, *self.images)) > _MOST_KEPT_BYTES:
+        while (
+            self.images and sum(one.image.pixels.nbytes for one in (image, *self.images)) > _MOST_KEPT_BYTES
+        ):
             self.images.popleft()
         self.images.append(image)
 
@@ -109,18 +125,18 @@ class Picture:
     results of a video would hold every frame. An array is not copied.
     """
 
-    def __init__(self, image: ImageLike, pixels: Pixels, bgr: bool) -> None:
-        self._path = Path(cast(PathLike, image)).absolute() if is_path(image) else None
+    def __init__(self, image: Decoded) -> None:
+        self._path = image.original.absolute() if isinstance(image.original, Path) else None
         self._in_memory = None
         if self._path is None:
-            _recent.keep(kept := _InMemory(pixels, bgr))
+            _recent.keep(kept := _InMemory(image))
             self._in_memory = weakref.ref(kept)
 
     def __call__(self) -> Pixels | None:
         if self._path:
             return read_image(self._path)
         kept = self._in_memory() if self._in_memory else None
-        return to_channels(kept.pixels, 3, bgr=kept.bgr) if kept else None
+        return rgb_pixels(kept.image) if kept else None
 
     def __getstate__(self) -> dict[str, object]:
         """A weak reference cannot go to another process."""

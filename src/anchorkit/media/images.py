@@ -133,20 +133,25 @@ def size_of(image: Pixels) -> Size:
     return Size(image.shape[1], image.shape[0])
 
 
-def fit(image: Pixels, resize: Resize) -> Pixels:
-    """Return the image as a network sees it, in training and in inference alike."""
+def fit(image: Pixels, resize: Resize, source: Size | None = None) -> Pixels:
+    """Return the image as a network sees it, in training and in inference alike.
+
+    `source` is the image's true size, if these pixels were decoded at a smaller one.
+    """
     if resize.mode == "stretch":
         return cast(Pixels, cv2.resize(image, resize.size))
-    return _letterboxed(image, resize, cv2.resize, GREY)
+    return _letterboxed(image, source, resize, cv2.resize, GREY)
 
 
-def fit_like_darknet(image: Pixels, resize: Resize) -> Floats:
+def fit_like_darknet(image: Pixels, resize: Resize, source: Size | None = None) -> Floats:
     """Do what `fit` does with Darknet's resampling, in float32 from 0 to 255."""
-    return _letterboxed(image, resize, _corner_aligned, 255 / 2)
+    return _letterboxed(image, source, resize, _corner_aligned, 255 / 2)
 
 
-def _letterboxed(image: Pixels, resize: Resize, resample: Callable[[Pixels, Size], Any], grey: float) -> Any:
-    (left, top), (width, height) = (pair.tolist() for pair in resize.placement(size_of(image)))
+def _letterboxed(
+    image: Pixels, source: Size | None, resize: Resize, resample: Callable[[Pixels, Size], Any], grey: float
+) -> Any:
+    (left, top), (width, height) = (pair.tolist() for pair in resize.placement(source or size_of(image)))
     borders = top, resize.size.height - top - height, left, resize.size.width - left - width
     return cv2.copyMakeBorder(
         resample(image, Size(width, height)), *borders, cv2.BORDER_CONSTANT, value=(grey,) * 3
@@ -164,7 +169,10 @@ def _corner_aligned(image: Pixels, size: Size) -> Floats:
     return values
 
 
-RESAMPLERS: dict[str, Callable[[Pixels, Resize], Any]] = {"opencv": fit, "darknet": fit_like_darknet}
+RESAMPLERS: dict[str, Callable[[Pixels, Resize, Size | None], Any]] = {
+    "opencv": fit,
+    "darknet": fit_like_darknet,
+}
 
 
 def shrink(image: Pixels, longest_side: int) -> Pixels:

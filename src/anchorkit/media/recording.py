@@ -18,7 +18,7 @@ import numpy as np
 from anchorkit.errors import AnchorkitError
 from anchorkit.files import staged
 from anchorkit.geometry import Pixels, Size
-from anchorkit.media.images import check_side, size_of
+from anchorkit.media.images import check_side, size_of, to_channels
 from anchorkit.process import usable_cpus, without_stderr
 
 _H264_OPTIONS = {"libx264": ("-preset", "superfast", "-crf", "21"), "libopenh264": ("-b:v", "8M")}
@@ -27,7 +27,7 @@ _AV1_GROUP_FRAMES = 60
 
 
 class Encoder(Protocol):
-    """Takes RGB frames of one size through `add`, and finishes its file in `close`.
+    """Takes BGR frames of one size through `add`, and finishes its file in `close`.
 
     Either method raises `OSError` if it knows that the file cannot be written.
     """
@@ -55,7 +55,7 @@ class OpenCvEncoder:
         self._writer = _open_writer(fourcc, path, rate, size)
 
     def add(self, image: Pixels) -> None:
-        self._writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        self._writer.write(image)
 
     def close(self) -> None:
         self._writer.release()
@@ -78,7 +78,7 @@ class FfmpegEncoder:
 
     def add(self, image: Pixels) -> None:
         assert self._process.stdin
-        self._process.stdin.write(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420).data)
+        self._process.stdin.write(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420).data)
 
     def close(self) -> None:
         try:
@@ -103,7 +103,7 @@ class Av1Encoder:
         self._encoding: Future[None] | None = None
 
     def add(self, image: Pixels) -> None:
-        self._group.append(image.copy())
+        self._group.append(to_channels(image, 3, bgr=True))
         if len(self._group) == self._group_length:
             self._wait()
             self._encoding = self._pool.submit(self._write, self._group)
@@ -180,8 +180,8 @@ VIDEO_FORMATS = {
 
 
 @contextmanager
-def video_writer(path: Path, rate: float) -> Iterator[Callable[[Pixels], None]]:
-    """Give a function that adds an RGB frame. The file appears when the block ends, if it has any.
+def video_writer(path: Path, rate: float, *, bgr: bool = False) -> Iterator[Callable[[Pixels], None]]:
+    """Give a function that adds an RGB or `bgr` frame. The file appears when the block ends, if it has any.
 
     The suffix of `path` chooses the codec, and `rate` is in frames a second. Every frame takes the size of
     the first, less any odd row or column.
@@ -198,6 +198,7 @@ def video_writer(path: Path, rate: float) -> Iterator[Callable[[Pixels], None]]:
             size = even_size
             check_side(size, video_format.longest_side, path.suffix, "Save it as .avi, or shrink the video.")
             encoder = video_format.open(temporary.absolute(), rate, size)
+        image = image if bgr else cast(Pixels, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
         image = image[: even_size.height, : even_size.width]
         encoder.add(image if size_of(image) == size else cast(Pixels, cv2.resize(image, size)))
         written += 1

@@ -9,7 +9,8 @@ from anchorkit.evaluation import Metrics
 from anchorkit.evaluation.diagnosis import RECALLS, Diagnosis, ImageErrors
 from anchorkit.geometry import Floats
 from anchorkit.media.draw import draw_detections
-from anchorkit.media.images import read_image, shrink
+from anchorkit.media.images import shrink
+from anchorkit.media.reduced import read_reduced
 from anchorkit.report.page import picture_url, render
 
 _MATRIX_CLASSES = 20  # beyond this a matrix cannot be read, and the commonest confusions are listed
@@ -50,9 +51,9 @@ def _picture(dataset: Dataset, errors: ImageErrors) -> str | None:
     """Return the image with its errors drawn, or None if it cannot be read: saved detections need none."""
     with suppress(AnchorkitError):
         if path := dataset.images[errors.image_id].path:
-            image = read_image(path)
+            image, source = read_reduced(path, _PICTURE_SIDE)
             small = shrink(image, _PICTURE_SIDE)
-            scale = len(small) / len(image)
+            scale = len(small) / source.height
             for boxes, colour in ((errors.false, _FALSE), (errors.missed, _MISSED)):
                 small = draw_detections(small, replace(boxes, xyxy=boxes.xyxy * scale), dataset.names, colour)
             return picture_url(small)

@@ -1,25 +1,26 @@
 """The page that `anchorkit explain` writes."""
 
-from anchorkit.geometry import Floats, Pixels
+from anchorkit.geometry import Floats
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.explanation import Explanation
-from anchorkit.media.images import shrink, size_of
+from anchorkit.media.image_like import Decoded
+from anchorkit.media.images import shrink
 from anchorkit.network import Head
 from anchorkit.report.page import picture_url, render
 
 _PICTURE_SIDE = 1280
 
 
-def explain_page(detector: Detector, image: Pixels, image_name: str, explanation: Explanation) -> str:
+def explain_page(detector: Detector, image: Decoded, image_name: str, explanation: Explanation) -> str:
     """Return the page as HTML. It draws in input pixels, so the picture appears as the network sees it."""
-    source = size_of(image)
+    source = image.source
     corner, content = detector.resize.placement(source)
     selection = detector.selection
     heads = list(map(_described, detector.network.heads, explanation.objectness))
     return render(
         "explain.html",
         title=f"What {detector.name} sees in {image_name}",
-        url=picture_url(shrink(image, _PICTURE_SIDE)),
+        url=picture_url(shrink(image.pixels, _PICTURE_SIDE)),
         source=source,
         resize=detector.resize,
         corner=corner.tolist(),

@@ -1,14 +1,15 @@
 """A training run's `report.html`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from anchorkit.anchors.objectives import IOU
 from anchorkit.data import Dataset
 from anchorkit.evaluation import Metrics
-from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
 from anchorkit.media.draw import draw_detections
-from anchorkit.media.images import read_image, shrink
+from anchorkit.media.images import shrink
+from anchorkit.media.reduced import read_reduced
 from anchorkit.network import Model
 from anchorkit.network.cfg import format_pairs
 from anchorkit.report.charts import loss_chart, map_chart, shapes_axes, to_svg
@@ -62,11 +63,10 @@ def run_page(
 def _samples(detector: Detector, dataset: Dataset) -> list[dict[str, object]]:
     samples: list[dict[str, object]] = []
     for index, entry in enumerate(dataset.images):
-        assert entry.path is not None
-        image = read_image(entry.path)
-        found = detector(image)
-        small = shrink(image, _SAMPLE_SIDE)
-        scaled = Detections(found.xyxy * len(small) / len(image), found.class_ids, found.scores)
+        found = detector(dataset.path_of(index))
+        pixels, source = read_reduced(dataset.path_of(index), _SAMPLE_SIDE)
+        small = shrink(pixels, _SAMPLE_SIDE)
+        scaled = replace(found, xyxy=found.xyxy * len(small) / source.height)
         url = picture_url(draw_detections(small, scaled, detector.names))
         samples.append(
             {"name": entry.name, "url": url, "found": len(found), "labelled": len(dataset.boxes(index))}

@@ -5,6 +5,7 @@ from time import monotonic
 
 import numpy as np
 
+from anchorkit.backends.pytorch import float32_runner
 from anchorkit.data import DataLike, require_images
 from anchorkit.data.reading import settle_unlabelled
 from anchorkit.data.validation import find_validation
@@ -83,7 +84,7 @@ class Detection(Task[Run]):
         if self._validation and state.finished and state.trainer.group.is_rank_zero:
             # The user may have edited a finished run's names.
             as_trained = replace(model, names=state.config.names)
-            metrics = measure(Detector(as_trained, runtime="onnxruntime"), self._validation)
+            metrics = measure(_final_detector(as_trained, state), self._validation)
         epochs = state.last.images / self.images
         return Run(folder.path, epochs, state.images_per_second, not state.finished, model, metrics)
 
@@ -92,7 +93,7 @@ class Detection(Task[Run]):
 
         model = result.model
         folder.write_export(encode_onnx(model).content)
-        detector = Detector(model, runtime="onnxruntime")
+        detector = _final_detector(model, state)
         last_check = measure(detector, self._checked)
         epochs = [step.images / self.images for step in state.history]
         checks = [
@@ -132,6 +133,14 @@ class Detection(Task[Run]):
         if state.config.notes:
             facts["Notes"] = " ".join(state.config.notes)
         return facts
+
+
+def _final_detector(model: Model, state: TrainState) -> Detector:
+    """Return a float32 detector of the saved weights, on the GPU if they were trained on one."""
+    device = state.trainer.group.device
+    if device.type == "cuda":
+        return Detector(model, runner=float32_runner(model, str(device)))
+    return Detector(model, runtime="onnxruntime")
 
 
 def _averaged_detector(state: TrainState) -> Detector:

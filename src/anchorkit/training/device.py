@@ -16,6 +16,8 @@ from anchorkit.process import usable_cpus
 
 MAX_STEP_VALUES = 25_000_000_000
 _MOST_WORKERS = 8
+_GPU_BATCHES = 16, 32
+_BYTES_A_VALUE = 12  # A step keeps about three float32 maps for each layer.
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -33,6 +35,24 @@ def mixes_precision(device: torch.device, *, suits_model: bool) -> bool:
     if device.type == "cpu":
         return suits_model and torch.cpu._is_avx512_bf16_supported()
     return device.type == "cuda"
+
+
+def has_gpu_bfloat16(device: torch.device) -> bool:
+    """Return whether this is a GPU that computes in bfloat16."""
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def timed_batch(device: torch.device, model: Model, usual: int) -> int:
+    """Return the batch of a run that is measured in time.
+
+    A GPU takes about as long over a small model's step whatever its batch, so it takes
+    a larger one, if half the GPU's free memory holds it. In a run of epochs, that would only cost steps.
+    """
+    if device.type != "cuda":
+        return usual
+    image_bytes = _BYTES_A_VALUE * sum(math.prod(layer.shape) for layer in model.network.layers)
+    room = torch.cuda.mem_get_info(device)[0] / 2
+    return max((batch for batch in _GPU_BATCHES if usual < batch <= room / image_bytes), default=usual)
 
 
 def default_workers(device: torch.device) -> int:

@@ -12,7 +12,8 @@ from anchorkit.backends.pytorch import TorchNetwork
 from anchorkit.data import Dataset
 from anchorkit.data.names import numbered_names, numbers_of
 from anchorkit.geometry import Anchors, Floats, Ints
-from anchorkit.media.images import fit, read_image
+from anchorkit.media.images import fit
+from anchorkit.media.reduced import read_reduced
 from anchorkit.network import Head, Model, Network
 from anchorkit.network.cfg import section
 from anchorkit.network.layers import Upsample
@@ -140,7 +141,8 @@ def _output_moments(model: Model, dataset: Dataset, layers: list[int]) -> dict[i
     for index in layers:
         net.blocks[str(index)].register_forward_hook(partial(record, index))
     for path in dataset.sample(_SAMPLED_IMAGES).image_paths:
-        net.predict(fit(read_image(path), model.resize)[None])
+        pixels, source = read_reduced(path, model.resize.side)
+        net.predict(fit(pixels, model.resize, source)[None])
     moments = {}
     for index, by_image in seen.items():
         mean, square = torch.stack(by_image).mean(0).numpy()

@@ -7,7 +7,6 @@ In the arrays below, N counts the sampled boxes and C their classes.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -15,7 +14,8 @@ import numpy as np
 
 from anchorkit.data.dataset import Dataset
 from anchorkit.geometry import Bools, Floats, Ints, Pixels
-from anchorkit.media.images import read_image
+from anchorkit.media.images import size_of
+from anchorkit.media.reduced import read_reduced
 
 _MAX_CLASSES = 128  # the most common ones are compared
 _MIN_IMAGES = 3  # a class in fewer images is not compared
@@ -223,9 +223,12 @@ def _crops(dataset: Dataset, rows: Ints) -> Pixels:
     """Cut the boxes out as N×side×side×3 pixels, with a margin that keeps their outlines in view."""
     crops = []
     for image_id in np.unique(dataset.image_ids[rows]):
-        entry = dataset.images[image_id]
-        image = read_image(entry.path or Path(entry.name))
-        for corners in dataset.xyxy[rows[dataset.image_ids[rows] == image_id]].reshape(-1, 2, 2):
+        boxes = dataset.xyxy[rows[dataset.image_ids[rows] == image_id]].reshape(-1, 2, 2)
+        smallest = max(1, np.ptp(boxes, axis=1).min())
+        image, source = read_reduced(
+            dataset.path_of(image_id), dataset.sizes[image_id].min() * _SIDE / smallest
+        )
+        for corners in boxes * np.divide(size_of(image), source):
             margin = 1 + 0.06 * (corners[1] - corners[0])
             x0, y0 = np.maximum(corners[0] - margin, 0).round().astype(int)
             x1, y1 = (corners[1] + margin).round().astype(int)

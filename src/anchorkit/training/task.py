@@ -11,7 +11,7 @@ from anchorkit.models.recipe import Recipe
 from anchorkit.network import Model
 from anchorkit.runs import RunFolder
 from anchorkit.training.data.batches import Batches
-from anchorkit.training.device import mixes_precision
+from anchorkit.training.device import mixes_precision, timed_batch
 from anchorkit.training.distributed import ProcessGroup
 from anchorkit.training.history import Scores
 from anchorkit.training.options import RunOptions
@@ -70,6 +70,8 @@ class Task[R](ABC):
         """Set up a new run. By default each process adds a batch."""
         setup = self.set_up(group)
         batch = options.batch or setup.recipe.optimiser.batch * group.size
+        if not options.batch and group.size == 1 and options.seconds is not None:
+            batch = timed_batch(group.device, setup.model, batch)
         rate = options.learning_rate or setup.recipe.optimiser.learning_rate
         amp = options.amp
         if amp is None:

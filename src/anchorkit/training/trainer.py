@@ -73,10 +73,13 @@ class Trainer:
         mosaic_closed = progress >= self.recipe.augmentation.close_mosaic
         if settings.freeze_norms and mosaic_closed and self.steps >= _NORM_STEPS:
             self.net.eval()
-        terms = self.backward(pixels, targets, drop_path)
+        own_terms = self.backward(pixels, targets, drop_path)
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.net.parameters(), settings.max_gradient_norm)
-        if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or norm.isfinite()):
+        # Reading waits for the device, so it is done once, when all the step's work has been queued.
+        *own, own_norm = torch.cat([own_terms, norm[None]]).tolist()
+        terms = tuple(self.group.total(own))
+        if not math.isfinite(sum(terms)) or not (self._scaler.is_enabled() or math.isfinite(own_norm)):
             raise DivergedError
         self.steps += 1
         for parameters in self._optimiser.param_groups:
@@ -86,8 +89,8 @@ class Trainer:
         self._update_average()
         return terms
 
-    def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> tuple[float, ...]:
-        """Set the gradients to those of all the processes' batch, and return its loss's terms."""
+    def backward(self, pixels: Pixels, targets: Targets, drop_path: float = 0) -> Tensor:
+        """Set the gradients to those of all the processes' batch, and return this one's part of the loss."""
         settings = self.recipe.optimiser
         group = self.group
         images = to_images(pixels, group.device)
@@ -95,11 +98,11 @@ class Trainer:
             raw = group.synchronised(self.net)(images, drop_path)
         heads = self.net.network_for(images).heads
         terms, own_count = self.loss(heads, [x.float() for x in raw], targets, self.seen + settings.batch)
-        count, *totals = group.total([own_count, *terms.tolist()])
+        (count,) = group.total([own_count])
         self._optimiser.zero_grad()
         # PyTorch averages the processes' gradients, where they should be summed.
         self._scaler.scale(terms.sum() * group.size / max(1, count)).backward()
-        return tuple(total / max(1, count) for total in totals)
+        return terms.detach() / max(1, count)
 
     def model(self) -> Model:
         """Return the averaged weights, stored so that every reader of Darknet files computes the same."""

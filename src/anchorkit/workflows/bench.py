@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from anchorkit.backends.runtimes import available, pick
+from anchorkit.backends.runtimes import MANY_IMAGES, available
 from anchorkit.errors import AnchorkitError, notices
 from anchorkit.geometry import Size
 from anchorkit.inference.detector import Detector
@@ -69,8 +69,8 @@ def bench(model: ModelLike, **options: Any) -> Bench:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(chosen.image) if chosen.image else _generated(Path(scratch, "photo.jpg"))
         size = size_of(read_image(path))
-        own_runtime = resolve_model(model).is_device_file
-        every = ["auto"] if own_runtime else available()
+        one_runtime = resolve_model(model).is_device_file or chosen.precision.lower() != "float32"
+        every = ["auto"] if one_runtime else available()
         for name in every if chosen.runtime == "all" else [chosen.runtime]:
             started = time.perf_counter()
             try:
@@ -81,16 +81,23 @@ def bench(model: ModelLike, **options: Any) -> Bench:
                 notices.warning(f"Left out {name}: {error.message}.")
                 continue
             timings.append(_timed(detector, time.perf_counter() - started, path, chosen.seconds))
-    default = detector.runtime if own_runtime else pick("auto", detector.network, detector.precision, None)
-    return Bench(timings, detector, size, default)
+        started = time.perf_counter()
+        for_long_job = Detector(model, images=MANY_IMAGES, **chosen.for_detector(runtime="auto"))
+        if for_long_job.winograd and chosen.runtime == "all":
+            timings.append(_timed(for_long_job, time.perf_counter() - started, path, chosen.seconds))
+    return Bench(timings, detector, size, _name(for_long_job))
+
+
+def _name(detector: Detector) -> str:
+    return detector.runtime + "+winograd" * detector.winograd
 
 
 def _timed(detector: Detector, start_seconds: float, path: Path, seconds: float) -> Timing:
-    image = read_image(path)
+    image = detector.read(path).pixels
     pixels = detector.prepare(image)
     select = partial(detector.select, detector.run(pixels), size_of(image), detector.selection)
     read, resize, selecting = median_seconds(
-        [partial(read_image, path), partial(detector.prepare, image), select], seconds / 20
+        [partial(detector.read, path), partial(detector.prepare, image), select], seconds / 20
     )
     network, total = median_seconds([partial(detector.run, pixels), partial(detector, image)], seconds / 4)
     detector.batch(iter([image] * detector.threads))
@@ -98,7 +105,7 @@ def _timed(detector: Detector, start_seconds: float, path: Path, seconds: float)
     started = time.perf_counter()
     detector.batch([path] * count)
     stages = (1000 * one for one in (read, resize, network, selecting, total))
-    return Timing._make([detector.runtime, start_seconds, *stages, count / (time.perf_counter() - started)])
+    return Timing._make([_name(detector), start_seconds, *stages, count / (time.perf_counter() - started)])
 
 
 def _generated(path: Path) -> Path:

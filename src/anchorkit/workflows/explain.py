@@ -9,7 +9,7 @@ from anchorkit.geometry import Detections
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.explanation import explain_detections
 from anchorkit.inference.measuring_options import ExplainOptions
-from anchorkit.media.image_like import ImageLike, is_path, rgb_pixels
+from anchorkit.media.image_like import ImageLike, is_path
 from anchorkit.models import ModelLike
 from anchorkit.options import documents
 from anchorkit.report.explain_page import explain_page
@@ -34,8 +34,8 @@ def explain(model: ModelLike, image: ImageLike, out: PathLike, **options: Any) -
     """
     chosen = ExplainOptions.parse(**options)
     check_output(out, ".html", chosen.overwrite)
-    pixels = rgb_pixels(image)
     detector = Detector(model, images=1, **chosen.for_detector())
+    own = detector.read(image)
     name = Path(cast(PathLike, image)).name if is_path(image) else "a picture"
-    write_file(Path(out), explain_page(detector, pixels, name, explain_detections(detector, pixels)))
-    return detector(pixels)
+    write_file(Path(out), explain_page(detector, own, name, explain_detections(detector, own)))
+    return detector(own.original)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from anchorkit.backends.runtimes import MANY_IMAGES
 from anchorkit.claims import job
 from anchorkit.data import Dataset
 from anchorkit.data.conversion import free_name
@@ -99,7 +100,7 @@ def label(
     fresh = [path for path in pictures if path not in taken]
     if not fresh and not videos:
         raise _nothing_to_label(len(taken))
-    detector = Detector(model, images=None if videos else len(fresh), **chosen.for_detector())
+    detector = Detector(model, images=MANY_IMAGES if videos else len(fresh), **chosen.for_detector())
     notices.info(f"Labelling at {detector}.")
     with staged_folder(folder) as staging, TemporaryDirectory(dir=staging) as scratch, reported_to(progress):
         outcomes: list[Labelled | AnchorkitError | None] = list(label_images(detector, fresh))

@@ -1,7 +1,8 @@
 """Darknet's training pictures: drawn with replacement, jittered, recoloured, and joined in mosaics."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -10,14 +11,24 @@ from anchorkit.data import Dataset
 from anchorkit.geometry import Bools, Floats, Pixels, Size
 from anchorkit.media.images import size_of
 from anchorkit.network import Network
+from anchorkit.process import ordered_map
+from anchorkit.training.darknet.schedule import Schedule
 from anchorkit.training.data.augment import Sample, mixup, mosaic, mosaic_windows, warp
 from anchorkit.training.data.batches import SampleCache, Targets, collate, read_sample
 
 _STEPS_PER_SIZE = 10
 _LAST_AT_LARGEST = 100  # iterations
+_MOST_ZOOM = 2.5  # about the most that multi-scale and jitter together enlarge a picture
 _SEAMS = 0.2, 0.8
 # Whether each tile of a mosaic shows the right and the bottom of its image, which then meet the seams.
 _FAR_CORNERS = np.array([(True, True), (False, True), (True, False), (False, False)])
+
+
+class Iteration(NamedTuple):
+    """`new_size` is the input size, if that has just changed. `parts` has each subdivision's pictures."""
+
+    new_size: Size | None
+    parts: list[tuple[Pixels, Targets]]
 
 
 class Pictures:
@@ -45,9 +56,19 @@ class Pictures:
             self._factors["random"] = 1.4
         if not 0 <= self._jitter <= 0.5:
             raise head.invalid("jitter", "a number from 0 to 0.5")
-        self._load = SampleCache(partial(read_sample, dataset))
+        self._load = SampleCache(partial(read_sample, dataset, _MOST_ZOOM * network.resize.side))
         self._sized = 0
         self.size = network.resize.size
+
+    def iterations(self, left: int, schedule: Schedule, *, ahead: bool) -> Iterator[Iteration]:
+        """Yield the pictures of the iterations that are `left`. With `ahead`, a thread prepares them."""
+
+        def prepare(remaining: int) -> Iteration:
+            resized = self.choose_size(remaining)
+            parts = [self.draw(schedule.part) for _ in range(schedule.subdivisions)]
+            return Iteration(self.size if resized else None, parts)
+
+        return ordered_map(prepare, range(left, 0, -1), int(ahead))  # One thread keeps the seed's order.
 
     def choose_size(self, iterations_left: int) -> bool:
         """Return whether this iteration has a new input size. The first and last sizes are the largest."""

@@ -1,7 +1,7 @@
 """Darknet's iteration: its optimiser over its losses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -34,11 +34,15 @@ def fresh_weights(network: Network, rng: np.random.Generator) -> dict[int, ConvW
 class CfgTrainer:
     """Trains by the cfg's own optimiser, going on from the iteration that `model.seen` stands for."""
 
-    def __init__(self, model: Model, schedule: Schedule, device: torch.device) -> None:
+    def __init__(
+        self, model: Model, schedule: Schedule, device: torch.device, *, bfloat16: bool = False
+    ) -> None:
         network = model.network
         net = model.network.sections[0]
         self.schedule = schedule
         self.device = device
+        # bfloat16 has float32's range, so the cfg's own optimiser needs no scaling of its gradients.
+        self._bfloat16 = bfloat16
         self.iteration = model.seen // schedule.batch
         self._deltas = {
             head.index: YoloDelta(head.section, head.classes)
@@ -75,18 +79,18 @@ class CfgTrainer:
                 raise net.error("B1 or B2 is out of range", "Give numbers from 0 to below 1.", "b1")
             self._optimiser = torch.optim.Adam(options, betas=betas, eps=abs(net.number("eps", 1e-6)))
 
-    def step(self, draw: Callable[[int], tuple[Pixels, Targets]]) -> float:
-        """Take one iteration, and return the loss as Darknet prints it: Σδ² for each image and head."""
+    def step(self, parts: Iterable[tuple[Pixels, Targets]]) -> float:
+        """Learn from an iteration's subdivisions, and return Darknet's loss: Σδ² for each image and head."""
         schedule = self.schedule
         total = 0.0
         stop = max((index for index, until in self._stops.items() if until > self.iteration), default=-1)
         for index, block in self.net.blocks.items():
             block.requires_grad_(int(index) > stop)
         self._optimiser.zero_grad()
-        for part in range(schedule.subdivisions):
-            pixels, targets = draw(schedule.part)
+        for part, (pixels, targets) in enumerate(parts):
             images = to_images(pixels, self.device)
-            raw = self.net(images)
+            with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
+                raw = [x.float() for x in self.net(images)]
             heads = self.net.network_for(images).heads
             seen = self.iteration * schedule.batch + (part + 1) * schedule.part
             deltas = [

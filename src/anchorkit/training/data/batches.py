@@ -12,7 +12,8 @@ import numpy as np
 from anchorkit.data import Dataset
 from anchorkit.files import MEGABYTE
 from anchorkit.geometry import Floats, Ints, Pixels, Size
-from anchorkit.media.images import fit, read_image, size_of, to_channels
+from anchorkit.media.images import fit, size_of, to_channels
+from anchorkit.media.reduced import read_reduced
 from anchorkit.models.recipe import Augmentation, Recipe
 from anchorkit.network import Network
 from anchorkit.network.layers import Upsample
@@ -181,18 +182,17 @@ class DetectionBatches(Batches):
         return np.cumsum(weights / np.sqrt(np.bincount(class_ids, weights)[class_ids]))
 
     def read(self, index: int) -> Sample:
-        source = read_sample(self._dataset, index)
         resize = self._network.resize
-        xyxy = resize.to_input(source.xyxy, size_of(source.pixels))
-        return Sample(fit(source.pixels, resize), xyxy, source.class_ids)
+        pixels, source = read_reduced(self._dataset.path_of(index), resize.side)
+        boxes = self._dataset.boxes(index)
+        return Sample(fit(pixels, resize, source), resize.to_input(boxes.xyxy, source), boxes.class_ids)
 
 
-def read_sample(dataset: Dataset, index: int) -> Sample:
-    """Read an image at its own size, with its boxes."""
-    path = dataset.images[index].path
+def read_sample(dataset: Dataset, least_side: float, index: int) -> Sample:
+    """Read an image with its boxes, at its own size or at a smaller one that still has `least_side`."""
+    pixels, source = read_reduced(dataset.path_of(index), least_side)
     boxes = dataset.boxes(index)
-    assert path is not None
-    return Sample(read_image(path), boxes.xyxy, boxes.class_ids)
+    return Sample(pixels, boxes.xyxy * np.tile(np.divide(size_of(pixels), source), 2), boxes.class_ids)
 
 
 def collate(samples: Sequence[Sample], channels: int) -> tuple[Pixels, Targets]:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from anchorkit.geometry import Pixels, Size
-from anchorkit.media.images import read_image, shrink, size_of
+from anchorkit.media.images import shrink, size_of
+from anchorkit.media.reduced import read_reduced
 from anchorkit.models.recipe import Augmentation, Recipe
 from anchorkit.training.data.augment import Sample, compose
 from anchorkit.training.data.batches import Batches
@@ -43,7 +44,7 @@ class CropBatches(Batches):
 
     def read(self, index: int) -> Sample:
         path, class_id = self._images[index]
-        pixels = shrink(read_image(path), round(1.5 * max(self._high)))
+        pixels = shrink(read_reduced(path, side := round(1.5 * max(self._high))).pixels, side)
         return Sample(pixels, np.zeros((1, 4)), np.array([class_id]))
 
     def picture(

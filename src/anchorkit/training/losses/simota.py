@@ -23,7 +23,7 @@ from anchorkit.training.data.batches import Targets
 from anchorkit.training.losses.assign import Matches
 from anchorkit.training.losses.base import Loss
 from anchorkit.training.losses.overlap import iou
-from anchorkit.training.losses.yolo import box_errors
+from anchorkit.training.losses.yolo import Positives, box_errors
 
 _NEIGHBOURS = np.mgrid[-1:2, -1:2].reshape(2, -1).T
 _MOST_SLOTS = 10  # for one box
@@ -49,26 +49,26 @@ class SimOtaLoss(Loss):
         head = heads[0]  # All the heads decode alike.
         slots = torch.cat([one.slots(ops, tensor) for one, tensor in zip(heads, raw, strict=True)], 1)
         grid = SlotGrid(*map(np.concatenate, zip(*(one.slot_grid for one in heads), strict=True)))
-        image_ids, slot_ids, target_ids = assign_by_prediction(heads, slots.detach(), grid, targets)
-        slot_counts = np.bincount(target_ids)
+        matches = assign_by_prediction(heads, slots.detach(), grid, targets)
+        slot_counts = np.bincount(matches.target_ids)
         boxes = int(np.count_nonzero(slot_counts))
-        shares = ops.constant(1 / slot_counts[target_ids])
+        image_ids, slot_ids, target_ids, labels, shares, wanted, own_grid = Positives.upload(
+            ops, matches, 1 / slot_counts[matches.target_ids], targets, grid
+        )
 
         positives = slots[image_ids, slot_ids]
-        predicted = head.decode_boxes(ops, positives, grid.of(slot_ids))
-        wanted = ops.constant(targets.xyxy[target_ids])
-        box = shares @ box_errors(predicted, wanted, ops.constant(targets.wh[target_ids]), settings)
+        predicted = head.decode_boxes(ops, positives, own_grid)
+        box = shares @ box_errors(predicted, wanted, settings)
 
         overlaps = iou(predicted.detach(), wanted)
         best = overlaps.new_full((len(slot_counts),), 1e-6)
-        best = best.scatter_reduce(0, torch.as_tensor(target_ids, device=ops.device), overlaps, "amax")
+        best = best.scatter_reduce(0, target_ids, overlaps, "amax")
         ranks = torch.zeros_like(slots[..., 4])
         ranks[image_ids, slot_ids] = (overlaps / best[target_ids]) ** settings.rank_power
         # Like the other terms, this one counts by boxes, however many slots each has.
         objectness = binary_cross_entropy(slots[..., 4], ranks, reduction="sum")
         objectness = objectness * max(1, boxes) / max(1, len(slot_ids))
 
-        labels = torch.as_tensor(targets.class_ids[target_ids], device=ops.device)
         if head.softmax:
             class_errors = functional.cross_entropy(positives[:, 5:], labels, reduction="none")
         else:
@@ -85,7 +85,8 @@ def assign_by_prediction(heads: Sequence[Head], slots: Tensor, grid: SlotGrid, t
     goes to the one that it predicts best.
     """
     candidates, reachable = _candidates(heads, targets.centres)
-    values = slots[targets.image_ids[:, None], candidates].cpu().numpy()
+    places = TorchOps(slots.device).indices(*np.broadcast_arrays(targets.image_ids[:, None], candidates))
+    values = slots[tuple(places)].cpu().numpy()
     head = heads[0]
     ops = NumpyArithmetic()
     overlaps = iou_of(head.decode_boxes(ops, values, grid.of(candidates)), targets.xyxy[:, None]) * reachable
@@ -93,9 +94,9 @@ def assign_by_prediction(heads: Sequence[Head], slots: Tensor, grid: SlotGrid, t
     costs = -_SCORE_WEIGHT * np.log(scores + 1e-8) - _OVERLAP_WEIGHT * np.log(overlaps + 1e-8)
     costs[~reachable] = np.inf
     wanted = np.maximum(1, np.sort(overlaps, axis=1)[:, -_MOST_SLOTS:].sum(axis=1).astype(int))
-    target_ids, places = np.nonzero(costs.argsort(axis=1).argsort(axis=1) < wanted[:, None])
-    order = costs[target_ids, places].argsort()
-    slot_ids = candidates[target_ids, places][order]
+    target_ids, columns = np.nonzero(costs.argsort(axis=1).argsort(axis=1) < wanted[:, None])
+    order = costs[target_ids, columns].argsort()
+    slot_ids = candidates[target_ids, columns][order]
     target_ids = target_ids[order]
     image_ids = targets.image_ids[target_ids]
     _, first = np.unique(image_ids * slots.shape[1] + slot_ids, return_index=True)
