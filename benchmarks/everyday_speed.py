@@ -26,6 +26,7 @@ from benchmarks.detect_speed import FASTEST, HERE, PHOTO, check_agreement, openc
 from benchmarks.racing import race, timed
 
 SURE = 0.6  # A box with this score on one side must be among the other side's.
+DECODE = "import sys, cv2; sum(iter(cv2.VideoCapture(sys.argv[1]).grab, False))"
 
 
 def enlarged(path, size, rng):
@@ -93,6 +94,8 @@ def whole_commands(title, source, scratch, *, drawn=False):
     if drawn:
         loop, detect = (*loop, scratch / "theirs.mp4"), (*detect, "--out", scratch / "ours.mp4")
     sides = {"a plain OpenCV 4 loop": loop, "anchorkit detect": detect}
+    if source.is_file() and not drawn:
+        sides["decoding alone, for comparison"] = sys.executable, "-c", DECODE, source
     race(title, {name: timed(partial(run, *words, quiet=True)) for name, words in sides.items()}, 3, 1)
     require_agreement(ours, theirs)
     if drawn:

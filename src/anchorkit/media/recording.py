@@ -21,7 +21,7 @@ from anchorkit.geometry import Pixels, Size
 from anchorkit.media.images import check_side, size_of, to_channels
 from anchorkit.process import usable_cpus, without_stderr
 
-_H264_OPTIONS = {"libx264": ("-preset", "superfast", "-crf", "21"), "libopenh264": ("-b:v", "8M")}
+_H264_OPTIONS = {"libx264": ("-preset", "ultrafast", "-crf", "23"), "libopenh264": ("-b:v", "8M")}
 _AV1_GROUP_PIXELS = 24_000_000  # a group of frames is held in memory until it is encoded
 _AV1_GROUP_FRAMES = 60
 
