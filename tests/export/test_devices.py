@@ -124,6 +124,10 @@ def test_every_shared_cfg_agrees_with_pytorch(shared, tmp_path, cfg, suffix):
     """PyTorch's outputs for these are compared with OpenCV's and Darknet's in `test_parity`."""
     network = Network.from_cfg(cfg.read_text())
     model = random_model(network.with_resize(network.resize.override("96x64")))
+    if cfg.stem == "yolov4-csp":  # Its random logits are so large that σ would hide all but rounding errors.
+        model = replace(
+            model, weights={n: replace(w, kernel=0.9 * w.kernel) for n, w in model.weights.items()}
+        )
     path = export_model(model, tmp_path / f"a{suffix}").path
     images = probe_image(model.network)
     assert error_of(raw_outputs(path, images, len(network.outputs)), in_pytorch(model, images)) < 1e-3

@@ -85,6 +85,11 @@ def pick_for_device_file(asked: str, own: str) -> str:
     return own
 
 
+def needs_pytorch(name: str) -> bool:
+    """Return whether this runtime is CUDA, and ONNX Runtime is not built for that."""
+    return name == "cuda" and not built_for_cuda()
+
+
 def open_in_pytorch(source: Model | Path | None, _threads: int, _streams: int) -> Runner:
     """Open a runner on CUDA without ONNX Runtime. Any `source` but a model stands for an export."""
     if not isinstance(source, Model):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchorkit.backends import runtimes
 from anchorkit.backends.onnx_edits import set_batch, take_pixels
 from anchorkit.backends.onnx_graph import raw_graph
 from anchorkit.backends.onnx_proto import ModelProto
@@ -20,6 +19,7 @@ from anchorkit.backends.openvino_runtime import OpenVinoRunner
 from anchorkit.backends.runtimes import (
     Runner,
     candidates,
+    needs_pytorch,
     open_in_pytorch,
     pick_for_device_file,
 )
@@ -76,7 +76,7 @@ def engines(
     names = candidates(runtime, model.network, precision, images)
     lean = model if isinstance(model, Export) else streamlined(model)
     for name in names:
-        if name == "cuda" and not runtimes.built_for_cuda():
+        if needs_pytorch(name):
             yield Engine(name, partial(open_in_pytorch, model if isinstance(model, Model) else file))
             continue
         graph = serialised(copy.deepcopy(lean.proto) if isinstance(lean, Export) else raw_graph(lean), name)
