@@ -35,13 +35,13 @@ def enlarged(path, size, rng):
     return cv2.add(picture, rng.integers(-5, 6, (*size[::-1], 1), np.int8).repeat(3, 2), dtype=cv2.CV_8U)
 
 
-def write_photos(folder):
+def write_photos(folder, count=100, size=(4032, 3024)):
     """The photos keep their labels, which are in shares of the sides."""
     folder.mkdir()
     rng, coco = np.random.default_rng(0), DATA / "coco-val128"
-    for path in sorted(coco.glob("valid/images/*.jpg"))[:100]:
+    for path in sorted(coco.glob("valid/images/*.jpg"))[:count]:
         height, width = read_image(path).shape[:2]
-        picture = enlarged(path, (4032, 3024) if width >= height else (3024, 4032), rng)
+        picture = enlarged(path, size if width >= height else size[::-1], rng)
         cv2.imwrite(str(folder / path.name), picture, [cv2.IMWRITE_JPEG_QUALITY, 92])
         for labels in coco.glob(f"valid/labels/{path.stem}.txt"):
             shutil.copy(labels, folder)

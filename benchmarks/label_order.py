@@ -1,7 +1,6 @@
-"""Label more images in the order that `label` suggests, or at random, and compare the AP after training."""
+"""Label more images that the model is least sure of, or random ones, and compare the AP after training."""
 
 import argparse
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -29,12 +28,11 @@ def trial(name, folder, seed, pictures):
         )
 
     start = trained("first", first)
-    (folder / "photos").mkdir()
-    for index in rest:
-        shutil.copy(truth.images[index].path, folder / "photos" / f"{index}.jpg")
-    order = anchorkit.label(start, folder / "photos", folder / "labelled", limit=count).order
+    found = anchorkit.Detector(start, threshold=0.1).batch([truth.path_of(index) for index in rest])
+    # This is how many of an image's boxes the model expects to have got wrong.
+    doubt = np.array([np.minimum(one.scores, 1 - one.scores).sum() for one in found])
     results = {}
-    for title, added in {"suggested": [int(Path(one).stem) for one in order], "random": rest[:count]}.items():
+    for title, added in {"doubtful": rest[np.argsort(-doubt)[:count]], "random": rest[:count]}.items():
         run = trained(title, [*first, *added])
         results[title] = anchorkit.evaluate(run, DATA / name).map, np.isin(truth.image_ids, added).sum()
     return results
@@ -52,7 +50,7 @@ def main():
         for name in arguments.datasets:
             with tempfile.TemporaryDirectory() as scratch:
                 results = trial(name, Path(scratch), seed, arguments.pictures)
-            gains.append(results["suggested"][0] - results["random"][0])
+            gains.append(results["doubtful"][0] - results["random"][0])
             sides = (f"{title} AP {ap:.3f} with {boxes} more boxes" for title, (ap, boxes) in results.items())
             print(f"{name}, seed {seed}: {'; '.join(sides)}", flush=True)
     print(f"Mean gain {np.mean(gains):+.3f}; ahead in {np.greater(gains, 0).sum()} of {len(gains)}")

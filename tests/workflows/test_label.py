@@ -57,7 +57,7 @@ def test_every_format_reads_back_as_the_detections(cli, shapes_model, photos, tm
         path.name for path in snapshot(tmp_path / "out") if b"model-labelled by small" in path.read_bytes()
     ]
     assert marked
-    assert done["order"][0] in (tmp_path / "out/MODEL-LABELLED.md").read_text()
+    assert "Correct them" in (tmp_path / "out/MODEL-LABELLED.md").read_text()
     assert snapshot(photos) == before
 
 
@@ -105,11 +105,11 @@ def test_labelled_images_are_skipped(shapes_model, shapes, tmp_path, to, given):
     shutil.copy(folder / "0000.jpg", folder / "copy.jpg")
     images = {"dataset": data, "images": folder, "files": list(folder.glob("*.jpg"))}[given]
     done = label(shapes_model, images, tmp_path / "out")
-    assert (done.order, done.skipped) == (("new.jpg",), 13)
+    assert (done.files, done.skipped) == (("new.jpg",), 13)
 
 
 def test_images_that_another_dataset_labels_are_skipped(shapes_model, shapes, photos, tmp_path):
-    assert label(shapes_model, photos, tmp_path / "out", labelled=shapes).order == ("0002.jpg",)
+    assert label(shapes_model, photos, tmp_path / "out", labelled=shapes).files == ("0002.jpg",)
 
 
 def test_an_export_without_images_skips_its_images_too(shapes_model, photos, tmp_path):
@@ -120,7 +120,7 @@ def test_an_export_without_images_skips_its_images_too(shapes_model, photos, tmp
         images=False,
     )
     done = label(shapes_model, photos, tmp_path / "out", labelled=tmp_path / "export")
-    assert (done.skipped, "0000.jpg" in done.order) == (1, False)
+    assert (done.skipped, "0000.jpg" in done.files) == (1, False)
 
 
 @pytest.mark.parametrize("place", ["root/batch", "root", "."])
@@ -132,20 +132,17 @@ def test_labels_in_one_file_are_found_near_the_images(shapes_model, tmp_path, pl
         image["file_name"] = str((tmp_path / "root/batch" / image["file_name"]).relative_to(tmp_path / place))
     for name in ("labels.json", "backup.json"):
         write(tmp_path / place / name, json.dumps(document))
-    assert label(shapes_model, tmp_path / "root", tmp_path / "out").order == ("d.jpg",)
-    assert set(label(shapes_model, tmp_path / "root", tmp_path / "more", redo_empty=True).order) == {
+    assert label(shapes_model, tmp_path / "root", tmp_path / "out").files == ("d.jpg",)
+    assert set(label(shapes_model, tmp_path / "root", tmp_path / "more", redo_empty=True).files) == {
         "c.jpg",
         "d.jpg",
     }
 
 
-def test_the_most_doubtful_come_first(shapes_model, photos, tmp_path):
-    detector = Detector(shapes_model, threshold=0.1)
-    doubt = {
-        path.name: sum(min(one.score, 1 - one.score) for one in detector(path)) for path in photos.iterdir()
-    }
-    order = label(shapes_model, photos, tmp_path / "out", to="label-studio", limit=5).order
-    assert list(order) == sorted(doubt, key=doubt.get, reverse=True)[:5]
+def test_a_limit_draws_from_all_the_images(shapes_model, photos, tmp_path):
+    drawn = label(shapes_model, photos, tmp_path / "out", to="label-studio", limit=5).files
+    assert drawn == label(shapes_model, photos, tmp_path / "again", limit=5).files
+    assert list(drawn) != sorted(path.name for path in photos.iterdir())[:5]
     tasks = json.loads((tmp_path / "out/tasks.json").read_text())
     assert [task["data"]["image"][-4:] for task in tasks] == [".jpg"] * 5
 
@@ -161,7 +158,7 @@ def test_a_video_gives_its_distinct_frames(cli, shapes_model, shapes, tmp_path):
         writer.write(cv2.add(frame, rng.integers(0, 8, frame.shape, np.uint8)))
     writer.release()
     done = cli("label", shapes_model, video, "--out", tmp_path / "out", "--json").json
-    assert sorted(done["order"]) == ["clip-000000.jpg", "clip-000005.jpg", "clip-000010.jpg"]
+    assert sorted(done["files"]) == ["clip-000000.jpg", "clip-000005.jpg", "clip-000010.jpg"]
     assert done["dropped_frames"] == 12
     assert len(read_dataset(tmp_path / "out").image_paths) == 3
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
@@ -170,9 +167,9 @@ def test_a_video_gives_its_distinct_frames(cli, shapes_model, shapes, tmp_path):
         "images",
         "labels",
     ]
-    assert len(label(shapes_model, video, tmp_path / "all", every=2, all_frames=True).order) == 8
+    assert len(label(shapes_model, video, tmp_path / "all", every=2, all_frames=True).files) == 8
     again = label(shapes_model, video, tmp_path / "again", all_frames=True, labelled=tmp_path / "out")
-    assert (len(again.order), again.skipped) == (12, 3)
+    assert (len(again.files), again.skipped) == (12, 3)
 
 
 def test_a_damaged_image_does_not_stop_the_rest(cli, shapes_model, photos, tmp_path):
@@ -211,7 +208,7 @@ def test_round_the_loop_on_real_photos(shared, published, tmp_path):
     first = anchorkit.train(tmp_path / "first", tmp_path / "run1", epochs=8, **brief)
 
     done = label(first, tmp_path / "photos", tmp_path / "labelled", to="labelme", labelled=tmp_path / "first")
-    assert (done.skipped, len(done.order)) == (fifth.sum(), (~fifth).sum())
+    assert (done.skipped, len(done.files)) == (fifth.sum(), (~fifth).sum())
     planted.write(truth.select_images(~fifth), tmp_path / "corrected")
     merged = convert(
         [tmp_path / name for name in ("first", "labelled", "corrected")], tmp_path / "all", to="yolo"

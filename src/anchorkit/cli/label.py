@@ -1,6 +1,5 @@
 """`anchorkit label`"""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit
@@ -11,8 +10,6 @@ from anchorkit.cli.declared import takes
 from anchorkit.cli.output import say, say_json
 from anchorkit.errors import counted
 from anchorkit.inference.measuring_options import LabelOptions
-
-_LISTED = 10
 
 
 @takes(LabelOptions)
@@ -28,21 +25,16 @@ def label(
     """Images that have labels are skipped."""
     import cv2
 
-    from anchorkit.workflows.label import NOTE
-
     cv2.setNumThreads(0)  # its pool would compete with the network's for the same processors
     done = anchorkit.label(model, images, out, to=to, **given)
     if json:
-        say_json(out=str(out), images=len(done.order), **vars(done))
+        say_json(out=str(out), images=len(done.files), **vars(done))
     else:
         boxes = counted(done.boxes, "model-labelled box")
-        say(f"Wrote {boxes} in {counted(len(done.order), 'image')} to {out}.")
+        say(f"Wrote {boxes} in {counted(len(done.files), 'image')} to {out}.")
         if done.skipped:
             say(f"Skipped {counted(done.skipped, 'image')} with labels.")
         if done.dropped_frames:
             say(f"Dropped {counted(done.dropped_frames, 'frame')} for being nearly the same as the last.")
-        say(f"Correct these first; {Path(out, NOTE)} has the whole order:")
-        for name in done.order[:_LISTED]:
-            say(f"  {name}")
     if done.failed:
         raise Exit(2)

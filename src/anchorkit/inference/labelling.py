@@ -1,8 +1,7 @@
-"""A model's labels for images and for the distinct frames of videos, with how unsure it is of each."""
+"""A model's labels for images and for the distinct frames of videos."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,16 +20,13 @@ from anchorkit.progress import tracked
 if TYPE_CHECKING:
     from anchorkit.media.video import Frame
 
-_LEAST_DOUBTFUL_SCORE = 0.1
-
 
 class Labelled(NamedTuple):
-    """An image with its detections. `doubt` is how many boxes the model expects to have got wrong."""
+    """An image with its detections."""
 
     path: Path
     size: Size
     found: Detections
-    doubt: float
 
 
 def label_images(detector: Detector, paths: Sequence[Path]) -> Iterator[Labelled | AnchorkitError]:
@@ -107,13 +103,4 @@ def as_dataset(
 
 
 def _labelled(detector: Detector, path: Path, image: Decoded) -> Labelled:
-    """Return the detections that `detect` would give, with the doubt that they and weaker ones add up to.
-
-    A weaker box suppresses no better one, so lowering the threshold changes no label. That does not hold
-    where tiles are merged, so there the threshold stays.
-    """
-    threshold = detector.selection.threshold
-    floor = threshold if detector.tiling else min(threshold, _LEAST_DOUBTFUL_SCORE)
-    found = detector.detect(image, replace(detector.selection, threshold=floor))
-    doubt = float(np.minimum(found.scores, 1 - found.scores).sum())
-    return Labelled(path, image.source, found.select(found.scores > threshold), doubt)
+    return Labelled(path, image.source, detector.detect(image, detector.selection))

@@ -78,7 +78,7 @@ class LabelOptions(DetectOptions):
     ] = ()
     redo_empty: Annotated[bool, Option("Also label the images whose labels have no box.")] = False
     limit: Annotated[
-        int | None, Option("Write only the N images that would teach most.", "N", "all", limits=(1, 2**62))
+        int | None, Option("Label only N of the images, drawn at random.", "N", "all", limits=(1, 2**62))
     ] = None
     every: Every = 1
     all_frames: Annotated[bool, Option("Keep frames that are nearly the same.")] = False

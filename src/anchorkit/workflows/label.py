@@ -30,7 +30,7 @@ from anchorkit.models import ModelLike
 from anchorkit.options import documents, listed
 from anchorkit.progress import Listener, reported_to
 
-NOTE = "MODEL-LABELLED.md"
+_NOTE = "MODEL-LABELLED.md"
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Labelling:
     """What `label` wrote.
 
     Attributes:
-        order: The file names of the images, starting with those whose correction would teach most.
+        files: The file names of the images.
         boxes: The number of boxes in all of them.
         skipped: The number of images and frames that have labels already.
         dropped_frames: The number of frames that were nearly the same as the last one kept.
         failed: The number of images and videos that could not be read, or not wholly.
     """
 
-    order: tuple[str, ...]
+    files: tuple[str, ...]
     boxes: int
     skipped: int
     dropped_frames: int
@@ -77,7 +77,7 @@ def label(
         **options: The fields of `LabelOptions`, which are named like the command's options.
 
     Returns:
-        The `order` in which to correct the images, and the numbers of `boxes` and of images `skipped`.
+        The names of the `files`, and the numbers of `boxes` and of images `skipped`.
 
     Example:
         >>> import shutil
@@ -100,6 +100,7 @@ def label(
     fresh = [path for path in pictures if path not in taken]
     if not fresh and not videos:
         raise _nothing_to_label(len(taken))
+    fresh = fresh if videos else _sample(fresh, chosen.limit)
     detector = Detector(model, images=MANY_IMAGES if videos else len(fresh), **chosen.for_detector())
     notices.info(f"Labelling at {detector}.")
     with staged_folder(folder) as staging, TemporaryDirectory(dir=staging) as scratch, reported_to(progress):
@@ -114,11 +115,11 @@ def label(
             raise _nothing_to_label(len(taken))
         if others and taken == own:
             notices.warning("--labelled has none of these images.")
-        split = _ranked_split(labelled, detector, chosen.limit)
+        split = _as_split(_sample(labelled, chosen.limit), detector)
         writer.write([split], staging)
-        write_file(staging / NOTE, _note(split, chosen.threshold))
+        write_file(staging / _NOTE, _note(split, chosen.threshold))
     return Labelling(
-        order=tuple(file.name for file in split.files),
+        files=tuple(file.name for file in split.files),
         boxes=len(split.data.xyxy),
         skipped=len(taken),
         dropped_frames=sum(outcome is None for outcome in outcomes),
@@ -167,25 +168,27 @@ def _sorted_out(outcomes: Sequence[Labelled | AnchorkitError | None]) -> tuple[l
     return labelled, len(errors)
 
 
-def _ranked_split(labelled: Sequence[Labelled], detector: Detector, limit: int | None) -> Split:
-    """Return the most doubtful images first. Files that share a name are numbered in the order given."""
+def _sample[T](items: list[T], limit: int | None) -> list[T]:
+    """Draw at most `limit` of the items, in their order. The same items always give the same draw."""
+    return [items[number] for number in sorted(np.random.default_rng(0).permutation(len(items))[:limit])]
+
+
+def _as_split(labelled: Sequence[Labelled], detector: Detector) -> Split:
+    """Files that share a name are numbered in the order given."""
     copies: dict[str, int] = {}
     files = [free_name(PureWindowsPath(image.path), copies) for image in labelled]
-    ranks = np.argsort([-image.doubt for image in labelled], kind="stable")[:limit].tolist()
     stored = to_stored(detector.names)
     names = list(dict.fromkeys(stored[number] for number in np.flatnonzero(detector.wanted)))
     places = {name: number for number, name in enumerate(names)}
     class_ids = np.array([places.get(name, -1) for name in stored])
-    dataset, found = as_dataset([labelled[rank] for rank in ranks], names, class_ids)
+    dataset, found = as_dataset(labelled, names, class_ids)
     model = "".join(letter if letter.isprintable() and letter != "`" else "_" for letter in detector.name)
-    return Split("train", dataset, [files[rank] for rank in ranks], model, found.scores)
+    return Split("train", dataset, files, model, found.scores)
 
 
 def _note(split: Split, threshold: float) -> str:
-    rows = "".join(f"{rank}. `{file.name}`\n" for rank, file in enumerate(split.files, 1))
     return (
         "# Model-labelled\n\n"
         f"These boxes are the detections of `{split.model}` that score over {threshold}. "
-        "Correct them before training on them.\n\n"
-        f"Start at the top of this list, where the model is least sure.\n\n{rows}"
+        "Correct them before training on them.\n"
     )
