@@ -38,7 +38,8 @@ def in_ncnn(param, image):
     net = ncnn.Net()
     net.opt.num_threads = CORES
     net.opt.use_bf16_storage = False
-    net.load_param(str(param))
+    if net.load_param(str(param)):
+        return None
     net.load_model(str(param.with_suffix(".bin")))
 
     def outputs():
@@ -65,10 +66,13 @@ def beside_pnnx(model, title, scratch):
         "pnnx": in_ncnn(scratch / "theirs.ncnn.param", image),
         "anchorkit": in_ncnn(scratch / "ours.param", image),
     }
+    heading = f"{title}; export takes {seconds[0]:.1f} s to NCNN, and {seconds[1]:.1f} s to LiteRT"
+    if sides["pnnx"] is None:
+        print(f"\n{heading}. NCNN cannot load pnnx's file.")
+        return
     for theirs, ours in zip(*(side() for side in sides.values()), strict=True):
         assert np.abs(ours - theirs).max() < 1e-3 * np.abs(theirs).max()
-    heading = f"{title}; export takes {seconds[0]:.1f} s to NCNN, and {seconds[1]:.1f} s to LiteRT"
-    race(heading, {name: timed(side) for name, side in sides.items()}, 7, 5)
+    race(heading, {name: timed(side) for name, side in sides.items()}, 9, 15)
 
 
 def main():

@@ -64,14 +64,14 @@ def lay_out_photos(data, folder):
 
 
 def time_each(title, commands, folder, wanted):
-    print(f"\n{title}: seconds and peak GB of the command, and seconds in a warm Python")
+    print(f"\n{title}: seconds for the command, and in a warm Python")
     for command in (one for one in commands if wanted in one):
         with chdir(folder):
             shutil.rmtree("out", ignore_errors=True)
             done = run(*ANCHORKIT, *command.split(), quiet=True)
             shutil.rmtree("out", ignore_errors=True)
             warm = timed(lambda words=command: call(words.split()))()
-        print(f"  {done.seconds:6.2f} {done.peak_gb:5.2f} {warm:6.2f}  {command}", flush=True)
+        print(f"  {done.seconds:6.2f} {warm:6.2f}  {command}", flush=True)
 
 
 def call(words):

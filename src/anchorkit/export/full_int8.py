@@ -17,7 +17,7 @@ from anchorkit.models.device_file import DeviceFile
 from anchorkit.network import Model
 from anchorkit.progress import tracked
 
-_BUDGET_FACTOR = 2  # over ONNX's, which may keep its most fragile layers in float
+_BUDGET_FACTOR = 4  # over ONNX's, which may keep its most fragile layers in float
 
 
 def quantise_fully(

@@ -14,7 +14,7 @@ DEFAULT_BUDGET = 0.01
 # Agreement with the float model falls ten or more times as far as accuracy does, because every small
 # shift of a box, and every score that crosses the threshold, counts as a mistake.
 AGREEMENT_BUDGET = 0.1
-_BUDGETS = f"{DEFAULT_BUDGET}; {AGREEMENT_BUDGET} without labels; twice those for LiteRT"
+_BUDGETS = f"{DEFAULT_BUDGET}; {AGREEMENT_BUDGET} without labels; 4 times those for LiteRT"
 
 
 @dataclass(frozen=True, kw_only=True)
