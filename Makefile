@@ -39,18 +39,18 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/.installed: pyproject.toml | $(BIN)/uv
-	$(INSTALL) .venv '$(TORCH)' --editable '.[train]'
+	$(INSTALL) .venv --compile-bytecode '$(TORCH)' --editable '.[train]'
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(INSTALL) .venv --editable '.[train,dev]'
+	$(INSTALL) .venv --compile-bytecode --editable '.[train,dev]'
 	@# Its dependencies are here, but for an OpenCV that would overwrite ours.
 	$(INSTALL) .venv --no-deps trackers==2.6.1
 	touch $@
 
 .venv-peers/.installed: | $(BIN)/uv
 	$(PYTHON) -m venv --without-pip .venv-peers
-	$(INSTALL) .venv-peers 'opencv-python-headless>=4.12,<5' supervision
+	$(INSTALL) .venv-peers --compile-bytecode 'opencv-python-headless>=4.12,<5' supervision
 	touch $@
 
 # Only the tools' importers run, so the tools go in without their dependencies.

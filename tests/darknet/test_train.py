@@ -77,6 +77,22 @@ def test_multi_scale_starts_and_ends_at_the_largest(shapes):
     assert (len(sizes), sizes[0], set(sizes[-9:]), set(sizes)) == (300, 608, {608}, set(range(320, 609, 32)))
 
 
+def test_preparing_pictures_ahead_changes_none(shapes):
+    network = Network.from_cfg(
+        small_detector(options="random=1", net="batch=4 subdivisions=2 max_batches=12")
+    )
+    schedule, dataset = Schedule(network.sections[0]), read_dataset(shapes)
+
+    def drawn(ahead):
+        iterations = Pictures(dataset, network, np.random.default_rng(0)).iterations(
+            12, schedule, ahead=ahead
+        )
+        return [(size, [pixels.tobytes() for pixels, _ in parts]) for size, parts in iterations]
+
+    assert len(drawn(True)) == 12
+    assert drawn(True) == drawn(False)
+
+
 @pytest.fixture
 def project(shapes, tmp_path, monkeypatch):
     convert(shapes, tmp_path / "set", to="darknet")

@@ -7,7 +7,8 @@ from anchorkit.data.folders import Folders
 from anchorkit.data.names import MAX_CLASSES, tidy_name
 from anchorkit.errors import AnchorkitError, counted, notices
 from anchorkit.media.headers import IMAGE_SUFFIXES, READABLE_FORMATS, UNREADABLE_SUFFIXES
-from anchorkit.media.reduced import read_reduced
+from anchorkit.media.reduced import decoding_error
+from anchorkit.process import decoding_threads, ordered_map
 from anchorkit.progress import tracked
 
 _HELD_OUT_EVERY = 10
@@ -61,12 +62,12 @@ def _by_class(homes: list[Path], folders: Folders, skip_bad: bool) -> dict[str, 
             f"Save them as {READABLE_FORMATS}."
         )
     found: dict[str, list[Path]] = {}
-    for name, path in tracked(listed, "checking images"):
-        try:
-            read_reduced(path, least_side=1)
+    errors = ordered_map(decoding_error, [path for _, path in listed], decoding_threads())
+    for (name, path), error in zip(tracked(listed, "checking images"), errors, strict=True):
+        if error is None:
             found.setdefault(name, []).append(path)
-        except AnchorkitError as error:
-            if not skip_bad:
-                raise AnchorkitError(error.message, f"{error.remedy} Or pass --skip-bad.", path) from error
+        elif skip_bad:
             notices.warning(f"Left out {path}: {error.message}.")
+        else:
+            raise AnchorkitError(error.message, f"{error.remedy} Or pass --skip-bad.", path) from error
     return found

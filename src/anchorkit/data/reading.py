@@ -48,16 +48,12 @@ def read_splits(source: Source, splits: Sequence[str], *, skip_bad: bool) -> Dat
 
 def require_images(dataset: Dataset, *, skip_bad: bool) -> Dataset:
     """Decode every image, and return the dataset. A missing or damaged one is an error."""
-    from anchorkit.media.reduced import read_reduced
+    from anchorkit.media.reduced import decoding_error
 
     def problem_of(image: ImageEntry) -> Problem | None:
-        try:
-            if image.path is None:
-                raise AnchorkitError(f"image {image.name} is missing", "Restore it, or give --images.")
-            read_reduced(image.path, least_side=1)
-        except AnchorkitError as error:
-            return Problem.from_error(error, "missing or unreadable images", image.file)
-        return None
+        missing = AnchorkitError(f"image {image.name} is missing", "Restore it, or give --images.")
+        error = decoding_error(image.path) if image.path else missing
+        return Problem.from_error(error, "missing or unreadable images", image.file) if error else None
 
     problems = list(ordered_map(problem_of, dataset.images, decoding_threads()))
     faulty = dataset.faulty | np.array([problem is not None for problem in problems], bool)

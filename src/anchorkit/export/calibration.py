@@ -1,5 +1,6 @@
 """The images that set an INT8 model's ranges, and the boxes that its accuracy is measured against."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,11 @@ from anchorkit.data.formats import NoLabelsError, open_source
 from anchorkit.data.reading import EmptySplitError, read_splits
 from anchorkit.data.splits import pick_splits
 from anchorkit.errors import AnchorkitError, notices
+from anchorkit.geometry import Detections, Pixels
 from anchorkit.inference.detector import Detector
 from anchorkit.inference.scoring import measure
 from anchorkit.media.headers import IMAGE_SUFFIXES
+from anchorkit.process import decoding_threads, ordered_map
 
 CALIBRATED_IMAGES = 128
 MEASURED_IMAGES = 500
@@ -29,6 +32,15 @@ class Calibration(NamedTuple):
     truth: Dataset | None
     labelled: bool
     basis: str
+
+    def prepared(self, detector: Detector, every: int = 1) -> Iterator[Pixels]:
+        """Yield the images as the detector's network takes them."""
+
+        def prepare(path: Path) -> Pixels:
+            image = detector.read(path)
+            return detector.prepare(image.pixels, source=image.source)
+
+        return ordered_map(prepare, self.paths[::every], decoding_threads())
 
     def scores(self, detector: Detector, what: str) -> tuple[float, ...]:
         """Measure and announce the AP50 and AP of a model with `what`. Without `truth` there are none."""
@@ -69,13 +81,19 @@ def read_calibration(data: DataLike, detector: Detector) -> Calibration:
 
 def _unlabelled(listed: list[Path], detector: Detector) -> Calibration:
     """Let the float model's own detections stand in for labels."""
+
+    def detect(worker: Detector, path: Path) -> Detections | AnchorkitError:
+        try:
+            return worker.detect(worker.read(path), worker.selection)
+        except AnchorkitError as error:
+            return error
+
     collector = Collector()
     paths: list[Path] = []
-    for path in listed[:: 1 + max(0, len(listed) - 1) // CALIBRATED_IMAGES]:
-        try:
-            found = detector(path)
-        except AnchorkitError as error:
-            notices.warning(f"Left out {path}: {error.message}.")
+    chosen = listed[:: 1 + max(0, len(listed) - 1) // CALIBRATED_IMAGES]
+    for path, found in zip(chosen, detector.each(detect, chosen), strict=True):
+        if isinstance(found, AnchorkitError):
+            notices.warning(f"Left out {path}: {found.message}.")
             continue
         collector.add_image(ImageEntry(path.name, path, path))
         collector.add_boxes(found.xyxy, found.class_ids, np.full(len(found), len(paths)), 0 * found.class_ids)

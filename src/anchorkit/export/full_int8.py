@@ -12,7 +12,6 @@ from anchorkit.export.formats import Exported
 from anchorkit.export.int8_report import Quantisation, budget_for, timed_outcomes
 from anchorkit.export.options import ExportOptions
 from anchorkit.inference.detector import Detector
-from anchorkit.media.reduced import read_reduced
 from anchorkit.models.device_file import DeviceFile
 from anchorkit.network import Model
 from anchorkit.progress import tracked
@@ -39,10 +38,7 @@ def quantise_fully(
     assert options.calibrate is not None
     plain = Detector(float_file)
     calibration = read_calibration(options.calibrate, plain)
-    images = (
-        plain.prepare(read_reduced(path, model.resize.side).pixels)
-        for path in tracked(calibration.paths, "calibrating", slow=True)
-    )
+    images = tracked(calibration.prepared(plain), "calibrating", slow=True, total=len(calibration.paths))
     file = encode(int8_graph(*equalised(graph, measure(graph, model.network.heads, images))))
     quantised = Detector(file)
     before = calibration.scores(plain, "float32")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -17,10 +16,8 @@ from anchorkit.export.calibration import read_calibration
 from anchorkit.export.formats import Exported
 from anchorkit.export.int8_report import Quantisation, budget_for, timed_outcomes
 from anchorkit.export.options import ExportOptions
-from anchorkit.geometry import Floats
+from anchorkit.geometry import Floats, Pixels
 from anchorkit.inference.detector import Detector
-from anchorkit.media.images import fit, to_channels
-from anchorkit.media.reduced import read_reduced
 from anchorkit.models.onnx_file import Export
 from anchorkit.network import Model, Network
 from anchorkit.network.weights import stored_values
@@ -49,7 +46,7 @@ def quantise(
     calibration = read_calibration(options.calibrate, plain)
     paths = calibration.paths
     allowed = budget_for(options, calibration)
-    ranges = measure_ranges(model, (_batch(model, path) for path in paths))
+    ranges = measure_ranges(model, map(_batch, calibration.prepared(plain)))
     order = groups_of(model.network)
 
     def in_8_bits(in_float: int) -> Ranges:
@@ -67,7 +64,7 @@ def quantise(
 
     in_float = 0
     if not fits(0):
-        probes = np.vstack([_batch(model, path) for path in paths[:: math.ceil(len(paths) / _PROBED_IMAGES)]])
+        probes = _batch(np.vstack(list(calibration.prepared(plain, math.ceil(len(paths) / _PROBED_IMAGES)))))
         harm = _harm(model, ranges, probes)
         order.sort(key=lambda group: harm[group] / _gain(model.network, group), reverse=True)
         in_float = _fewest(fits, len(order))
@@ -99,11 +96,8 @@ def _gain(network: Network, group: Group) -> float:
     return stored_values(own) / stored_values(every) + arithmetic
 
 
-def _batch(model: Model, path: Path) -> Floats:
-    pixels = to_channels(
-        fit(read_reduced(path, model.resize.side).pixels, model.resize), model.network.channels
-    )
-    return pixels.transpose(2, 0, 1)[None].astype(np.float32) / 255
+def _batch(pixels: Pixels) -> Floats:
+    return pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255
 
 
 def _harm(model: Model, ranges: Ranges, probes: Floats) -> dict[Group, float]:

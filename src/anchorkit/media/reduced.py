@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
+from anchorkit.errors import AnchorkitError
 from anchorkit.files import read_bytes
 from anchorkit.geometry import Pixels, Size
 from anchorkit.media.headers import MAX_IMAGE_PIXELS, stored_jpeg_size
@@ -26,6 +27,15 @@ class Reduced(NamedTuple):
 def read_reduced(path: Path, least_side: float | None) -> Reduced:
     """Read an image as `decode_reduced` does."""
     return decode_reduced(read_bytes(path, MAX_IMAGE_BYTES), least_side, path)
+
+
+def decoding_error(path: Path) -> AnchorkitError | None:
+    """Return why an image cannot be read, or None if it can."""
+    try:
+        read_reduced(path, least_side=1)
+    except AnchorkitError as error:
+        return error
+    return None
 
 
 def decode_reduced(content: bytes, least_side: float | None, path: Path | None = None) -> Reduced:

@@ -14,7 +14,7 @@ from anchorkit.anchors.search import DISTANCES, Distance, kmeans_rounds
 from anchorkit.anchors.study import Study
 from anchorkit.geometry import Floats, Size, shape_iou
 from anchorkit.report.charts import COLOURS, new_axes, shapes_axes, to_svg
-from anchorkit.report.page import box_url, render
+from anchorkit.report.page import Crop, crop_urls, render
 
 _WORST = 12
 _DOTS = 700
@@ -45,9 +45,10 @@ def _worst_fitted(study: Study) -> list[dict[str, object]]:
     assert dataset is not None
     iou = IOU.best(wh, study.anchors.shapes)
     boxes = []
-    for row in np.argsort(iou, kind="stable")[:_WORST]:
-        entry = dataset.images[dataset.image_ids[row]]
-        url = box_url(entry.path, dataset.xyxy[row])
+    rows = np.argsort(iou, kind="stable")[:_WORST]
+    entries = [dataset.images[number] for number in dataset.image_ids[rows]]
+    urls = crop_urls([Crop(entry.path, box) for entry, box in zip(entries, dataset.xyxy[rows], strict=True)])
+    for row, entry, url in zip(rows, entries, urls, strict=True):
         where = f"{entry.file.name}:{dataset.lines[row]}" if dataset.lines[row] else entry.file.name
         name = dataset.names[dataset.class_ids[row]]
         shape = "{:.1f} × {:.1f}".format(*wh[row])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,9 @@ from anchorkit.data import Dataset
 from anchorkit.data.checks import Checkup
 from anchorkit.errors import AnchorkitError, Problem
 from anchorkit.evaluation.suspects import Suspect
-from anchorkit.media.draw import close_up
-from anchorkit.media.images import read_image, shrink
-from anchorkit.process import ordered_map, usable_cpus
-from anchorkit.report.page import CLOSE_UP_SIDE, box_url, picture_url, render
+from anchorkit.media.images import shrink
+from anchorkit.media.reduced import read_reduced
+from anchorkit.report.page import CLOSE_UP_SIDE, Crop, crop_urls, picture_url, render
 
 _LISTED, _DRAWN = 200, 24  # problems of each kind
 _SUSPECTS = 300
@@ -39,13 +39,14 @@ def check_page(
         for (severity, kind), problems in checkup.by_kind.items()
     ]
     shown = suspects[:_SUSPECTS]
+    urls = crop_urls([crop for suspect in shown for crop in _side_by_side(suspect)])
     return render(
         "check.html",
         title=f"Check of {path.resolve().name}" + (f" against {model}" if model else ""),
         checkup=checkup,
         groups=groups,
         model=model,
-        suspects=list(zip(shown, ordered_map(_side_by_side, shown, usable_cpus()), strict=True)),
+        suspects=list(zip(shown, batched(urls, 2, strict=True), strict=True)),
         suspect_count=len(suspects),
         colours={"label": _LABEL, "prediction": _PREDICTION},
         examples=_examples(sound.cleaned()),
@@ -55,22 +56,23 @@ def check_page(
 def _pictures(problem: Problem) -> list[str]:
     """Return a faulty box, or a pair of near-duplicates."""
     if problem.box:
-        return list(filter(None, [box_url(problem.image, np.array(problem.box))]))
+        return list(filter(None, crop_urls([Crop(problem.image, np.array(problem.box))])))
     with suppress(AnchorkitError):
         if problem.image:
             pair = problem.file, problem.image
-            return [picture_url(shrink(read_image(path), CLOSE_UP_SIDE)) for path in pair]
+            return [
+                picture_url(shrink(read_reduced(path, CLOSE_UP_SIDE).pixels, CLOSE_UP_SIDE)) for path in pair
+            ]
     return []
 
 
-def _side_by_side(suspect: Suspect) -> list[str]:
+def _side_by_side(suspect: Suspect) -> list[Crop]:
     """Return one crop twice: with the label, and with the prediction."""
-    image = read_image(suspect.image)
     label = suspect.label
     prediction = suspect.prediction
     boxes = np.array([suspect.box, prediction.box if prediction else suspect.box])
     outlines = [_LABEL if label else None, None], [None, _PREDICTION if prediction else None]
-    return [picture_url(close_up(image, boxes, CLOSE_UP_SIDE, colours)) for colours in outlines]
+    return [Crop(suspect.image, boxes, colours) for colours in outlines]
 
 
 def _examples(dataset: Dataset) -> dict[str, list[tuple[str, str | None]]]:
@@ -82,11 +84,11 @@ def _examples(dataset: Dataset) -> dict[str, list[tuple[str, str | None]]]:
         own = np.flatnonzero(dataset.class_ids == class_id)
         rows += [part[len(part) // 2] for part in np.array_split(own, min(count, len(own)))]
 
-    def example(row: int) -> tuple[str, str | None]:
-        image = dataset.images[dataset.image_ids[row]]
-        return image.name, box_url(image.path, dataset.xyxy[row], _LABEL)
-
+    images = [dataset.images[number] for number in dataset.image_ids[rows]]
+    urls = crop_urls(
+        [Crop(one.path, dataset.xyxy[row], [_LABEL]) for one, row in zip(images, rows, strict=True)]
+    )
     examples: dict[str, list[tuple[str, str | None]]] = {}
-    for row, one in zip(rows, ordered_map(example, rows, usable_cpus()), strict=True):
-        examples.setdefault(dataset.names[dataset.class_ids[row]], []).append(one)
+    for row, image, url in zip(rows, images, urls, strict=True):
+        examples.setdefault(dataset.names[dataset.class_ids[row]], []).append((image.name, url))
     return examples

@@ -1,7 +1,10 @@
 """Templates filled with escaped text, and pictures carried inside the page."""
 
 import base64
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -9,6 +12,7 @@ from anchorkit.errors import AnchorkitError
 from anchorkit.geometry import Floats, Pixels
 from anchorkit.media.draw import close_up
 from anchorkit.media.images import encode_image, read_image
+from anchorkit.process import decoding_threads, ordered_map
 
 CLOSE_UP_SIDE = 200
 _RED = "#ff3b30"
@@ -35,9 +39,28 @@ def picture_url(image: Pixels) -> str:
     return data_url(encode_image(image, ".jpg"), "image/jpeg")
 
 
-def box_url(image: Path | None, xyxy: Floats, colour: str = _RED) -> str | None:
-    """Return a close-up of one box as a URL, or None if its image cannot be read."""
-    try:
-        return picture_url(close_up(read_image(image), xyxy, CLOSE_UP_SIDE, [colour])) if image else None
-    except AnchorkitError:
-        return None
+class Crop(NamedTuple):
+    """The surroundings of N×4 boxes in an image file. A box whose colour is None is not outlined."""
+
+    image: Path | None
+    boxes: Floats
+    colours: Sequence[str | None] = (_RED,)
+
+
+def crop_urls(crops: Sequence[Crop]) -> list[str | None]:
+    """Return each close-up as a URL, or None if its image cannot be read. Each image is decoded once."""
+    places: dict[Path, list[int]] = {}
+    for place, crop in enumerate(crops):
+        if crop.image:
+            places.setdefault(crop.image, []).append(place)
+    urls: list[str | None] = [None] * len(crops)
+
+    def draw(path: Path) -> None:
+        with suppress(AnchorkitError):
+            image = read_image(path)
+            for place in places[path]:
+                _, boxes, colours = crops[place]
+                urls[place] = picture_url(close_up(image, boxes, CLOSE_UP_SIDE, colours))
+
+    list(ordered_map(draw, places, decoding_threads()))
+    return urls

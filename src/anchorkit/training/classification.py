@@ -7,14 +7,15 @@ import numpy as np
 
 from anchorkit.data.class_folders import read_class_folders
 from anchorkit.errors import AnchorkitError, notices
-from anchorkit.geometry import Resize, Size
-from anchorkit.media.images import read_image
+from anchorkit.geometry import Pixels, Resize, Size
+from anchorkit.media.reduced import read_reduced
 from anchorkit.models import MODELS, resolve_model
 from anchorkit.models.recipe import CLASSIFIER_RECIPE
 from anchorkit.models.table import CLASSIFIERS
 from anchorkit.network import Model, Network
 from anchorkit.network.cfg import section
 from anchorkit.network.weights import pack_weights, random_weights
+from anchorkit.process import decoding_threads, ordered_map
 from anchorkit.runs import RunFolder
 from anchorkit.training.data.crops import CropBatches, LabelledImages, centre_crop
 from anchorkit.training.distributed import ProcessGroup
@@ -91,10 +92,14 @@ class Classification(Task[Pretraining]):
         size = (
             self._high if state.last.progress >= state.config.recipe.augmentation.close_mosaic else self._low
         )
+
+        def crop(path: Path) -> Pixels:
+            return centre_crop(read_reduced(path, 2 * max(size)).pixels, size)
+
         ranks = []
         for start in range(0, len(images), _SCORED_AT_ONCE):
             paths, class_ids = zip(*images[start : start + _SCORED_AT_ONCE], strict=True)
-            crops = np.stack([centre_crop(read_image(path), size) for path in paths])
+            crops = np.stack(list(ordered_map(crop, paths, decoding_threads())))
             logits = state.trainer.average.predict(crops)[0].reshape(len(paths), -1)
             ranks += (logits >= logits[np.arange(len(paths)), class_ids][:, None]).sum(axis=1).tolist()
         return {f"top{k}": float(np.mean(np.less_equal(ranks, k))) for k in (1, 5)} if ranks else {}
