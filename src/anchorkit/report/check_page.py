@@ -39,14 +39,14 @@ def check_page(
         for (severity, kind), problems in checkup.by_kind.items()
     ]
     shown = suspects[:_SUSPECTS]
-    urls = crop_urls([crop for suspect in shown for crop in _side_by_side(suspect)])
+    crops = crop_urls([crop for suspect in shown for crop in _side_by_side(suspect)])
     return render(
         "check.html",
         title=f"Check of {path.resolve().name}" + (f" against {model}" if model else ""),
         checkup=checkup,
         groups=groups,
         model=model,
-        suspects=list(zip(shown, batched(urls, 2, strict=True), strict=True)),
+        suspects=list(zip(shown, batched(crops, 2, strict=True), strict=True)),
         suspect_count=len(suspects),
         colours={"label": _LABEL, "prediction": _PREDICTION},
         examples=_examples(sound.cleaned()),
