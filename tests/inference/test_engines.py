@@ -114,3 +114,21 @@ def test_a_later_engine_that_fails_is_passed_over():
     assert engines.fastest(options, 1, 1, None)[0].runtime == "first"
     with pytest.raises(MemoryError):
         engines.fastest(options[1:], 1, 1, None)
+
+
+def test_first_calls_to_openvino_take_turns(monkeypatch):
+    """Two at once can deadlock inside its binding."""
+    held = []
+    tensor = SimpleNamespace(data=np.zeros(1))
+    request = SimpleNamespace(
+        get_input_tensor=lambda: held.append(openvino_runtime._first_call.locked()) or tensor,
+        output_tensors=[tensor],
+        infer=lambda **_: held.append(openvino_runtime._first_call.locked()),
+    )
+    compiled = SimpleNamespace(create_infer_request=lambda: request)
+    core = SimpleNamespace(read_model=len, compile_model=lambda *_: compiled)
+    monkeypatch.setattr(openvino_runtime, "shared_core", lambda: core)
+    runner = openvino_runtime.OpenVinoRunner(b"", 2, 2)
+    runner(np.ones(1))
+    runner(np.ones(1))
+    assert held == [True, True, False]

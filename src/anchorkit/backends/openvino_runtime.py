@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,9 @@ from anchorkit.backends.failures import runtime_failure
 from anchorkit.geometry import Floats, Pixels
 
 _REMEDY = "Use --runtime onnxruntime."
+# OpenVINO's binding lets go of Python's lock while it sets up its statics. A second thread that takes that
+# lock and then waits for the statics would hang the process, so each thread's first call takes its turn.
+_first_call = threading.Lock()
 
 
 def import_openvino() -> ModuleType:
@@ -48,12 +52,13 @@ class OpenVinoRunner:
         """The outputs hold until this thread's next call."""
         own = self._own
         try:
-            if not hasattr(own, "outputs"):
-                own.request = self._model.create_infer_request()
-                own.input = own.request.get_input_tensor().data
-                own.outputs = [tensor.data for tensor in own.request.output_tensors]
-            np.copyto(own.input, images)
-            own.request.infer(share_outputs=True)
+            with nullcontext() if hasattr(own, "outputs") else _first_call:
+                if not hasattr(own, "outputs"):
+                    own.request = self._model.create_infer_request()
+                    own.input = own.request.get_input_tensor().data
+                    own.outputs = [tensor.data for tensor in own.request.output_tensors]
+                np.copyto(own.input, images)
+                own.request.infer(share_outputs=True)
         except (MemoryError, RuntimeError) as error:
             raise runtime_failure(error, "OpenVINO", "run", _REMEDY, self._file) from error
         return own.outputs
