@@ -210,7 +210,7 @@ def test_int8_keeps_to_its_budget_and_reports(cli, shapes, shapes_model, tmp_pat
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("anchorkit.backends.litert.statistics._LOGITS", (-500.0, 500.0))
         patch.setattr("anchorkit.backends.litert.int8._LEAST_RANGE", 200)
-        with pytest.raises(AnchorkitError, match=r"over the budget of 0\.02"):
+        with pytest.raises(AnchorkitError, match=r"over the budget of 0\.04"):
             export_model(model, tmp_path / "a.tflite", int8=True, calibrate=shapes)
     assert not (tmp_path / "a.tflite").exists()
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from anchorkit import AnchorkitError, Detector, Model, Network, evaluate, export_onnx
 from anchorkit.backends.onnx_int8 import groups_of
-from anchorkit.export.int8 import Outcome, Quantisation
+from anchorkit.export.int8_report import Outcome, Quantisation
 from anchorkit.models import MODELS
 from anchorkit.network.weights import ConvWeights
 from tests.export.test_export import every_layer, runtimes

@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from anchorkit import read_dataset
 from anchorkit.backends import pytorch
@@ -17,6 +18,16 @@ from anchorkit.training.trainer import Trainer
 from tests.helpers import random_model
 
 
+class _Reads(TorchFunctionMode):
+    """Counts the calls that copy a tensor back to the host."""
+
+    count = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.count += function in (torch.Tensor.cpu, torch.Tensor.tolist)
+        return function(*args, **kwargs or {})
+
+
 def test_a_default_step_has_few_transfers(published, shapes):
     dataset = read_dataset(shapes, "train").cleaned()
     start = set_up_detector(dataset, TrainOptions.parse(model="yolox-nano", size=96), on_cpu=True)
@@ -25,13 +36,12 @@ def test_a_default_step_has_few_transfers(published, shapes):
         trainer = Trainer(start.model, start.recipe, group, frozen=start.frozen, pretrained=start.pretrained)
         with (
             patch.object(pytorch, "upload", wraps=pytorch.upload) as uploads,
-            patch.object(torch.Tensor, "cpu", autospec=True, side_effect=lambda x: x) as copies,
-            patch.object(torch.Tensor, "tolist", autospec=True, side_effect=torch.Tensor.tolist) as reads,
+            _Reads() as reads,
         ):
             trainer.step(*batch, 0.5)
     # The pictures and the candidates go up, and then the positives in two pieces. The assignment and the
     # loss come back.
-    assert (uploads.call_count, copies.call_count + reads.call_count) == (4, 2)
+    assert (uploads.call_count, reads.count) == (4, 2)
 
 
 @pytest.mark.parametrize(

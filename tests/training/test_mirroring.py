@@ -149,7 +149,9 @@ def test_sides_do_not_matter_where_colour_tells_the_classes_apart(tmp_path):
 def test_the_seed_alone_chooses_a_bounded_sample(arrows, monkeypatch):
     read = []
     monkeypatch.setattr(
-        mirroring, "read_image", lambda path: read.append(path) or np.zeros((240, 320, 3), "u1")
+        mirroring,
+        "read_reduced",
+        lambda path, _: read.append(path) or (np.zeros((240, 320, 3), "u1"), (320, 240)),
     )
     monkeypatch.setattr(mirroring, "_CROPS", 24)
     samples = []
@@ -162,7 +164,7 @@ def test_the_seed_alone_chooses_a_bounded_sample(arrows, monkeypatch):
 
 
 def test_nothing_is_decoded_without_two_classes(arrows, monkeypatch):
-    monkeypatch.delattr(mirroring, "read_image")
+    monkeypatch.delattr(mirroring, "read_reduced")
     assert mirror_conflict(arrows.select_boxes(arrows.class_ids == 1)) is None
     assert mirror_conflict(arrows.select_boxes(arrows.class_ids < 0)) is None
     assert mirror_conflict(arrows.sample(2)) is None
