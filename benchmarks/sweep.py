@@ -1,7 +1,7 @@
 """Time every command, and the function behind it, on five small photos and on 100 of 12 megapixels.
 
 Commands that read only labels also get VOC 2007, and those that read only a model also get YOLOv2.
-Training is given five seconds, so the rest of its time is what it adds to that.
+`train` is given five seconds, so the rest of its time is what it adds to that.
 """
 
 import argparse
@@ -36,6 +36,10 @@ ON_PHOTOS = (
     "export yolox-nano --int8 --calibrate raw --budget 1 --out out/a.onnx",
     "export yolox-nano --int8 --calibrate raw --budget 1 --out out/a.tflite",
     "detector map a.data model.cfg model.weights",
+    "detector valid a.data model.cfg model.weights",
+    "detector test a.data model.cfg model.weights one.jpg",
+    "detector train a.data short.cfg model.weights -clear",
+    "gen_anchors -filelist list.txt -output_dir out -num_clusters 3",
     "detector calc_anchors a.data -num_of_clusters 3 -width 416 -height 416",
 )
 ON_LABELS = "anchors voc", "anchors voc --certify"
@@ -47,6 +51,7 @@ ON_MODELS = (
     "partial model.cfg model.weights out/a.conv 10",
     "models",
 )
+ON_NOTHING = ("demo --out out --time 5s",)
 
 
 def lay_out_photos(data, folder):
@@ -59,8 +64,12 @@ def lay_out_photos(data, folder):
             (place / photo.name).hardlink_to(photo)
     shutil.copy(photos[0], folder / "one.jpg")
     write(folder / "list.txt", "\n".join(map(str, photos)))
-    write(folder / "a.data", "classes=80\ntrain=list.txt\nvalid=list.txt\nnames=data/classes.txt\n")
+    write(
+        folder / "a.data", "classes=80\ntrain=list.txt\nvalid=list.txt\nnames=data/classes.txt\nbackup=out\n"
+    )
     anchorkit.save_model(anchorkit.load_model("yolo-fastest"), folder / "model.cfg")
+    short = "[net]\nbatch=8\nsubdivisions=1\nmax_batches=3\n"  # The first of a repeated key holds.
+    write(folder / "short.cfg", (folder / "model.cfg").read_text().replace("[net]\n", short, 1))
 
 
 def time_each(title, commands, folder, wanted):
@@ -94,7 +103,7 @@ def main():
         with tarfile.open(DATA / "voc2007.tar.xz") as archive:
             archive.extractall(wide / "voc")
         anchorkit.save_model(random_model((DATA / "cfg/yolov2.cfg").read_text()), wide / "model.cfg")
-        time_each("Five small photos, and Yolo-Fastest", ON_PHOTOS + ON_MODELS, small, wanted)
+        time_each("Five small photos, and Yolo-Fastest", ON_PHOTOS + ON_MODELS + ON_NOTHING, small, wanted)
         time_each("100 photos of 12 megapixels", ON_PHOTOS, large, wanted)
         time_each("VOC 2007's labels, and YOLOv2", ON_LABELS + ON_MODELS, wide, wanted)
 
