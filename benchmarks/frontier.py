@@ -18,7 +18,7 @@ from benchmarks.common import CORES, DATA, FRAMEWORKS_PYTHON, processor
 from benchmarks.racing import peer, race, timed
 
 SET = DATA / "aquarium"
-TIME = "2m"
+TIME = "10m"
 # Most of its images are 3:4, for which Ultralytics pads its three sizes to these.
 THEIR_SIZES = {320: (256, 320), 416: (320, 416), 512: (384, 512)}
 OUR_SIZES = "256x320", "320x416", "384x512"

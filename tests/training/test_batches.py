@@ -173,3 +173,15 @@ def test_the_input_grows_until_the_last_tenth(shapes, side, sides):
         read_dataset(shapes), Network.from_cfg(small_detector(width=side, height=side)), Recipe(), 0
     )
     assert [stream.size_at(0, progress).width for progress in (0, 0.45, 0.9, 1)] == sides
+
+
+def test_threads_for_slow_reads_change_no_batch(shapes, monkeypatch):
+    def drawn(slow_seconds):
+        monkeypatch.setattr("anchorkit.training.data.batches._SLOW_READ_SECONDS", slow_seconds)
+        data = read_dataset(shapes).cleaned()
+        batches = DetectionBatches(data, Network.from_cfg(small_detector()), Recipe(), 0)
+        assert batches.load.reads_slowly(len(data)) == (slow_seconds < 0)
+        pixels, targets = batches.draw(0, 0.1)
+        return pixels.tobytes(), targets.xyxy.tolist()
+
+    assert drawn(-1) == drawn(np.inf)

@@ -157,7 +157,7 @@ def test_the_seed_alone_chooses_a_bounded_sample(arrows, monkeypatch):
     samples = []
     for seed in (0, 0, 1):
         assert mirror_conflict(arrows, seed) is None
-        samples.append(read.copy())
+        samples.append(sorted(read))
         read.clear()
     assert samples[0] == samples[1] != samples[2]
     assert len(set(samples[0])) == len(samples[0]) <= 24

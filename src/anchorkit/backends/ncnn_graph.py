@@ -131,10 +131,10 @@ def _line(kind: str, name: str, inputs: list[str], outputs: list[str], parameter
     return " ".join([kind, name, str(len(inputs)), str(len(outputs)), *inputs, *outputs, *pairs])
 
 
-def _stored(step: Step, half: bool) -> list[bytes]:
+def _stored(step: Step, half: bool) -> list[bytes | memoryview]:
     """A kernel has a tag for its type, and is padded to four bytes. A bias is always float32."""
     weights = step.options["weights"]
     with np.errstate(over="ignore"):  # The check of the outputs refuses such a model.
-        kernel = weights.kernel.astype("<f2" if half else "<f4", copy=False).tobytes()
+        kernel = np.ascontiguousarray(weights.kernel, "<f2" if half else "<f4")
     tag = _FLOAT16_TAG if half else _FLOAT32_TAG
-    return [tag, kernel, bytes(-len(kernel) % 4), weights.bias.astype("<f4").tobytes()]
+    return [tag, kernel.data, bytes(-kernel.nbytes % 4), weights.bias.astype("<f4").tobytes()]

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from anchorkit.errors import AnchorkitError, notices
 from anchorkit.evaluation.saved.numbering import COCO_IDS
 from anchorkit.files import write_file
 from anchorkit.geometry import Detections, Size
-from anchorkit.media.images import read_image, size_of
+from anchorkit.inference.detector import Detector
 from anchorkit.progress import tracked
 
 _THRESHOLD = 0.001
@@ -46,8 +47,12 @@ def detector_valid(given: Arguments, log: Log) -> None:
             f"{count} images are named {stem!r}", "Results go by name: rename them.", listed.path
         )
     detector = detector_for(model, _THRESHOLD, _IOU)
-    images = ((path.stem, read_image(path)) for path in tracked(paths, "detecting"))
-    found = ((stem, size_of(image), detector(image)) for stem, image in images)
+
+    def detect(worker: Detector, path: Path) -> tuple[str, Size, Detections]:
+        image = worker.read(path)
+        return path.stem, image.source, worker.detect(image, worker.selection)
+
+    found = tracked(detector.each(detect, paths), "detecting", total=len(paths))
     if kind == "coco":
         texts = {f"{name or 'coco_results'}.json": _coco(found, _image_ids(stems), len(model.names))}
     else:

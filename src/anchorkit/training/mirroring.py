@@ -7,7 +7,7 @@ In the arrays below, N counts the sampled boxes and C their classes.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from anchorkit.data.dataset import Dataset
 from anchorkit.geometry import Bools, Floats, Ints, Pixels
 from anchorkit.media.images import size_of
 from anchorkit.media.reduced import read_reduced
+from anchorkit.process import decoding_threads, ordered_map
 
 _MAX_CLASSES = 128  # the most common ones are compared
 _MIN_IMAGES = 3  # a class in fewer images is not compared
@@ -221,8 +222,9 @@ def _centres(dataset: Dataset, classes: Ints, images: Ints) -> Floats:
 
 def _crops(dataset: Dataset, rows: Ints) -> Pixels:
     """Cut the boxes out as N×side×side×3 pixels, with a margin that keeps their outlines in view."""
-    crops = []
-    for image_id in np.unique(dataset.image_ids[rows]):
+
+    def cut(image_id: int) -> list[Any]:
+        crops = []
         boxes = dataset.xyxy[rows[dataset.image_ids[rows] == image_id]].reshape(-1, 2, 2)
         smallest = max(1, np.ptp(boxes, axis=1).min())
         image, source = read_reduced(
@@ -233,7 +235,10 @@ def _crops(dataset: Dataset, rows: Ints) -> Pixels:
             x0, y0 = np.maximum(corners[0] - margin, 0).round().astype(int)
             x1, y1 = (corners[1] + margin).round().astype(int)
             crops.append(cv2.resize(image[y0:y1, x0:x1], (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
-    return np.array(crops)
+        return crops
+
+    image_ids = np.unique(dataset.image_ids[rows]).tolist()
+    return np.array([crop for crops in ordered_map(cut, image_ids, decoding_threads()) for crop in crops])
 
 
 def _describe(crop: Pixels) -> Floats:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,12 @@ from anchorkit.media.reduced import read_reduced
 from anchorkit.models.recipe import Augmentation, Recipe
 from anchorkit.network import Network
 from anchorkit.network.layers import Upsample
+from anchorkit.process import decoding_threads, ordered_map
 from anchorkit.training.data.augment import Sample, compose, mixup
 from anchorkit.training.options import DEFAULT_CACHE_MB
 
 _ORDER, _PICTURE, _SIZE = range(3)  # These keep apart the random streams for each.
+_SLOW_READ_SECONDS = 0.01
 _CACHE_BYTES = DEFAULT_CACHE_MB * MEGABYTE
 
 
@@ -48,11 +51,18 @@ class SampleCache:
         self._room = room
         self._kept: dict[int, Sample] = {}
         self._lock = threading.Lock()
+        self._last_read_seconds = 0.0
+
+    def reads_slowly(self, count: int) -> bool:
+        """Tell whether some of `count` samples are unread, and take long enough to repay threads."""
+        return len(self._kept) < count and self._last_read_seconds > _SLOW_READ_SECONDS
 
     def __call__(self, index: int) -> Sample:
         if index in self._kept:
             return self._kept[index]
+        started = perf_counter()
         sample = self._read(index)
+        self._last_read_seconds = perf_counter() - started
         with self._lock:
             if sample.pixels.nbytes <= self._room and index not in self._kept:
                 self._kept[index] = sample
@@ -84,14 +94,16 @@ class Batches(ABC):
         augmentation = self.augmentation_at(step)
         share = self.batch // ranks
         first = step * self.batch + rank * share
-        samples = []
-        for place in range(first, first + share):
+
+        def drawn(place: int) -> Sample:
             rng = np.random.default_rng([self.seed, _PICTURE, place])
             epoch, turn = divmod(place, self.count)
             sample = self.picture(int(self._order(epoch)[turn]), size, augmentation, progress, rng)
             order = rng.permutation(len(sample.xyxy))  # so that no box always loses a contested slot
-            samples.append(Sample(sample.pixels, sample.xyxy[order], sample.class_ids[order]))
-        return collate(samples, self.channels)
+            return Sample(sample.pixels, sample.xyxy[order], sample.class_ids[order])
+
+        threads = decoding_threads() if self.load.reads_slowly(self.count) else 0
+        return collate(list(ordered_map(drawn, range(first, first + share), threads)), self.channels)
 
     def augmentation_at(self, step: int) -> Augmentation:
         return self.augmentation.ramped(step * self.batch, self.count)
