@@ -134,7 +134,7 @@ def write_model(name, cfg):
         weights[head.index - 1] = replace(
             output, kernel=output.kernel * gains[:, None, None, None], bias=bias
         )
-    save_model(replace(model, weights=weights), cfg)
+    save_model(replace(model, weights=weights), cfg, overwrite=True)
 
 
 def dense_model(name, scratch):
